@@ -1,0 +1,3 @@
+"""Maximum-entropy text classification."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,19 @@
+"""The one error and the one warning that users see, and the wording that their messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MaxentError(Exception):
+    """Something that the user can put right. The message says where, what and how to go on."""
+
+
+class MaxentWarning(UserWarning):
+    """The work went on, but the result may not be what the user expects."""
+
+
+def suggestion(given: object, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid name nearest to `given`, or lists them all when none is near."""
+    names = list(valid)
+    nearest = get_close_matches(str(given).lower(), names, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."

@@ -1,0 +1,101 @@
+"""How a delimited file separates and quotes its cells."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+from maxent import limits
+from maxent.corpus.files import Block
+from maxent.corpus.grid import filled, known_names, usual_width
+from maxent.corpus.options import Reading
+from maxent.corpus.quoting import QUOTE
+from maxent.errors import MaxentError
+
+_USUAL_SEPARATORS = "\t,;|"
+_SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_SNIFFED_ROWS = 200
+
+
+class Dialect(NamedTuple):
+    separator: str
+    quoted: bool = True
+    """Whether quotes enclose cells. If not, they are text like any other."""
+    padded: bool = False
+    """Whether spaces after a separator are layout."""
+
+    def reader(self, lines: Iterable[str], *, strict: bool) -> Any:
+        # The csv module has one limit for the whole process, so it is only ever raised.
+        csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_BYTES))
+        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        return csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=self.padded, strict=strict)
+
+    def sample(self, lines: Sequence[bytes], count: int) -> tuple[list[list[str]], list[int]]:
+        """The first rows, read leniently, and the number of the line on which each ends."""
+        reader = self.reader(map(bytes.decode, lines), strict=False)
+        rows, ends = [], []
+        with suppress(csv.Error):
+            for row in islice(reader, count):
+                rows.append(row)
+                ends.append(reader.line_num)
+        return rows, ends
+
+
+def quotes_are_text(block: Block, dialect: Dialect, width: int | None = None) -> bool:
+    """Whether a block was written with no quoting, as is common with tabs and spaces.
+
+    It was if every line is a whole row as it stands, and some line has a quote that could not be quoting.
+    """
+    if not dialect.quoted or dialect.padded or not dialect.separator.isspace() or QUOTE not in block.data:
+        return False
+    separator = dialect.separator.encode()
+    lines = [line for line in block.data.splitlines() if line.strip()]
+    counts = [line.count(separator) + 1 for line in lines]
+    # Without a width, the block is the top of a file, where titles may come first.
+    top = 0 if width else next((at for at, count in enumerate(counts) if count > 1), 0)
+    if set(counts[top:]) != {width or counts[top]}:
+        return False
+    cell = rb'(?:"(?:[^"]|"")*+"|[^"%b]*+)' % separator
+    row = re.compile(rb"%b(?:%b%b)*+" % (cell, separator, cell))
+    # The last line of a block may be the start of a quoted cell that the next block ends.
+    return any(QUOTE in line and not row.fullmatch(line) for line in (lines if block.last else lines[:-1]))
+
+
+def _dialect_with(separator: str, lines: Sequence[bytes]) -> Dialect:
+    plain = Dialect(separator)
+    if quotes_are_text(Block(b"".join(lines), 1, True), plain):
+        plain = Dialect(separator, quoted=False)
+    rows = [row for row in plain.sample(lines, _SNIFFED_ROWS)[0] if filled(row) > 1]
+    spaced = [all(cell.startswith(" ") for cell in row[1:] if cell) for row in rows]
+    return plain._replace(padded=separator == " " or sum(spaced) > len(spaced) / 2 or spaced[:1] == [True])
+
+
+def _fit(dialect: Dialect, lines: Sequence[bytes], reading: Reading) -> tuple[bool, float]:
+    """Whether the dialect reveals a header, and the share of rows that it splits alike; 0 unless that is most."""
+    rows = [row for row in dialect.sample(lines, _SNIFFED_ROWS)[0] if filled(row)]
+    width = len(reading.columns or ()) or usual_width(rows)
+    named = any(len(row) > 1 and known_names(row, reading) > (0 < at) for at, row in enumerate(rows[:10]))
+    top = next((at for at, row in enumerate(rows[:10]) if len(row) == width), 0)
+    alike = sum(len(row) == width for row in rows)
+    share = alike / len(rows[top:]) if width > 1 and alike > top else 0.0
+    return named, share if share > 0.7 else 0.0
+
+
+def find_dialect(lines: Sequence[bytes], reading: Reading, source: str, declared: str | None, usual: str) -> Dialect:
+    """The dialect of a file's first lines. `declared` is from its sep= line; `usual` is what its name suggests."""
+    if reading.separator is not None:
+        declared = _SEPARATOR_WORDS.get(reading.separator, reading.separator)
+        if len(declared) != 1 or declared in '"\r\n':
+            raise MaxentError(f"{source}: cannot use {declared!r} as a separator. Give one character, tab or space.")
+    if declared:
+        return _dialect_with(declared, lines)
+    candidates = dict.fromkeys(usual + _USUAL_SEPARATORS + (" " if reading.columns else ""))
+    dialects = [_dialect_with(separator, lines) for separator in candidates]
+    fits = {dialect: _fit(dialect, lines, reading) for dialect in dialects}
+    first_row = dialects[0].sample(lines, 1)[0]
+    if first_row and len(first_row[0]) == 1 and known_names(first_row[0], reading):
+        return dialects[0]
+    # Text is far more often full of commas than of tabs, so tabs win a tie.
+    return max(dialects, key=lambda dialect: (fits[dialect], any(fits[dialect]) and dialect.separator == "\t"))

@@ -1,0 +1,187 @@
+"""A file's bytes as blocks of whole lines in UTF-8: unpacked, decoded and read once, so that pipes work too."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from maxent import limits
+from maxent.corpus.tables import BATCH_BYTES, too_large
+from maxent.errors import MaxentError
+
+STDIN = "-"
+_HEAD_BYTES = 2**17
+# With every encoding that it knows as a candidate, chardet misreads short files.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS = (*_UNICODE, "cp1250", "cp1251", "cp1252", "gb18030", "big5", "cp932", "cp949")
+
+
+def _only_member(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise MaxentError(f"{path}: the archive holds {len(names)} files. Unpack it, and name a file or folder.")
+        if archive.getinfo(names[0]).file_size > limits.UNPACKED_BYTES:
+            raise unpacks_too_large(path)
+        try:
+            return archive.open(names[0])
+        except RuntimeError as error:
+            raise MaxentError(f"{path}: cannot unpack it: {error}. Unpack it first.") from error
+
+
+_UNPACKERS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
+    ".zip": _only_member,
+}
+
+
+def unpacked_name(path: Path) -> Path:
+    """The path without the ending that says how the file is compressed."""
+    return path.with_suffix("") if path.suffix.lower() in _UNPACKERS else path
+
+
+def unpacks_too_large(path: object) -> MaxentError:
+    return MaxentError(
+        f"{path}: it unpacks to more than the limit of {limits.UNPACKED_BYTES / 2**30:g} GiB. "
+        "If you trust it, unpack it yourself and name the result."
+    )
+
+
+def line_count(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) or data.count(b"\r")
+
+
+def _detect_encoding(data: bytes) -> str:
+    import chardet
+
+    # chardet weighs only the start of what it is given, so begin near the first byte that tells it anything.
+    telling = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
+    evidence = data[data.rfind(b"\n", 0, telling) + 1 :] if b"\0" not in data[:telling] else data
+    found = chardet.detect(evidence, max_bytes=len(evidence), include_encodings=_ENCODINGS, compat_names=False)
+    return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
+
+
+class Block(NamedTuple):
+    """Whole lines in UTF-8, and the number of the first."""
+
+    data: bytes
+    line: int
+    last: bool
+
+
+class DataFile:
+    """A file to be read once. `encoding` is known when the first byte outside ASCII has been read."""
+
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path = path
+        self.name = "standard input" if str(path) == STDIN else str(path)
+        self.suffix = unpacked_name(path).suffix.lower()
+        try:
+            "".encode(encoding or "utf-8")
+        except LookupError:
+            raise MaxentError(f"{path}: no encoding '{encoding}'. Try utf-8, cp1252 or gb18030.") from None
+        self.encoding = encoding and codecs.lookup(encoding).name
+        self._notes: list[str] = []
+        self._unread = self._blocks()
+
+    @property
+    def notes(self) -> list[str]:
+        plain = self.encoding in (None, "utf-8", "utf-8-sig")
+        return self._notes if plain else [f"Read as {self.encoding}; --encoding overrides that.", *self._notes]
+
+    def note(self, sentence: str) -> None:
+        self._notes.append(sentence)
+
+    @cached_property
+    def first(self) -> Block:
+        return next(self._unread)
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines that are not blank, to recognise a format by."""
+        lines = self.first.data[:_HEAD_BYTES].splitlines()
+        whole = lines[:-1] if len(self.first.data) > _HEAD_BYTES and len(lines) > 1 else lines
+        return [line.decode(errors="ignore") for line in whole[:200] if line.strip()]
+
+    def blocks(self) -> Iterator[Block]:
+        """At least one block, which is empty if the file is."""
+        return chain([self.first], self._unread)
+
+    def text(self) -> str:
+        return b"".join(block.data for block in self.blocks()).decode()
+
+    @contextmanager
+    def _opened(self) -> Iterator[IO[bytes]]:
+        try:
+            with ExitStack() as stack:
+                unpack = _UNPACKERS.get(self.path.suffix.lower(), lambda path: path.open("rb"))
+                yield sys.stdin.buffer if str(self.path) == STDIN else stack.enter_context(unpack(self.path))
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise MaxentError(f"{self.name}: cannot read it: {reason}. Check that it is whole and readable.") from error
+
+    def _chunks(self) -> Iterator[tuple[bytes, bool]]:
+        """Unpacked bytes, and whether they are the last."""
+        with self._opened() as stream:
+            chunk, size = stream.read(BATCH_BYTES), 0
+            while following := stream.read(BATCH_BYTES):
+                size += len(chunk)
+                if size > limits.UNPACKED_BYTES and self.path != unpacked_name(self.path):
+                    raise unpacks_too_large(self.name)
+                yield chunk, False
+                chunk = following
+        yield chunk, True
+
+    def _blocks(self) -> Iterator[Block]:
+        decoder, rest, line = None, bytearray(), 1
+        for chunk, last in self._chunks():
+            # ASCII reads the same in every candidate but UTF-16, whose zero bytes show at once.
+            if self.encoding is None and (not chunk.isascii() or b"\0" in chunk[:64]):
+                self.encoding = _detect_encoding(chunk)
+            try:
+                if self.encoding not in (None, "utf-8", "utf-8-sig"):
+                    decoder = decoder or codecs.getincrementaldecoder(str(self.encoding))()
+                    chunk = decoder.decode(chunk, last).encode()
+                # A carriage return at the very end may be half of a line end.
+                end = len(chunk) if last else (chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1)
+                if not end and not last:
+                    rest += chunk
+                    # A JSON array is often one line, whatever the size of its documents.
+                    if len(rest) > (limits.UNPACKED_BYTES if self.suffix == ".json" else limits.DOCUMENT_BYTES):
+                        raise too_large(f"{self.name}:{line}")
+                    continue
+                data, rest = b"".join((rest, memoryview(chunk)[:end])), bytearray(chunk[end:])
+                if self.encoding and not decoder:
+                    _check_utf8(data)
+            except UnicodeDecodeError as error:
+                line += line_count(error.object[: error.start])
+                raise MaxentError(
+                    f"{self.name}:{line}: byte {error.object[error.start]:#04x} is not {self.encoding} text. "
+                    "Name the file's encoding with --encoding or its format with --format, or save it as UTF-8."
+                ) from error
+            yield Block(data.removeprefix(codecs.BOM_UTF8) if line == 1 else data, line, last)
+            line += line_count(data)
+
+
+def _check_utf8(data: bytes) -> None:
+    """Raise what `data.decode()` would, several times faster when there is nothing to raise."""
+    try:
+        offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
+        pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(data)]).validate(full=True)
+    except pa.ArrowInvalid:
+        data.decode()

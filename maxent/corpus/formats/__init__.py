@@ -1,0 +1,60 @@
+"""The formats that can be read. Every module here defines FORMATS, and that is all it takes to add one."""
+
+import pkgutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+
+import pyarrow as pa
+
+from maxent.corpus.files import DataFile
+from maxent.corpus.options import Reading
+from maxent.errors import MaxentError, suggestion
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    read: Callable[[DataFile, Reading], Iterator[pa.Table]]
+    """Yields the file's rows as one or more tables of bounded size."""
+    suffixes: tuple[str, ...] = ()
+    options: tuple[str, ...] = ("encoding",)
+    """Which of the options that depend on the format it honours."""
+    recognises: Callable[[DataFile, Reading], bool] | None = None
+    """Whether a file whose name says nothing is in this format."""
+    loose: bool = False
+    """Whether files in other formats can pass for this one, which is therefore tried after them."""
+
+
+@cache
+def formats() -> dict[str, Format]:
+    modules = (import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
+    return {each.name: each for module in modules for each in module.FORMATS}
+
+
+def format_by_suffix(suffix: str) -> Format | None:
+    return next((each for each in formats().values() if suffix in each.suffixes), None)
+
+
+def format_of(file: DataFile, reading: Reading) -> Format:
+    """The format that `reading` names, else the one that the file's name or first lines show, else plain lines."""
+    if reading.format is not None:
+        name = reading.format.lower()
+        if named := formats().get(name) or format_by_suffix(f".{name}"):
+            return named
+        raise MaxentError(f"{file.name}: no format '{reading.format}'. {suggestion(name, formats())}")
+    if usual := format_by_suffix(file.suffix):
+        return usual
+    for each in sorted(formats().values(), key=lambda each: each.loose):
+        if each.recognises and file.head and each.recognises(file, reading):
+            file.note(f"The format is {each.name}; --format overrides that.")
+            return each
+    return formats()["lines"]
+
+
+def refuse_unused(reading: Reading, honoured: tuple[str, ...], source: str, kind: str) -> None:
+    """Refuse an option that would have no effect on this kind of source."""
+    for option in ("format", "encoding", "separator", "header", "columns", "sheet"):
+        if option not in honoured and getattr(reading, option) is not None:
+            raise MaxentError(f"{source}: --{option} does not apply to {kind}. Leave it out.")

@@ -1,0 +1,156 @@
+"""CSV and TSV. pyarrow reads regular blocks; the csv module reads the rest, and can name the line of a fault."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, islice
+
+import pyarrow as pa
+import pyarrow.csv
+
+from maxent import limits
+from maxent.corpus.columns import is_categorical
+from maxent.corpus.dialect import Dialect, find_dialect, quotes_are_text
+from maxent.corpus.files import Block, DataFile, line_count
+from maxent.corpus.formats import Format
+from maxent.corpus.grid import SAMPLE_ROWS, Layout, filled, find_layout, known_names, table_of, tidied, usual_width
+from maxent.corpus.messages import counted, listed, warn
+from maxent.corpus.options import Reading
+from maxent.corpus.quoting import QUOTE, scan_quotes
+from maxent.corpus.tables import too_large
+from maxent.errors import MaxentError
+
+_SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n])"?[,;\t ]*(\r\n?|\n)', re.IGNORECASE)
+_SAMPLE_BYTES = 2**18
+_QUOTE_ADVICE = 'A cell that starts with " must end with one, and a " inside it must be doubled.'
+
+
+@dataclass
+class _Parser:
+    source: str
+    dialect: Dialect
+    layout: Layout
+    short_rows: int = 0
+    short_lines: list[int] = field(default_factory=list)
+
+    def tables(self, blocks: Iterator[Block]) -> Iterator[pa.Table]:
+        rest, rest_line = b"", 0
+        for data, line, last in blocks:
+            block = Block(rest + data, rest_line if rest else line, last)
+            if quotes_are_text(block, self.dialect, len(self.layout.names)):
+                self.dialect = self.dialect._replace(quoted=False)
+            table, end = self._regular(block) or self._irregular(block)
+            if rest := block.data[end:]:
+                rest_line = block.line + line_count(block.data[:end])
+            if len(rest) > limits.DOCUMENT_BYTES:
+                raise MaxentError(f"{too_large(f'{self.source}:{rest_line}')} {_QUOTE_ADVICE}")
+            yield table
+        if self.short_rows:
+            warn(
+                f"{self.source}: found {counted(self.short_rows, 'row')} with too few cells, and took the rest "
+                f"as empty. See line {listed(self.short_lines)}."
+            )
+
+    def _regular(self, block: Block) -> tuple[pa.Table, int] | None:
+        separator, quoted, padded = self.dialect
+        regular, end = scan_quotes(block.data, separator) if quoted else (True, len(block.data))
+        if padded or not regular or not separator.isascii() or (block.last and end < len(block.data)):
+            return None
+        names, quoted = self.layout.names, quoted and QUOTE in block.data
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(pa.py_buffer(block.data)[:end]),
+                pyarrow.csv.ReadOptions(column_names=names),
+                pyarrow.csv.ParseOptions(
+                    separator, quoted and '"', newlines_in_values=quoted, ignore_empty_lines=False
+                ),
+                pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return table, end
+
+    def _irregular(self, block: Block) -> tuple[pa.Table, int]:
+        lines = block.data.splitlines(keepends=True)
+        reader = self.dialect.reader(map(bytes.decode, lines), strict=True)
+        rows, done = [], 0
+        try:
+            for row in reader:
+                rows.append(self._fitted(row, block.line + done))
+                done = reader.line_num
+        except csv.Error as error:
+            where = f"{self.source}:{block.line + done}"
+            if "field limit" in str(error):
+                raise too_large(where) from error
+            if block.last or "end of data" not in str(error):
+                raise MaxentError(f"{where}: a quote in this row never closes properly. {_QUOTE_ADVICE}") from error
+        return table_of(rows, self.layout.names), sum(map(len, lines[:done]))
+
+    def _fitted(self, row: list[str], line: int) -> list[str]:
+        width, named = len(self.layout.names), self.layout.named or len(self.layout.names)
+        if len(row) == width:
+            return row
+        # A lone cell is more likely the rest of a broken line than a row.
+        if filled(row[width:]) or (len(row) == 1 < named and filled(row)):
+            raise MaxentError(
+                f"{self.source}:{line}: this row has {counted(len(row), 'cell')}, but the table has "
+                f"{counted(width, 'column')}. Put quotes around text that holds {self.dialect.separator!r} or a line "
+                "break, or set --separator. For one text a line, use --format lines."
+            )
+        if len(row) < named and filled(row):
+            self.short_rows += 1
+            self.short_lines += [line][: 5 - len(self.short_lines)]
+        return (row + [""] * width)[:width]
+
+
+def _opening(file: DataFile, reading: Reading, usual: str) -> tuple[Dialect, Block, list[bytes]]:
+    """The dialect, the first block without any sep= line, and that block's first lines."""
+    block, declared = file.first, None
+    if match := _SEPARATOR_LINE.match(block.data):
+        block, declared = Block(block.data[match.end() :], 2, block.last), match[1].decode("latin-1")
+    # A sample needs a few rows, however long they are.
+    lines = list(islice(io.BytesIO(block.data), 5))
+    lines = block.data[: max(_SAMPLE_BYTES, sum(map(len, lines)))].splitlines(keepends=True)
+    if sum(map(len, lines)) < len(block.data):
+        lines.pop()
+    return find_dialect(lines, reading, file.name, declared, usual), block, lines
+
+
+def read(file: DataFile, reading: Reading, usual: str) -> Iterator[pa.Table]:
+    dialect, first, lines = _opening(file, reading, usual)
+    sample, ends = dialect.sample(lines, SAMPLE_ROWS)
+    layout = find_layout(sample, reading, file)
+    above = ends[layout.start - 1] if layout.start else 0
+    if any(
+        re.search(r"[\r\n].*" + re.escape(dialect.separator), cell) for row in sample[: layout.start] for cell in row
+    ):
+        raise MaxentError(f"{file.name}:{first.line}: a quote in the header never closes properly. {_QUOTE_ADVICE}")
+    first = Block(first.data[sum(map(len, lines[:above])) :], first.line + above, first.last)
+    tables = _Parser(file.name, dialect, layout).tables(chain([first], islice(file.blocks(), 1, None)))
+    return tidied(tables, layout, file.name)
+
+
+def recognises(file: DataFile, reading: Reading) -> bool:
+    """Prose has commas too, so they count only with column names or a column of labels."""
+    if reading.separator or reading.columns or reading.header or _SEPARATOR_LINE.match(file.first.data):
+        return True
+    dialect, _, lines = _opening(file, reading, "\t")
+    rows = [row for row in dialect.sample(lines, SAMPLE_ROWS)[0] if filled(row)]
+    width = usual_width(rows)
+    full = [row for row in rows if len(row) == width]
+    if width < 2 or len(full) < 0.9 * len(rows) - 3:
+        return False
+    if known_names(full[0], reading) > 1:
+        return True
+    labels = any(is_categorical([cell for cell in column if cell]) for column in zip(*full, strict=True))
+    return len(full) >= 0.9 * len(rows) and (dialect.separator == "\t" or (labels and len(full) > 3))
+
+
+_OPTIONS = ("encoding", "separator", "header", "columns")
+FORMATS = (
+    Format("csv", partial(read, usual=","), (".csv",), _OPTIONS, recognises, loose=True),
+    Format("tsv", partial(read, usual="\t"), (".tsv", ".tab"), _OPTIONS),
+)

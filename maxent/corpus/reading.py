@@ -1,0 +1,57 @@
+"""Reading a source: in batches, or whole as a corpus."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from typing import Any
+
+import pyarrow as pa
+
+from maxent.corpus.corpus import Corpus, checked, labelled
+from maxent.corpus.options import Reading
+from maxent.corpus.sources import describe, tables_of
+from maxent.corpus.tables import BATCH_ROWS, check_document_sizes, concatenated
+from maxent.errors import MaxentError, suggestion
+
+
+def read_batches(source: Any, reading: Reading) -> Iterator[pa.Table]:
+    """Every row of `source`, in order, as tables of bounded size. A source with a header alone gives an empty table.
+
+    `source` is what `read_corpus` takes, or "-" for standard input.
+    """
+    name, rows, empty = describe(source), 0, None
+    for table in tables_of(source, reading):
+        if len(set(table.column_names)) < table.num_columns:
+            twice = max(table.column_names, key=table.column_names.count)
+            raise MaxentError(f"{name}: two columns are named '{twice}'. Rename one.")
+        check_document_sizes(table, name, rows + 1)
+        for start in range(0, len(table), BATCH_ROWS):
+            yield table.slice(start, BATCH_ROWS)
+        rows += len(table)
+        empty = table.schema.empty_table() if table.num_columns else empty
+    if not rows:
+        if empty is None:
+            raise MaxentError(f"{name}: it is empty. Name a source that holds data.")
+        yield empty
+
+
+def reading_with(options: dict[str, Any]) -> Reading:
+    """`Reading(**options)`, with a message for an unknown option."""
+    valid = [field.name for field in fields(Reading)]
+    for option in options.keys() - valid:
+        raise MaxentError(f"There is no reading option '{option}'. {suggestion(option, valid)}")
+    return Reading(**options)
+
+
+def read_corpus(
+    source: Any, text: str | Sequence[str] | None = None, label: str | Sequence[str] | None = None, **options: Any
+) -> Corpus:
+    """Read labelled documents.
+
+    `source` is a path, a list of paths, a glob, a folder, a pandas, Polars or Arrow table, or a categorised NLTK
+    corpus. `text` and `label` name columns, and the other options are the fields of `Reading`.
+    """
+    reading, name = reading_with({"text": text, "label": label, **options}), describe(source)
+    table = concatenated(list(read_batches(source, reading)), name)
+    if not len(table):
+        raise MaxentError(f"{name}: it has no rows of data. Name a source that does.")
+    return checked(labelled(table, reading, name))

@@ -1,0 +1,90 @@
+"""JSON objects as rows. Every cell is a string as it was typed, so that the label 1.10 stays apart from 1.1."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from maxent.corpus.messages import counted, warn
+from maxent.corpus.tables import ALL, JSON_CELLS, SOME
+from maxent.errors import MaxentError
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Number(str):
+    """A JSON number, as it was typed."""
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        keys = [key for key, _ in pairs]
+        raise ValueError(f"the key '{max(record, key=keys.count)}' is given twice in one object")
+    return record
+
+
+# Python writes a missing value from a data frame as NaN.
+_DECODER = json.JSONDecoder(
+    parse_int=Number, parse_float=Number, parse_constant=lambda _: None, object_pairs_hook=_unique_keys, strict=False
+)
+
+
+def parse_json(text: str, source: str, line: int = 1) -> Any:
+    """The value that `text` spells, where `line` is the number of its first line."""
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        raise MaxentError(
+            f"{source}:{line + error.lineno - 1}: not valid JSON at column {error.colno}: {error.msg}. "
+            "Mend the line, or name the format with --format."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        reason = error if isinstance(error, ValueError) else "the JSON is nested too deeply"
+        raise MaxentError(f"{source}:{line}: {reason}. Mend it and try again.") from error
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, Number):
+        return value
+    if isinstance(value, list):
+        return f"[{', '.join(map(_spelled, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_spelled(key)}: {_spelled(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def strings(cells: Sequence[str | None], source: str) -> pa.Array:
+    """The cells as an Arrow array. Half of a surrogate pair, as in a tweet cut short, cannot be stored in one."""
+    try:
+        return pa.array(cells, pa.string())
+    except UnicodeEncodeError:
+        mended = [cell and _SURROGATE.sub("\ufffd", cell) for cell in cells]
+        changed = sum(before != after for before, after in zip(cells, mended, strict=True))
+        warn(f"{source}: replaced half of a character (a lone surrogate) with U+FFFD in {counted(changed, 'cell')}.")
+        return pa.array(mended, pa.string())
+
+
+def as_record(value: Any, where: str) -> dict[str, Any]:
+    if type(value) is str:
+        return {"text": value}
+    if not isinstance(value, dict):
+        raise MaxentError(f'{where}: a row must be an object, such as {{"text": "…", "label": "…"}}.')
+    return value
+
+
+def table_of_records(records: Sequence[dict[str, Any]], source: str) -> pa.Table:
+    fields, columns = [], []
+    for key in dict.fromkeys(key for record in records for key in record):
+        values = [record.get(key) for record in records]
+        kinds = set(map(type, values)) - {type(None)}
+        metadata = {JSON_CELLS: SOME if str in kinds else ALL} if kinds - {str} else None
+        try:
+            cells = [value if value is None or isinstance(value, str) else _spelled(value) for value in values]
+        except RecursionError:
+            raise MaxentError(f"{source}: the JSON under '{key}' is nested too deeply. Flatten it.") from None
+        fields.append(pa.field(_SURROGATE.sub("\ufffd", key), pa.string(), metadata=metadata))
+        columns.append(strings(cells, source))
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields))

@@ -1,0 +1,106 @@
+"""Operations on Arrow tables, and what a reader records in their metadata."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from maxent import limits
+from maxent.errors import MaxentError
+
+BATCH_ROWS = 65_536
+BATCH_BYTES = 8 * 2**20
+
+# Field metadata for a column of strings whose cells (ALL or SOME of them) spell JSON numbers, lists and so on.
+JSON_CELLS, ALL, SOME = b"maxent.json", b"all", b"some"
+_NOTES = b"maxent.notes"
+
+
+def with_notes(table: pa.Table, notes: Iterable[str]) -> pa.Table:
+    """Mark a table as read from a file, and attach sentences about how."""
+    return table.replace_schema_metadata({_NOTES: json.dumps(list(dict.fromkeys(notes)))})
+
+
+def notes_of(table: pa.Table) -> tuple[str, ...]:
+    """What the reader has to say about a table, such as its file's encoding."""
+    return tuple(json.loads((table.schema.metadata or {}).get(_NOTES, "[]")))
+
+
+def is_from_file(table: pa.Table) -> bool:
+    return _NOTES in (table.schema.metadata or {})
+
+
+def json_cells(field: pa.Field) -> bytes | None:
+    return (field.metadata or {}).get(JSON_CELLS)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    if pa.types.is_dictionary(kind):
+        return is_text(kind.value_type)
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """`name`, or else the first of name_2, name_3, … that is not taken in any case."""
+    folded = {other.strip().casefold() for other in taken}
+    candidate, number = name, 1
+    while candidate.casefold() in folded:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate
+
+
+def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
+    """Append columns. One whose name the table already has gets a free name, so nothing is overwritten."""
+    for name, values in columns.items():
+        array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
+        table = table.append_column(free_name(name, table.column_names), array)
+    return table
+
+
+def texts_of(table: pa.Table, text: Sequence[str]) -> list[str]:
+    """One string a row: the `text` columns joined by a newline, with nulls as empty strings."""
+    if not text:
+        return [""] * len(table)
+    parts = [table[name].cast(pa.large_string()).fill_null("") for name in text]
+    newline = pa.scalar("\n", pa.large_string())
+    joined = parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, newline)
+    return list(joined.to_numpy(zero_copy_only=False))
+
+
+def concatenated(tables: Sequence[pa.Table], source: str) -> pa.Table:
+    """The rows of all the tables. A column that some lack is null there."""
+    try:
+        whole = pa.concat_tables(tables, promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise MaxentError(f"{source}: its parts disagree about a column: {error}. Save them alike.") from error
+    fields = []
+    for field in whole.schema:
+        marks = {json_cells(table.field(field.name)) for table in tables if field.name in table.column_names}
+        mark = marks.pop() if len(marks) == 1 else SOME
+        fields.append(field.with_metadata({JSON_CELLS: mark}) if mark else field)
+    whole = pa.Table.from_arrays(whole.columns, schema=pa.schema(fields))
+    return (
+        with_notes(whole, (note for table in tables for note in notes_of(table))) if is_from_file(tables[0]) else whole
+    )
+
+
+def too_large(where: str) -> MaxentError:
+    return MaxentError(
+        f"{where}: a document is larger than the limit of {limits.DOCUMENT_BYTES / 2**20:g} MiB. "
+        "Split it, or check that the format is right."
+    )
+
+
+def check_document_sizes(table: pa.Table, source: str, first_row: int) -> None:
+    for column in table.columns:
+        if column.type in (pa.string(), pa.large_string()) and column.nbytes > limits.DOCUMENT_BYTES:
+            row = pc.index(pc.greater(pc.binary_length(column), limits.DOCUMENT_BYTES), True).as_py()
+            if row >= 0:
+                raise too_large(f"{source}, row {first_row + row}")

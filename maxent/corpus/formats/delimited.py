@@ -65,7 +65,7 @@ class _Parser:
                 pa.BufferReader(pa.py_buffer(block.data)[:end]),
                 pyarrow.csv.ReadOptions(column_names=names),
                 pyarrow.csv.ParseOptions(
-                    separator, quoted and '"', newlines_in_values=quoted, ignore_empty_lines=False
+                    delimiter=separator, quote_char=quoted and '"', newlines_in_values=quoted, ignore_empty_lines=False
                 ),
                 pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
             )

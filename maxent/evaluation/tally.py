@@ -73,7 +73,10 @@ class Tally:
         influence = np.zeros(self.documents)
         for pairs, change in (self.right, gain), (self.spurious, -cost), (self.missed, -cost):
             influence += np.bincount(pairs.rows, change[pairs.labels], self.documents)
-        return self.macro(self.f1) + (influence - influence.mean()) * (self.documents / self._labels_in_play)
+        influence -= influence.mean()
+        influence *= self.documents / self._labels_in_play
+        influence += self.macro(self.f1)
+        return influence
 
     def unseen_f1_variance(self) -> float:
         """The variance of macro F1 that rows cannot show: that of labels which were always right or always wrong.

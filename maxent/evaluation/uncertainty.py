@@ -59,7 +59,8 @@ def loss_interval(losses: ArrayLike, groups: ArrayLike | None = None) -> Interva
     mean = _Mean.of(losses, groups)
     if mean.draws < 2:
         return Interval(0.0, math.inf)
-    factor = math.exp(mean.radius / mean.value) if mean.value > 0 else 1.0
+    with np.errstate(over="ignore"):
+        factor = float(np.exp(mean.radius / mean.value)) if mean.value > 0 else 1.0
     return Interval(mean.value / factor, mean.value * factor)
 
 

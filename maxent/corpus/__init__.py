@@ -11,7 +11,8 @@ from maxent.corpus.options import Reading
 if TYPE_CHECKING:
     from maxent.corpus.columns import choose_text
     from maxent.corpus.corpus import Corpus, labelled
-    from maxent.corpus.named import catalogue, named_corpus, splits_of
+    from maxent.corpus.entries import catalogue
+    from maxent.corpus.named import named_corpus, splits_of
     from maxent.corpus.reading import read_batches, read_corpus
     from maxent.corpus.tables import notes_of, texts_of, with_columns
     from maxent.corpus.writing import table_writer
@@ -32,7 +33,7 @@ __all__ = [
     "with_columns",
 ]
 
-_MODULES = ("tables", "columns", "corpus", "reading", "named", "writing")
+_MODULES = ("entries", "tables", "columns", "corpus", "reading", "named", "writing")
 
 
 def __getattr__(name: str) -> Any:

@@ -76,7 +76,7 @@ def _fit(dialect: Dialect, lines: Sequence[bytes], reading: Reading) -> tuple[bo
     """Whether the dialect reveals a header, and the share of rows that it splits alike; 0 unless that is most."""
     rows = [row for row in dialect.sample(lines, _SNIFFED_ROWS)[0] if filled(row)]
     width = len(reading.columns or ()) or usual_width(rows)
-    named = any(len(row) > 1 and known_names(row, reading) > (0 < at) for at, row in enumerate(rows[:10]))
+    named = any(len(row) > 1 and known_names(row, reading) > (at > 0) for at, row in enumerate(rows[:10]))
     top = next((at for at, row in enumerate(rows[:10]) if len(row) == width), 0)
     alike = sum(len(row) == width for row in rows)
     share = alike / len(rows[top:]) if width > 1 and alike > top else 0.0

@@ -72,7 +72,7 @@ def _header_evidence(row: Row, below: Sequence[Row]) -> int:
         elif column and (all(map(is_number, column)) or is_categorical(column)):
             evidence += 1
         elif is_prose(column):
-            evidence += 1 if word_count(cell) == 1 and len(row) > 1 or "_" in cell else -1
+            evidence += 1 if (word_count(cell) == 1 and len(row) > 1) or "_" in cell else -1
     return evidence
 
 
@@ -108,7 +108,7 @@ def _first_table_row(rows: Sequence[Row], reading: Reading) -> int:
         return first if known_names(first_row, reading) and filled(first_row) >= filled(rows[named[0]]) else named[0]
     width = usual_width([cell for cell in row if cell.strip()] for row in rows)
     for position, row in top:
-        if filled(row) >= min(width, 2) and filled(row) > width / 2 or known_names(row, reading) and filled(row) > 1:
+        if (filled(row) >= min(width, 2) and filled(row) > width / 2) or (known_names(row, reading) and filled(row) > 1):
             return position if _header_evidence(row, rows[position + 1 :]) > 0 or reading.header else first
     return first
 

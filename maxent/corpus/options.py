@@ -15,7 +15,7 @@ class Reading:
     """The column that holds the label, or several columns of 0 and 1, one for each label."""
 
     format: str | None = None
-    """csv, tsv, jsonl, json, parquet, excel, lines, label-first, fasttext, libsvm or events."""
+    """csv, tsv, jsonl, json, parquet, excel, lines, label-first, fasttext, libsvm, events or real-events."""
 
     encoding: str | None = None
     """The encoding of a text file, such as utf-8, cp1252 or gb18030."""

@@ -3,7 +3,8 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,17 @@ def _paths(name: str) -> list[Path]:
     if matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207 - the pattern may be absolute
         return [Path(match) for match in matches]
     raise MaxentError(f"{name[:300]}: no such file or folder. Check the path.")
+
+
+def is_among(path: Path, sources: Iterable[Any]) -> bool:
+    """Whether `path` is one of the files that these sources stand for, under any name."""
+    if not os.path.exists(path):  # noqa: PTH110
+        return False
+    for name in (name for source in sources for name in _names(source) or () if name != STDIN):
+        with suppress(MaxentError):
+            if any(path.samefile(other) or other.resolve() in path.resolve().parents for other in _paths(name)):
+                return True
+    return False
 
 
 def _read_file(path: Path, reading: Reading) -> Iterator[pa.Table]:

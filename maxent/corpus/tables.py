@@ -12,6 +12,7 @@ from maxent.errors import MaxentError
 
 BATCH_ROWS = 65_536
 BATCH_BYTES = 8 * 2**20
+NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 
 # Field metadata for a column of strings whose cells (ALL or SOME of them) spell JSON numbers, lists and so on.
 JSON_CELLS, ALL, SOME = b"maxent.json", b"all", b"some"

@@ -1,15 +1,13 @@
 """The formats that can be read. Every module here defines FORMATS, and that is all it takes to add one."""
 
-import pkgutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 
 import pyarrow as pa
 
 from maxent.corpus.files import DataFile
 from maxent.corpus.options import Reading
+from maxent.corpus.registry import formats_in
 from maxent.errors import MaxentError, suggestion
 
 
@@ -27,10 +25,8 @@ class Format:
     """Whether files in other formats can pass for this one, which is therefore tried after them."""
 
 
-@cache
 def formats() -> dict[str, Format]:
-    modules = (import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
-    return {each.name: each for module in modules for each in module.FORMATS}
+    return formats_in(__name__)
 
 
 def format_by_suffix(suffix: str) -> Format | None:

@@ -133,11 +133,13 @@ def read(file: DataFile, reading: Reading, usual: str) -> Iterator[pa.Table]:
     return tidied(tables, layout, file.name)
 
 
-def recognises(file: DataFile, reading: Reading) -> bool:
+def recognises(file: DataFile, reading: Reading, tabs: bool) -> bool:
     """Prose has commas too, so they count only with column names or a column of labels."""
+    dialect, _, lines = _opening(file, reading, "\t")
+    if tabs != (dialect.separator == "\t"):
+        return False
     if reading.separator or reading.columns or reading.header or _SEPARATOR_LINE.match(file.first.data):
         return True
-    dialect, _, lines = _opening(file, reading, "\t")
     rows = [row for row in dialect.sample(lines, SAMPLE_ROWS)[0] if filled(row)]
     width = usual_width(rows)
     full = [row for row in rows if len(row) == width]
@@ -146,11 +148,11 @@ def recognises(file: DataFile, reading: Reading) -> bool:
     if known_names(full[0], reading) > 1:
         return True
     labels = any(is_categorical([cell for cell in column if cell]) for column in zip(*full, strict=True))
-    return len(full) >= 0.9 * len(rows) and (dialect.separator == "\t" or (labels and len(full) > 3))
+    return len(full) >= 0.9 * len(rows) and (tabs or (labels and len(full) > 3))
 
 
 _OPTIONS = ("encoding", "separator", "header", "columns")
 FORMATS = (
-    Format("csv", partial(read, usual=","), (".csv",), _OPTIONS, recognises, loose=True),
-    Format("tsv", partial(read, usual="\t"), (".tsv", ".tab"), _OPTIONS),
+    Format("csv", partial(read, usual=","), (".csv",), _OPTIONS, partial(recognises, tabs=False), loose=True),
+    Format("tsv", partial(read, usual="\t"), (".tsv", ".tab"), _OPTIONS, partial(recognises, tabs=True), loose=True),
 )

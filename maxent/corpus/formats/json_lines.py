@@ -27,7 +27,7 @@ def _all_strings(block: Block, keys: list[str]) -> pa.Table | None:
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
-    keys = list(_first_object(file))
+    keys = list(first_object(file))
     blank = 0
     for block in file.blocks():
         table = _all_strings(block, keys) if keys else None
@@ -44,7 +44,7 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
     warn_skipped(file.name, blank, "empty line")
 
 
-def _first_object(file: DataFile) -> dict[str, object]:
+def first_object(file: DataFile) -> dict[str, object]:
     with suppress(MaxentError):
         if file.head and isinstance(value := parse_json(file.head[0], file.name), dict):
             return value
@@ -52,7 +52,7 @@ def _first_object(file: DataFile) -> dict[str, object]:
 
 
 def recognises(file: DataFile, reading: Reading) -> bool:
-    return file.head[0].lstrip().startswith('{"') or bool(_first_object(file))
+    return file.head[0].lstrip().startswith('{"') or bool(first_object(file))
 
 
 FORMATS = (Format("jsonl", read, (".jsonl", ".ndjson"), recognises=recognises),)

@@ -1,0 +1,89 @@
+"""Fetching a public corpus once, and keeping it as one JSON Lines file for each split."""
+
+import gzip
+import json
+import logging
+import os
+import re
+import tarfile
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from maxent import limits
+from maxent.atomic import replacing
+from maxent.corpus.entries import Entry
+from maxent.corpus.files import unpacks_too_large
+from maxent.corpus.recipes import RECIPES, Member
+from maxent.errors import MaxentError
+
+
+def cache_folder() -> Path:
+    import pooch
+
+    return Path(os.environ.get("MAXENT_CACHE") or pooch.os_cache("maxent")) / "corpora"
+
+
+def _fetch(file: Mapping[str, str], folder: Path, corpus: str) -> Path:
+    import pooch
+
+    logger = pooch.get_logger()
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        return Path(pooch.retrieve(file["url"], file["hash"], file["name"], folder))
+    except (OSError, ValueError) as error:
+        # pooch raises a plain ValueError for a wrong checksum; the errors of requests are all OSErrors.
+        reason = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
+        raise MaxentError(
+            f"Corpus '{corpus}': cannot download {file['url']} ({reason}). Fetch it another way and save it as "
+            f"{folder / file['name']}, or set MAXENT_CORPORA to a folder that holds {corpus}/train.csv and test.csv."
+        ) from error
+    finally:
+        logger.setLevel(level)
+
+
+def _contents(path: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
+    """The name, size and opener of each file in an archive, or of a plain file. Nothing is unpacked to disk."""
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path) as zipped:
+            yield from ((each.filename, each.file_size, partial(zipped.open, each)) for each in zipped.infolist())
+    elif path.name.endswith(".tar.gz"):
+        with tarfile.open(path) as tarred:
+            yield from ((each.name, each.size, partial(tarred.extractfile, each)) for each in tarred if each.isfile())
+    else:
+        yield path.name, path.stat().st_size, partial(path.open, "rb")
+
+
+def _members(path: Path, entry: Entry) -> Iterator[Member]:
+    total = 0
+    for name, size, open_member in _contents(path):
+        total += size
+        if total > limits.UNPACKED_BYTES:
+            raise unpacks_too_large(path)
+        if (match := re.fullmatch(entry.pattern, name.removeprefix("./"))) and (stream := open_member()):
+            found = match.groupdict()
+            with stream:
+                text = stream.read().decode(entry.encoding)
+            yield Member(match[0], found.get("split") or "train", found.get("label") or "", text)
+
+
+def downloaded(entry: Entry) -> Path:
+    """The folder that holds the corpus's splits, which are downloaded, checked and converted on first use."""
+    folder = cache_folder() / entry.name
+    targets = {split: folder / f"{split}.jsonl.gz" for split in entry.splits}
+    if all(target.exists() for target in targets.values()):
+        return folder
+    paths = [_fetch(file, folder / "downloads", entry.name) for file in entry.files]
+    lines = defaultdict(list)
+    for split, row in RECIPES[entry.recipe](sorted(member for path in paths for member in _members(path, entry))):
+        lines[split].append(json.dumps(row, ensure_ascii=False) + "\n")
+    for split, target in targets.items():
+        if not lines[split]:
+            raise MaxentError(f"{paths[0]}: found no '{split}' split in it. Supply the corpus under MAXENT_CORPORA.")
+        with replacing(target) as draft:
+            draft.write_bytes(gzip.compress("".join(lines[split]).encode(), compresslevel=1))
+    return folder

@@ -1,0 +1,76 @@
+"""Excel and OpenDocument workbooks."""
+
+import zipfile
+from collections.abc import Iterator
+from datetime import datetime, time
+from typing import Any
+
+import pyarrow as pa
+
+from maxent import limits
+from maxent.corpus.columns import folded
+from maxent.corpus.files import DataFile, unpacks_too_large
+from maxent.corpus.formats import Format
+from maxent.corpus.grid import SAMPLE_ROWS, find_layout, table_of, tidied
+from maxent.corpus.messages import listed
+from maxent.corpus.options import Reading
+from maxent.corpus.tables import ALL, JSON_CELLS
+from maxent.errors import MaxentError
+
+
+def _shown(cell: object) -> str:
+    """A cell as a spreadsheet shows it by default, where a whole number has no decimal point."""
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
+        return str(int(cell))
+    if isinstance(cell, datetime) and cell.time() == time():
+        return str(cell.date())
+    return str(cell)
+
+
+def _cells(file: DataFile, wanted: str | None) -> list[list[Any]]:
+    """The cells of the sheet that is asked for, or of the only visible one that has any."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        if wanted is None:
+            shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+        else:
+            shown = [sheet.name for sheet in sheets if folded(sheet.name) == folded(str(wanted))]
+        found = [sheet for sheet in map(book.get_sheet_by_name, shown) if wanted is not None or sheet.start is not None]
+        if len(found) > 1 or (wanted is not None and not found):
+            problem = "several sheets hold data" if found else f"no sheet '{wanted}'"
+            raise MaxentError(f"{file.name}: {problem}. It has: {listed(book.sheet_names)}. Name one with --sheet.")
+        if found and wanted is None and len(sheets) > 1:
+            file.note(f"Data is from sheet '{found[0].name}'.")
+        return found[0].to_python() if found else []
+
+
+def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
+    from python_calamine import CalamineError
+
+    try:
+        if zipfile.is_zipfile(file.path):
+            with zipfile.ZipFile(file.path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > limits.UNPACKED_BYTES:
+                    raise unpacks_too_large(file.name)
+        cells = _cells(file, reading.sheet)
+    except (CalamineError, OSError, zipfile.BadZipFile) as error:
+        raise MaxentError(
+            f"{file.name}: cannot read it as a workbook: {error}. Save it again with no password, or set --format."
+        ) from error
+    rows = [[_shown(cell) for cell in row] for row in cells]
+    layout = find_layout(rows[:SAMPLE_ROWS], reading, file)
+    table = table_of(rows[layout.start :], layout.names)
+    # Marking columns of numbers lets a writer keep them as numbers.
+    kinds = [{type(row[at]) for row in cells[layout.start :] if row[at] != ""} for at in range(table.num_columns)]
+    marks = [{JSON_CELLS: ALL} if found and found <= {int, float} else None for found in kinds]
+    schema = pa.schema(
+        pa.field(name, pa.string(), metadata=mark) for name, mark in zip(layout.names, marks, strict=True)
+    )
+    return tidied(iter([pa.Table.from_arrays(table.columns, schema=schema)]), layout, file.name)
+
+
+FORMATS = (Format("excel", read, (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), ("header", "columns", "sheet")),)

@@ -1,0 +1,21 @@
+"""The formats that can be written. Every module here defines FORMATS, and that is all it takes to add one."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import IO
+
+import pyarrow as pa
+
+Write = Callable[[pa.Table], None]
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    open: Callable[[IO[bytes], pa.Schema, str], AbstractContextManager[Write]]
+    """Given a stream, the first table's schema and a name for messages, yields the function that writes a table."""
+    suffixes: tuple[str, ...]
+    runs_formulas: bool = False
+    """Whether a spreadsheet that opens the file takes text such as =1+1 for a formula."""
+    fixed_columns: bool = True

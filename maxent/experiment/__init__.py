@@ -1,0 +1,1 @@
+"""Experiments: their configs, comparisons, run folders and reports."""

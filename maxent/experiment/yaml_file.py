@@ -145,13 +145,24 @@ def _parse(content: bytes) -> _Node:
         what = f"YAML does not allow the character U+{error.character:04X}" if forbidden else "this is not UTF-8"
         raise _Fault(len((content[:offset] + b".").splitlines()), f"{what}. Save it as plain UTF-8 text.") from None
     except yaml.MarkedYAMLError as error:
+        if error.problem_mark:
+            _refuse_no_break_spaces(error.problem_mark.buffer or "", 1)
         raise _syntax_fault(error) from None
+
+
+def _refuse_no_break_spaces(text: str, first_line: int) -> None:
+    """Text pasted from a web page has them as indentation or after a colon, where YAML takes them for letters."""
+    if found := re.search(r"(^ *-?|:)\xa0", text, re.MULTILINE):
+        line = first_line + text.count("\n", 0, found.start())
+        raise _Fault(line, "a no-break space (U+00A0) stands where YAML needs an ordinary one. Retype the space.")
 
 
 def _syntax_fault(error: yaml.MarkedYAMLError) -> _Fault:
     line, problem = _line(error.problem_mark), str(error.problem)
     if "'\\t'" in problem:
         return _Fault(line, "YAML does not allow a tab here. Use spaces.")
+    if "'`'" in problem:
+        return _Fault(line, "a backtick cannot start a value. Remove Markdown's ``` lines, or use quotes.")
     if error.context and error.context_mark:
         problem += f" ({error.context} that starts on line {_line(error.context_mark)})"
     if "escape" in problem:
@@ -265,6 +276,7 @@ def _scalar(event: yaml.ScalarEvent, line: int) -> str | None:
             raise _Fault(line, f"'{event.value}' is not a valid !!{tag}. Correct it, or remove the tag.")
     elif tag or event.style:
         return str(event.value)
+    _refuse_no_break_spaces(event.value, line)
     return _plain(event.value)
 
 

@@ -100,6 +100,9 @@ ALIAS_TOWER = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i i
 FAULTS = [
     ("l2: 1\ntol: 2\n'l2': 3", ":3: 'l2' is given twice, on lines 1 and 3"),
     ("a:\n\tb: 1", ":2: .* tab"),
+    ("a:\n  b:\xa01\n  c: 2", ":2: a no-break space"),
+    ("a:\n\xa0\xa0b: 1", ":2: a no-break space"),
+    ("```yaml\na: 1\n```", ":1: .*Markdown"),
     ("a: [1, 2\nb: 3", ":2: .*starts on line 1"),
     ("a: 1\nb: c: d", ":2: mapping values"),
     ('a: "C:\\data"', ":1: .*single quotes"),

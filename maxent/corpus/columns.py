@@ -127,7 +127,7 @@ def choose_label(table: pa.Table, reading: Reading, source: str) -> tuple[str, .
     free = [f.name for f in table.schema if f.name not in text and (is_list(f.type) or not pa.types.is_nested(f.type))]
     candidates = _by_name(free, LABEL_NAMES)
     if not candidates:
-        samples = {name: _sample(table, name) for name in free if folded(name) not in TEXT_NAMES}
+        samples = {name: _sample(table, name) for name in free if folded(name) not in (*TEXT_NAMES, "id")}
         candidates = [name for name, cells in samples.items() if len(cells) > len(table[:_SAMPLE_ROWS]) / 20]
         if len(candidates) > 1 or table.num_columns > len(text) + (1 if text else 2):
             candidates = [name for name in candidates if is_categorical(samples[name]) and len(set(samples[name])) > 1]

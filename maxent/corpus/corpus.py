@@ -160,6 +160,9 @@ def checked(corpus: Corpus) -> Corpus:
     """A whole corpus, once it is known to have labels that can be labels."""
     if not len(corpus):
         raise MaxentError(f"{corpus.source}: no row has a label in '{corpus.label}'. Check the file, or --label.")
+    columns = [corpus.table[name] for name in corpus.text]
+    if columns and not any(cell.as_py() not in (None, "") for column in columns for cell in column):
+        raise MaxentError(f"{corpus.source}: column {listed(corpus.text)} is empty. Name the text with --text.")
     distinct: dict[Label, None] = dict.fromkeys(corpus.labels)
     if corpus.multilabel:
         distinct = dict.fromkeys(label for labels in corpus.labels for label in labels)

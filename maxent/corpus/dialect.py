@@ -17,6 +17,7 @@ from maxent.errors import MaxentError
 _USUAL_SEPARATORS = "\t,;|"
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _SNIFFED_ROWS = 200
+_QUOTED_CELL = rb'"(?:[^"]++|"")*+"'
 
 
 class Dialect(NamedTuple):
@@ -29,8 +30,14 @@ class Dialect(NamedTuple):
     def reader(self, lines: Iterable[str], *, strict: bool) -> Any:
         # The csv module has one limit for the whole process, so it is only ever raised.
         csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_BYTES))
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=self.padded, strict=strict)
+
+    def without_spaces_around_quotes(self, data: bytes) -> bytes:
+        if not self.quoted or self.separator == " ":
+            return data
+        inside = rb"[^%b\r\n]" % re.escape(self.separator.encode())
+        return re.sub(rb"(?<!%b) *+(%b) *+(?!%b)" % (inside, _QUOTED_CELL, inside), rb"\1", data)
 
     def sample(self, lines: Sequence[bytes], count: int) -> tuple[list[list[str]], list[int]]:
         """The first rows, read leniently, and the number of the line on which each ends."""
@@ -57,7 +64,7 @@ def quotes_are_text(block: Block, dialect: Dialect, width: int | None = None) ->
     top = 0 if width else next((at for at, count in enumerate(counts) if count > 1), 0)
     if set(counts[top:]) != {width or counts[top]}:
         return False
-    cell = rb'(?:"(?:[^"]|"")*+"|[^"%b]*+)' % separator
+    cell = rb'(?:%b|[^"%b]*+)' % (_QUOTED_CELL, separator)
     row = re.compile(rb"%b(?:%b%b)*+" % (cell, separator, cell))
     # The last line of a block may be the start of a quoted cell that the next block ends.
     return any(QUOTE in line and not row.fullmatch(line) for line in (lines if block.last else lines[:-1]))
@@ -65,7 +72,7 @@ def quotes_are_text(block: Block, dialect: Dialect, width: int | None = None) ->
 
 def _dialect_with(separator: str, lines: Sequence[bytes]) -> Dialect:
     plain = Dialect(separator)
-    if quotes_are_text(Block(b"".join(lines), 1, True), plain):
+    if quotes_are_text(Block(b"".join(lines), 1, False), plain):
         plain = Dialect(separator, quoted=False)
     rows = [row for row in plain.sample(lines, _SNIFFED_ROWS)[0] if filled(row) > 1]
     spaced = [all(cell.startswith(" ") for cell in row[1:] if cell) for row in rows]

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 from maxent import limits
 from maxent.atomic import replacing
@@ -46,7 +46,7 @@ def _fetch(file: Mapping[str, str], folder: Path, corpus: str) -> Path:
         logger.setLevel(level)
 
 
-def _contents(path: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
+def _contents(path: Path) -> Iterator[tuple[str, int, Callable[[], Any]]]:
     """The name, size and opener of each file in an archive, or of a plain file. Nothing is unpacked to disk."""
     if path.suffix == ".zip":
         with zipfile.ZipFile(path) as zipped:

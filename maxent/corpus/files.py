@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -129,7 +129,7 @@ class DataFile:
     def _opened(self) -> Iterator[IO[bytes]]:
         try:
             with ExitStack() as stack:
-                unpack = _UNPACKERS.get(self.path.suffix.lower(), lambda path: path.open("rb"))
+                unpack = _UNPACKERS.get(self.path.suffix.lower(), partial(Path.open, mode="rb"))
                 yield sys.stdin.buffer if str(self.path) == STDIN else stack.enter_context(unpack(self.path))
         except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
             reason = getattr(error, "strerror", None) or error

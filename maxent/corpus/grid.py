@@ -17,7 +17,7 @@ from maxent.errors import MaxentError
 
 Row = Sequence[str]
 SAMPLE_ROWS = 1000
-_TITLE_ROWS = 20
+TITLE_ROWS = 20
 _USUAL_NAMES = frozenset((*TEXT_NAMES, *LABEL_NAMES, "id", "name"))
 
 
@@ -89,13 +89,13 @@ def _is_header(row: Row, below: Sequence[Row], reading: Reading, source: str) ->
     if all(word_count(cell) <= 1 for cell in row):
         return True
     raise MaxentError(
-        f"{source}: cannot tell whether the first row ({listed(row)}) is a header. Say which with --header or --no-header."
+        f"{source}: cannot tell whether the first row ({listed(row)}) is a header. Give --header or --no-header."
     )
 
 
 def _first_table_row(rows: Sequence[Row], reading: Reading) -> int:
     """The first row that is neither empty nor a title."""
-    top = [(position, row) for position, row in enumerate(rows) if filled(row)][:_TITLE_ROWS]
+    top = [(position, row) for position, row in enumerate(rows) if filled(row)][:TITLE_ROWS]
     first, first_row = top[0]
     if (
         reading.header is False
@@ -108,7 +108,9 @@ def _first_table_row(rows: Sequence[Row], reading: Reading) -> int:
         return first if known_names(first_row, reading) and filled(first_row) >= filled(rows[named[0]]) else named[0]
     width = usual_width([cell for cell in row if cell.strip()] for row in rows)
     for position, row in top:
-        if (filled(row) >= min(width, 2) and filled(row) > width / 2) or (known_names(row, reading) and filled(row) > 1):
+        if (filled(row) >= min(width, 2) and filled(row) > width / 2) or (
+            known_names(row, reading) and filled(row) > 1
+        ):
             return position if _header_evidence(row, rows[position + 1 :]) > 0 or reading.header else first
     return first
 
@@ -127,7 +129,7 @@ def find_layout(rows: Sequence[Row], reading: Reading, file: DataFile) -> Layout
     width = len(header) or usual_width(rows)
     if reading.columns and not max(map(filled, rows[top : top + 1] or [()])) <= len(given) <= width:
         raise MaxentError(
-            f"{file.name}: --columns gives {counted(len(given), 'name')}, but the rows have {counted(width, 'cell')}. "
+            f"{file.name}: --columns gives {counted(len(given), 'name')}, but rows have {counted(width, 'cell')}. "
             "Give a name for each, or set --separator."
         )
     names: list[str] = []
@@ -186,6 +188,6 @@ def tidied(tables: Iterator[pa.Table], layout: Layout, source: str) -> Iterator[
     warn_skipped(source, repeats, "repeated header")
     if spilled:
         warn(
-            f"{source}: found {counted(spilled, 'row')} with cells to the right of the last named column. They are kept "
+            f"{source}: found {counted(spilled, 'row')} with cells beyond the last named column. They are kept "
             f"as columns {listed(layout.names[layout.named : width])}; if they are text, add them to --text."
         )

@@ -16,12 +16,12 @@ from maxent.corpus.tables import JSON_CELLS, NUMBER, SOME
 from maxent.errors import MaxentError
 
 
-def filled_lines(file: DataFile, comment: bytes | None = None) -> Iterator[tuple[list[int], list[bytes]]]:
+def filled_lines(file: DataFile, comment: str | None = None) -> Iterator[tuple[list[int], list[str]]]:
     """For each block, the numbers and contents of the lines that hold more than spaces or a comment."""
     empty = 0
     for block in file.blocks():
         numbers, lines = [], []
-        for number, line in enumerate(block.data.splitlines(), block.line):
+        for number, line in enumerate(map(bytes.decode, block.data.splitlines()), block.line):
             if content := (line.partition(comment)[0] if comment else line).strip():
                 numbers.append(number)
                 lines.append(content)
@@ -48,7 +48,7 @@ class Tokens:
     rows: NDArray[np.int64]
 
     @classmethod
-    def of(cls, source: str, lines: Sequence[int], texts: Sequence[bytes]) -> "Tokens":
+    def of(cls, source: str, lines: Sequence[int], texts: Sequence[str]) -> "Tokens":
         split = pc.ascii_split_whitespace(pa.array(texts, pa.string()))
         every = cls(source, lines, split.flatten(), pc.list_parent_indices(split).to_numpy())
         return every.without("^$")
@@ -91,7 +91,7 @@ class Tokens:
         return pa.MapArray.from_arrays(offsets, names.filter(is_first), pa.array(totals[is_first]))
 
 
-def split_first(lines: Sequence[bytes]) -> tuple[list[str], list[bytes]]:
+def split_first(lines: Sequence[str]) -> tuple[list[str], list[str]]:
     """Each line's first word, and the rest of it."""
     parts = [line.split(None, 1) for line in lines]
-    return [part[0].decode() for part in parts], [b"".join(part[1:]) for part in parts]
+    return [part[0] for part in parts], ["".join(part[1:]) for part in parts]

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -64,11 +65,16 @@ def _read_file(path: Path, reading: Reading) -> Iterator[pa.Table]:
         yield with_notes(table, file.notes)
 
 
+def _shared_length(lists: Sequence[Sequence[str]]) -> int:
+    """How many items all the lists start with."""
+    return sum(1 for _ in takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False)))
+
+
 def _labels_in_names(paths: Sequence[Path]) -> list[str]:
     """What tells the paths apart: pos and neg, for reviews.pos and reviews.neg or for pos.txt and neg.txt."""
     parts = [re.split(r"([./\\])", str(unpacked_name(path.absolute()))) for path in paths]
-    start = len(os.path.commonprefix(parts))
-    end = len(os.path.commonprefix([part[start:][::-1] for part in parts]))
+    start = _shared_length(parts)
+    end = _shared_length([part[start:][::-1] for part in parts])
     return [
         "".join(part[start : len(part) - end]).strip(".") or path.name for part, path in zip(parts, paths, strict=True)
     ]

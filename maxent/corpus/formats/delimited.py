@@ -33,6 +33,7 @@ class _Parser:
     source: str
     dialect: Dialect
     layout: Layout
+    cells_span_lines: bool = False
     short_rows: int = 0
     short_lines: list[int] = field(default_factory=list)
 
@@ -40,9 +41,11 @@ class _Parser:
         rest, rest_line = b"", 0
         for data, line, last in blocks:
             block = Block(rest + data, rest_line if rest else line, last)
-            if quotes_are_text(block, self.dialect, len(self.layout.names)):
+            if not self.cells_span_lines and quotes_are_text(block, self.dialect, len(self.layout.names)):
                 self.dialect = self.dialect._replace(quoted=False)
             table, end = self._regular(block) or self._irregular(block)
+            if self.dialect.separator.isspace() and len(table) < line_count(block.data[:end]):
+                self.cells_span_lines = True
             if rest := block.data[end:]:
                 rest_line = block.line + line_count(block.data[:end])
             if len(rest) > limits.DOCUMENT_BYTES:
@@ -75,7 +78,8 @@ class _Parser:
 
     def _irregular(self, block: Block) -> tuple[pa.Table, int]:
         lines = block.data.splitlines(keepends=True)
-        reader = self.dialect.reader(map(bytes.decode, lines), strict=True)
+        trimmed = self.dialect.without_spaces_around_quotes(block.data).splitlines(keepends=True)
+        reader = self.dialect.reader(map(bytes.decode, trimmed), strict=True)
         rows, done = [], 0
         try:
             for row in reader:
@@ -145,9 +149,10 @@ def recognises(file: DataFile, reading: Reading, tabs: bool) -> bool:
     full = [row for row in rows if len(row) == width]
     if width < 2 or len(full) < 0.9 * len(rows) - 3:
         return False
-    if known_names(full[0], reading) > 1:
+    if any(known_names(row, reading) > 1 for row in rows[:4]):
         return True
-    labels = any(is_categorical([cell for cell in column if cell]) for column in zip(*full, strict=True))
+    columns = [[cell for cell in column if cell] for column in zip(*full, strict=True)]
+    labels = any(is_categorical(cells) or is_categorical(cells[1:]) for cells in columns)
     return len(full) >= 0.9 * len(rows) and (tabs or (labels and len(full) > 3))
 
 

@@ -11,7 +11,7 @@ from maxent import limits
 from maxent.corpus.columns import folded
 from maxent.corpus.files import DataFile, unpacks_too_large
 from maxent.corpus.formats import Format
-from maxent.corpus.grid import SAMPLE_ROWS, find_layout, table_of, tidied
+from maxent.corpus.grid import SAMPLE_ROWS, TITLE_ROWS, find_layout, known_names, table_of, tidied
 from maxent.corpus.messages import listed
 from maxent.corpus.options import Reading
 from maxent.corpus.tables import ALL, JSON_CELLS
@@ -29,10 +29,15 @@ def _shown(cell: object) -> str:
     return str(cell)
 
 
-def _cells(file: DataFile, wanted: str | None) -> list[list[Any]]:
-    """The cells of the sheet that is asked for, or of the only visible one that has any."""
+def _has_header(sheet: Any, reading: Reading) -> bool:
+    return any(known_names([_shown(cell) for cell in row], reading) > 1 for row in sheet.to_python(nrows=TITLE_ROWS))
+
+
+def _cells(file: DataFile, reading: Reading) -> list[list[Any]]:
+    """The cells of the sheet that is asked for, or of the only visible one that could be the data."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+    wanted = reading.sheet
     with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if wanted is None:
@@ -40,6 +45,10 @@ def _cells(file: DataFile, wanted: str | None) -> list[list[Any]]:
         else:
             shown = [sheet.name for sheet in sheets if folded(sheet.name) == folded(str(wanted))]
         found = [sheet for sheet in map(book.get_sheet_by_name, shown) if wanted is not None or sheet.start is not None]
+        if len(found) > 1:
+            # Notes beside the data leave no doubt, unless they are long enough to be more of it.
+            headed = [sheet for sheet in found if _has_header(sheet, reading)]
+            found = [sheet for sheet in found if sheet in headed or sheet.height > TITLE_ROWS] if headed else found
         if len(found) > 1 or (wanted is not None and not found):
             problem = "several sheets hold data" if found else f"no sheet '{wanted}'"
             raise MaxentError(f"{file.name}: {problem}. It has: {listed(book.sheet_names)}. Name one with --sheet.")
@@ -56,7 +65,7 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
             with zipfile.ZipFile(file.path) as archive:
                 if sum(member.file_size for member in archive.infolist()) > limits.UNPACKED_BYTES:
                     raise unpacks_too_large(file.name)
-        cells = _cells(file, reading.sheet)
+        cells = _cells(file, reading)
     except (CalamineError, OSError, zipfile.BadZipFile) as error:
         raise MaxentError(
             f"{file.name}: cannot read it as a workbook: {error}. Save it again with no password, or set --format."

@@ -10,18 +10,18 @@ from maxent.corpus.formats import Format
 from maxent.corpus.labelled_lines import filled_lines, with_labels
 from maxent.corpus.options import Reading
 
-_LABEL = re.compile(rb"(?<!\S)__label__(\S*)\s*")
+_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
     for _, lines in filled_lines(file):
         parts = [_LABEL.split(line) for line in lines]
-        texts = pa.array([b"".join(part[::2]).strip() for part in parts], pa.string())
-        yield with_labels("text", texts, [[label.decode() for label in part[1::2]] for part in parts])
+        texts = pa.array(["".join(part[::2]).strip() for part in parts], pa.string())
+        yield with_labels("text", texts, [part[1::2] for part in parts])
 
 
 def recognises(file: DataFile, reading: Reading) -> bool:
-    return sum(bool(_LABEL.search(line.encode())) for line in file.head) > len(file.head) / 2
+    return sum(bool(_LABEL.search(line)) for line in file.head) > len(file.head) / 2
 
 
 FORMATS = (Format("fasttext", read, (".ft",), recognises=recognises),)

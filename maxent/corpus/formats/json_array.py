@@ -23,7 +23,7 @@ def _rows_in(value: Any, source: str) -> list[Any]:
     if not arrays and any(type(item) is str for item in items):
         return [value]
     raise MaxentError(
-        f"{source}: expected one array of objects, with an object for each row. From pandas, save with orient='records'."
+        f"{source}: expected one array of objects, one for each row. From pandas, save with orient='records'."
     )
 
 

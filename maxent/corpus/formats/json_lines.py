@@ -45,9 +45,10 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
 
 
 def first_object(file: DataFile) -> dict[str, object]:
-    with suppress(MaxentError):
-        if file.head and isinstance(value := parse_json(file.head[0], file.name), dict):
-            return value
+    for line in file.head[:1]:
+        with suppress(MaxentError):
+            if isinstance(value := parse_json(line, file.name), dict):
+                return value
     return {}
 
 

@@ -17,7 +17,7 @@ _ROW = re.compile(r"\s*[^\s:]+(\s+(qid|\d+):\S+)+\s*")
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
-    for numbers, lines in filled_lines(file, comment=b"#"):
+    for numbers, lines in filled_lines(file, comment="#"):
         firsts, rests = split_first(lines)
         # A row with no label starts with its first pair.
         labels = [[] if ":" in first else first.split(",") for first in firsts]

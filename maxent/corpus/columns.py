@@ -107,6 +107,8 @@ def choose_text(table: pa.Table, reading: Reading, source: str, prefer: Sequence
             if pa.types.is_nested(kind := table[name].type) or "binary" in str(kind):
                 raise MaxentError(f"{source}: column '{name}' holds {kind}, not text. Name another with --text.")
         return chosen
+    if prefer and table.column_names == ["1"] and _sample(table[:1], "1") == list(prefer):
+        raise MaxentError(f"{source}: cannot tell whether '{prefer[0]}' is a header. Give --header, or --text 1.")
     labels = [found for name in as_names(reading.label) for found in _matches(table, name)]
     candidates = _text_candidates(table, labels)
     if len(candidates) == 1 or (not candidates and any(pa.types.is_map(kind) for kind in table.schema.types)):

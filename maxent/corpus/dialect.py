@@ -98,11 +98,12 @@ def find_dialect(lines: Sequence[bytes], reading: Reading, source: str, declared
             raise MaxentError(f"{source}: cannot use {declared!r} as a separator. Give one character, tab or space.")
     if declared:
         return _dialect_with(declared, lines)
-    candidates = dict.fromkeys(usual + _USUAL_SEPARATORS + (" " if reading.columns else ""))
-    dialects = [_dialect_with(separator, lines) for separator in candidates]
+    expected = _dialect_with(usual, lines)
+    for row in expected.sample(lines, 1)[0]:
+        if known_names(row, reading) >= min(len(row), 2) > 0:
+            return expected
+    others = [each for each in _USUAL_SEPARATORS + (" " if reading.columns else "") if each != usual]
+    dialects = [expected, *(_dialect_with(separator, lines) for separator in others)]
     fits = {dialect: _fit(dialect, lines, reading) for dialect in dialects}
-    first_row = dialects[0].sample(lines, 1)[0]
-    if first_row and len(first_row[0]) == 1 and known_names(first_row[0], reading):
-        return dialects[0]
     # Text is far more often full of commas than of tabs, so tabs win a tie.
     return max(dialects, key=lambda dialect: (fits[dialect], any(fits[dialect]) and dialect.separator == "\t"))

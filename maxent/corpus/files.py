@@ -8,6 +8,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from itertools import chain
@@ -23,6 +24,7 @@ from maxent.errors import MaxentError
 
 STDIN = "-"
 _HEAD_BYTES = 2**17
+_EVIDENCE_BYTES = 2**20
 # With every encoding that it knows as a candidate, chardet misreads short files.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _ENCODINGS = (*_UNICODE, "cp1250", "cp1251", "cp1252", "gb18030", "big5", "cp932", "cp949")
@@ -72,7 +74,7 @@ def _detect_encoding(data: bytes) -> str:
     # chardet weighs only the start of what it is given, so begin near the first byte that tells it anything.
     telling = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
     evidence = data[data.rfind(b"\n", 0, telling) + 1 :] if b"\0" not in data[:telling] else data
-    found = chardet.detect(evidence, max_bytes=len(evidence), include_encodings=_ENCODINGS, compat_names=False)
+    found = chardet.detect(evidence, max_bytes=_EVIDENCE_BYTES, include_encodings=_ENCODINGS, compat_names=False)
     return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
 
@@ -120,7 +122,19 @@ class DataFile:
 
     def blocks(self) -> Iterator[Block]:
         """At least one block, which is empty if the file is."""
-        return chain([self.first], self._unread)
+        if self.first.last or str(self.path) == STDIN:
+            return chain([self.first], self._unread)
+        return self._read_ahead()
+
+    def _read_ahead(self) -> Iterator[Block]:
+        """Unpack and check each block on another thread while the one before is parsed."""
+        block = self.first
+        with ThreadPoolExecutor(1) as pool:
+            while not block.last:
+                coming = pool.submit(next, self._unread)
+                yield block
+                block = coming.result()
+        yield block
 
     def text(self) -> str:
         return b"".join(block.data for block in self.blocks()).decode()

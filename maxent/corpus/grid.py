@@ -82,6 +82,10 @@ def _is_header(row: Row, below: Sequence[Row], reading: Reading, source: str) ->
     asked = _asked_names(reading)
     if any(not name.isdecimal() for name in asked.intersection(map(folded, row))):
         return True
+    # pandas numbers the columns of a frame that has no names.
+    numbered = [cell for cell in row if cell] == [str(number) for number in range(max(filled(row), 2))]
+    if numbered and below and all(any(cell and not is_number(cell) for cell in other) for other in below):
+        return True
     if evidence := _header_evidence(row, below):
         return evidence > 0
     if len(row) == 1 or any(name.isdecimal() for name in asked):
@@ -91,6 +95,14 @@ def _is_header(row: Row, below: Sequence[Row], reading: Reading, source: str) ->
     raise MaxentError(
         f"{source}: cannot tell whether the first row ({listed(row)}) is a header. Give --header or --no-header."
     )
+
+
+def _is_plain_header(row: Row, below: Sequence[Row], reading: Reading) -> bool:
+    """Whether a row has several known names, and no cell that shows it to be data which happens to hold them."""
+    if known_names(row, reading) < 2 or all(map(is_number, row[:1])):
+        return False
+    others = (other for other in below if other != row)
+    return not any(cell.strip() and cell == same for other in others for cell, same in zip(row, other, strict=False))
 
 
 def _first_table_row(rows: Sequence[Row], reading: Reading) -> int:
@@ -103,7 +115,7 @@ def _first_table_row(rows: Sequence[Row], reading: Reading) -> int:
         or filled(first_row) == known_names(first_row, reading) == len(first_row)
     ):
         return first
-    if named := [position for position, row in top if known_names(row, reading) > 1]:
+    if named := [position for position, row in top if _is_plain_header(row, rows[position + 1 :], reading)]:
         # A header that is repeated further down does not make titles of the data above it.
         return first if known_names(first_row, reading) and filled(first_row) >= filled(rows[named[0]]) else named[0]
     width = usual_width([cell for cell in row if cell.strip()] for row in rows)

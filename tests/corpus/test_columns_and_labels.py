@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from maxent import limits
-from maxent.corpus import Reading, choose_text, labelled, read_corpus
+from maxent.corpus import Reading, choose_text, labelled, read_batches, read_corpus
 from maxent.corpus.labels import check_label_count, clean_labels, look_alikes
 from maxent.errors import MaxentError, MaxentWarning
 
@@ -67,6 +67,12 @@ def test_a_model_s_columns_are_preferred_when_present():
     assert choose_text(table, Reading(), "t", prefer=["subject"]) == ("Subject",)
     assert choose_text(table, Reading(), "t", prefer=["body"]) == ("text",)
     assert choose_text(table, Reading(text="text"), "t", prefer=["subject"]) == ("text",)
+
+
+def test_a_model_s_column_name_above_one_column_is_not_taken_for_text(saved):
+    (table,) = read_batches(saved("a.csv", "ticket\nmy card is lost\n"), Reading())
+    with pytest.raises(MaxentError, match="whether 'ticket' is a header"):
+        choose_text(table, Reading(), "a.csv", prefer=["ticket"])
 
 
 def test_rows_without_a_label_are_left_out_and_the_rest_keep_their_numbers():

@@ -61,6 +61,7 @@ SAME = {
     "spaces around quoted cells": written(quoting=csv.QUOTE_ALL).replace('","', '" , "').replace("\n", " \n"),
     "header case": written(header=(" TEXT ", "Label")),
     "unusual header": written(header=("v2", "v1")),
+    "pandas's numbers as a header": written(header=(0, 1)),
     "no header": written(header=None),
     "byte-order mark": written().encode("utf-8-sig"),
     "Excel's Unicode text": written(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
@@ -120,7 +121,8 @@ def test_cells_stay_as_typed(saved):
 
 
 def test_text_that_spills_into_unnamed_columns_is_kept_and_counted(saved):
-    content = "v1,v2,,,\r\nham,See you at six,,,\r\nspam,You have won a £500 prize, or it’s free,,\r\nham,On my way home,,,\r\n"
+    content = "v1,v2,,,\r\nham,See you at six,,,\r\n"
+    content += "spam,You have won a £500 prize, or it’s free,,\r\nham,On my way home,,,\r\n"
     with pytest.warns(MaxentWarning, match="1 row with cells beyond"):
         corpus = read_corpus(saved("a.csv", content.encode("cp1252")), text="v2", label="v1")
     assert corpus.texts[1] == "You have won a £500 prize"
@@ -199,6 +201,10 @@ def test_a_first_row_in_doubt_needs_the_header_option(saved):
 def test_a_label_that_is_also_a_usual_column_name_is_not_a_header(saved, second):
     content = f"question,Where is my parcel right now\n{second},It came this morning\nstatement,It is here now\n"
     assert len(read_corpus(saved("a.csv", content + "question,Who signed for it\n"))) == 4
+
+
+def test_data_that_holds_usual_column_names_does_not_make_titles_of_the_rows_above(saved):
+    assert len(cells(saved("a.csv", "where is it,a\ncomment,topic\nit is here,a\nit is gone,topic\n"))) == 4
 
 
 def test_a_blank_line_in_one_column_is_a_row(saved):

@@ -44,7 +44,8 @@ def _cells(file: DataFile, reading: Reading) -> list[list[Any]]:
             shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         else:
             shown = [sheet.name for sheet in sheets if folded(sheet.name) == folded(str(wanted))]
-        found = [sheet for sheet in map(book.get_sheet_by_name, shown) if wanted is not None or sheet.start is not None]
+        loaded = [book.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
+        found = [sheet for sheet in loaded if wanted is not None or sheet.start is not None]
         if len(found) > 1:
             # Notes beside the data leave no doubt, unless they are long enough to be more of it.
             headed = [sheet for sheet in found if _has_header(sheet, reading)]
@@ -68,7 +69,7 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
         cells = _cells(file, reading)
     except (CalamineError, OSError, zipfile.BadZipFile) as error:
         raise MaxentError(
-            f"{file.name}: cannot read it as a workbook: {error}. Save it again with no password, or set --format."
+            f"{file.name}: cannot read it as a workbook: {error}. Save it as CSV, or set --format if it is not one."
         ) from error
     rows = [[_shown(cell) for cell in row] for row in cells]
     layout = find_layout(rows[:SAMPLE_ROWS], reading, file)

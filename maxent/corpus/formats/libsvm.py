@@ -13,7 +13,7 @@ from maxent.corpus.options import Reading
 from maxent.corpus.tables import NUMBER
 
 _EXPECTED = "Expected index:value, such as 3:0.5, with a finite value."
-_ROW = re.compile(r"\s*[^\s:]+(\s+(qid|\d+):\S+)+\s*")
+_ROW = re.compile(r"\s*[-+\d.,]+(\s+(qid|\d+):\S+)+\s*")
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:

@@ -1,4 +1,4 @@
-"""The one error and the one warning that users see, and the wording that their messages share."""
+"""The errors and the warning that users see, and the wording that their messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,14 @@ from difflib import get_close_matches
 
 class MaxentError(Exception):
     """Something that the user can put right. The message says where, what and how to go on."""
+
+
+class SettingError(MaxentError):
+    """A mistake in one setting. `key` is its path, from which a config file's reader finds the line."""
+
+    def __init__(self, message: str, key: tuple[str | int, ...] = ()) -> None:
+        super().__init__(message)
+        self.key = key
 
 
 class MaxentWarning(UserWarning):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from maxent import limits
 from maxent.errors import MaxentError
-from maxent.experiment.yaml_file import Plain, parse_override, read_yaml, untyped
+from maxent.yaml_file import Plain, parse_override, read_yaml, untyped
 
 CONFIG = """\
 # A comment

@@ -1,0 +1,1 @@
+"""Races against the peers, and checks of accuracy. `python -m benchmarks --help` lists them."""

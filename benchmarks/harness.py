@@ -1,0 +1,97 @@
+"""Corpora, timing and results, as every race shares them."""
+
+import gc
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from maxent.corpus import named_corpus
+
+WORDS = [{"words": {"ngrams": [1, 2]}}]
+
+
+@dataclass(frozen=True)
+class Heat:
+    """One corpus of a race. Less is better for both figures."""
+
+    corpus: str
+    peer: float
+    ours: float
+    note: str = ""
+    fair: bool = True
+    """False if maxent did not reach the objective or the accuracy that the race asks of it."""
+
+    @property
+    def ratio(self) -> float:
+        return self.peer / self.ours
+
+
+@dataclass(frozen=True)
+class Race:
+    name: str
+    job: str
+    peer: str
+    target: float
+    corpora: tuple[str, ...]
+    run: Callable[[str], Heat] = field(repr=False)
+    unit: str = "s"
+
+    def verdict(self, heats: Iterable[Heat]) -> tuple[float, bool]:
+        """The geometric mean of the ratios, and whether it meets the target with no corpus under half of it."""
+        heats = list(heats)
+        mean = statistics.geometric_mean(heat.ratio for heat in heats)
+        return mean, mean >= self.target and all(heat.fair and heat.ratio >= self.target / 2 for heat in heats)
+
+
+RACES: dict[str, Race] = {}
+
+
+def race(name: str, job: str, peer: str, target: float, corpora: str, unit: str = "s") -> Callable[..., Any]:
+    def register(run: Callable[[str], Heat]) -> Callable[[str], Heat]:
+        RACES[name] = Race(name, job, peer, target, tuple(corpora.split()), run, unit)
+        return run
+
+    return register
+
+
+@cache
+def corpus(name: str, split: str = "train") -> tuple[list[str], list[Any]]:
+    """Texts and labels in a fixed random order, since many corpora are sorted by label and fastText does not shuffle."""
+    data = named_corpus(name, split)
+    order = np.random.default_rng(0).permutation(len(data)).tolist()
+    return [data.texts[i] for i in order], [data.labels[i] for i in order]
+
+
+def timed(work: Callable[[], Any], budget: float = 3.0, most: int = 7) -> tuple[float, Any]:
+    """The least time of as many runs as fit in `budget` seconds, and the last result."""
+    best, spent, result = math.inf, 0.0, None
+    for _ in range(most):
+        result = None
+        gc.collect()
+        began = time.perf_counter()
+        result = work()
+        seconds = time.perf_counter() - began
+        best, spent = min(best, seconds), spent + seconds
+        if spent > budget:
+            break
+    return best, result
+
+
+def warm(work: Callable[[], Any]) -> tuple[float, Any]:
+    """`timed`, after one run that compiles or loads the kernels."""
+    work()
+    return timed(work)
+
+
+def accuracy(predicted: Iterable[Any], truth: Iterable[Any]) -> float:
+    return 100 * statistics.mean(a == b for a, b in zip(predicted, truth, strict=True))
+
+
+def tolerances(loosest: float, step: float = 10**0.5, count: int = 20) -> Iterator[float]:
+    return (loosest / step**power for power in range(count))

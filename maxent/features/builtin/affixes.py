@@ -1,0 +1,72 @@
+"""The beginnings and endings of words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from maxent.features.batch import Batch
+from maxent.features.function import Kind, check_range, register
+from maxent.features.ngrams import next_character
+from maxent.features.terms import Terms, room_for, slices_of
+from maxent.features.tokenising import TokenFunction
+from maxent.kernels.jit import Array, kernel
+
+
+@kernel
+def _find_affixes(
+    data: Array, tokens: Array, documents: Array, shortest: int, longest: int, from_end: bool,
+    starts: Array, ends: Array, indptr: Array,
+) -> None:  # fmt: skip
+    count = 0
+    for i in range(len(documents) - 1):
+        for t in range(documents[i] + 1, documents[i + 1] - 1):
+            opening, closing = np.int64(tokens[t]), np.int64(tokens[t + 1]) - 1
+            start, end = (closing, closing) if from_end else (opening, opening)
+            for n in range(1, longest + 1):
+                if from_end:
+                    start = max(start, opening) - 1
+                    while data[start] & 0xC0 == 0x80:
+                        start -= 1
+                else:
+                    end = next_character(data, min(end, closing))
+                starts[count], ends[count] = start, end
+                count += (n >= shortest) & (start >= opening) & (end <= closing)
+        indptr[i + 1] = count
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Affixes(TokenFunction):
+    kinds = (Kind.FRAGMENTS,)
+    from_end: ClassVar[bool]
+
+    lengths: tuple[int, int] = (1, 4)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range(self.lengths, "lengths", 12)
+
+    def terms(self, batch: Batch) -> Sequence[Terms]:
+        tokens, (shortest, longest) = self.tokens(batch), self.lengths
+        room = room_for(len(tokens.starts) * (longest - shortest + 1), len(tokens))
+        _find_affixes(*tokens.arrays, shortest, longest, self.from_end, *room)
+        return [slices_of(tokens, *room)]
+
+
+@register
+@dataclass(frozen=True, kw_only=True)
+class Prefixes(_Affixes):
+    """The first characters of each word."""
+
+    name = "prefixes"
+    from_end = False
+
+
+@register
+@dataclass(frozen=True, kw_only=True)
+class Suffixes(_Affixes):
+    """The last characters of each word: a cheap stand-in for morphology."""
+
+    name = "suffixes"
+    from_end = True

@@ -1,0 +1,166 @@
+"""Features of columns that are not text."""
+
+import math
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from maxent.errors import MaxentError, SettingError
+from maxent.features.batch import Batch
+from maxent.features.custom import BadItem, sorted_out
+from maxent.features.documents import Documents, is_blank
+from maxent.features.function import Function, Kind, register, within
+from maxent.features.terms import Terms, one_each, repeated
+from maxent.kernels.jit import Array
+
+
+@register
+@dataclass(frozen=True, kw_only=True)
+class Category(Function):
+    """A column's whole value, without outer spaces. An empty cell gives nothing."""
+
+    name = "category"
+    kinds = (Kind.MEASURED,)
+
+    column: str
+    lowercase: bool = False
+
+    def terms(self, batch: Batch) -> Sequence[Terms]:
+        return [batch.shared(("category", self.column, self.lowercase), lambda: self._terms(batch.texts(self.column)))]
+
+    def _terms(self, cells: list[str]) -> Terms:
+        names = list(map(str.strip, cells))
+        if not "".join(names).isascii():
+            names = [unicodedata.normalize("NFC", name) for name in names]
+        terms = one_each(list(map(str.casefold, names)) if self.lowercase else names)
+        return replace(terms, locate=lambda _: [(0, len(cells[0]))])
+
+
+def check_edges(edges: Sequence[float]) -> None:
+    if not len(edges) or any(low >= high for low, high in pairwise(edges)):
+        raise SettingError(f"bins is {list(edges)}. Give the numbers at which bins start, in rising order.", ("bins",))
+
+
+def binned(numbers: Array, edges: Sequence[float]) -> Terms:
+    shown = [f"{edge:.15g}" for edge in edges]
+    names = [f"< {shown[0]}", *(f"[{low}, {high})" for low, high in pairwise(shown)), f"≥ {shown[-1]}", "missing"]
+    bins = np.where(np.isnan(numbers), len(edges) + 1, np.searchsorted(edges, numbers, "right"))
+    return repeated(names, bins, np.ones(len(bins), np.int64))
+
+
+def numbers_in(documents: Documents, column: str) -> Array:
+    """NaN for an empty cell."""
+    cells = documents.column(column)
+    try:
+        numbers = np.array(cells, np.float64)
+    except (TypeError, ValueError):
+        numbers = np.array(list(map(_number, cells)))
+    if numbers.ndim != 1 or (wrong := np.abs(numbers) > 1e30).any():
+        position = int(wrong.argmax()) if numbers.ndim == 1 else 0
+        raise MaxentError(
+            f"Row {documents.row_numbers[position]}: column '{column}' holds {cells[position]!r:.40}, which is not a "
+            "finite number. Write numbers like 1234.5, with no units or thousands separators, or leave the cell empty."
+        )
+    return numbers
+
+
+def _number(cell: Any) -> float:
+    if is_blank(cell) or (isinstance(cell, str) and cell.strip().lower() in ("", "na", "n/a", "null")):
+        return math.nan
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        return math.inf
+
+
+@register
+@dataclass(frozen=True, kw_only=True)
+class Number(Function):
+    """A column's number, scaled from the training rows or put in bins. An empty cell gives the predicate "missing"."""
+
+    name = "number"
+    kinds = (Kind.MEASURED,)
+
+    column: str
+    scale: Literal["standard", "range", "none"] | tuple[float, float] | None = None
+    """By default to mean 0 and deviation 1. "range" is from 0 to 1, and [a, b] gives (x − a)/b."""
+    bins: int | list[float] | None = None
+    """How many equally full bins, or the numbers at which they start."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bins is not None and self.scale is not None:
+            raise SettingError("a number is either scaled or put in bins. Remove scale or bins.", ("scale",))
+        if isinstance(self.bins, int):
+            within(self.bins, "bins", 2, 1000)
+        elif self.bins is not None:
+            check_edges(self.bins)
+        if isinstance(self.scale, tuple | list) and not self.scale[1] > 0:
+            raise SettingError("the second number in scale divides the value, so it must be above 0.", ("scale",))
+
+    def fitted(self, documents: Documents, rows: Array) -> Self:
+        if isinstance(self.bins, list) or isinstance(self.scale, tuple | list):
+            return self
+        documents.require(self.column)
+        numbers = numbers_in(documents, self.column)[rows]
+        numbers = numbers[~np.isnan(numbers)] if not np.isnan(numbers).all() else np.zeros(1)
+        if self.bins:
+            edges = np.unique(np.quantile(numbers, np.arange(1, self.bins) / self.bins, method="higher"))
+            if edges[0] == numbers.min() < numbers.max():
+                # A bin that starts at the least value would hold the values just above it too.
+                edges = np.unique([numbers[numbers > edges[0]].min(), *edges[1:]])
+            return replace(self, bins=edges.tolist())
+        if self.scale == "none":
+            return replace(self, scale=(0.0, 1.0))
+        centre, spread = (numbers.min(), np.ptp(numbers)) if self.scale == "range" else (numbers.mean(), numbers.std())
+        return replace(self, scale=(float(centre), float(spread) if np.ptp(numbers) else 1.0))
+
+    def terms(self, batch: Batch) -> Sequence[Terms]:
+        numbers = numbers_in(batch.documents, self.column)
+        if isinstance(self.bins, list):
+            return [binned(numbers, self.bins)]
+        centre, spread = map(float, self.scale or (0, 1))
+        missing = np.isnan(numbers)
+        values = np.where(missing, 1, np.clip((numbers - centre) / spread, -1e30, 1e30))
+        return [repeated(["value", "missing"], missing.astype(np.int64), np.ones(len(numbers), np.int64), values)]
+
+
+@register
+@dataclass(frozen=True, kw_only=True)
+class Fields(Function):
+    """Ready-made features: every entry of a dict, or of a column of dicts. Strings are categories, numbers values."""
+
+    name = "fields"
+    kinds = (Kind.MEASURED,)
+
+    column: str | None = None
+
+    @property
+    def reads(self) -> tuple[str | None, ...]:
+        return (self.column,) if self.column else ()
+
+    @property
+    def title(self) -> str:
+        return self.column or self.name
+
+    def terms(self, batch: Batch) -> Sequence[Terms]:
+        documents, items, ends = batch.documents, list[Any](), [0]
+        column = self.column
+        if not documents.are_mappings and column is None:
+            column = documents.find("features") if documents.columns == ["features"] else None
+            if column is None:
+                raise MaxentError("This model takes each document as a dict of features, such as {'length': 3}.")
+        elif column is not None and documents.are_mappings and documents.find(column) is None:
+            column = None
+        try:
+            for record in documents.items if column is None else batch.cells(column):
+                items.extend(record.items() if isinstance(record, Mapping) else record or ())
+                ends.append(len(items))
+            return sorted_out(items, ends, apart=False)
+        except (BadItem, TypeError) as error:
+            position = error.position if isinstance(error, BadItem) else len(ends) - 1
+            raise MaxentError(f"The features of row {batch.row(position)} cannot be used: {error}") from None

@@ -1,0 +1,115 @@
+"""Lists of words and phrases."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maxent.errors import MaxentError, SettingError
+from maxent.features.batch import Batch
+from maxent.features.function import Kind, register
+from maxent.features.keys import MISSING
+from maxent.features.ngrams import word_ngrams
+from maxent.features.phrases import Phrases
+from maxent.features.terms import Terms, named
+from maxent.features.tokenising import TokenFunction
+from maxent.kernels.sparse import offsets, ranges_of
+
+
+@register
+@dataclass(frozen=True, kw_only=True)
+class Lexicon(TokenFunction):
+    """Hits in word lists. Each line of `file` is a phrase, then perhaps a tab or comma and its category or score."""
+
+    name = "lexicon"
+    quotes_text = False
+
+    file: Path | None = None
+    entries: dict[str, list[str]] | None = None
+    """The phrases of each category, in place of a file. A model keeps them here, so it needs no file."""
+    scores: dict[str, float] | None = None
+    """A number for each phrase. A document's are added up."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if sum(bool(source) for source in (self.file, self.entries, self.scores)) != 1:
+            raise SettingError("a lexicon needs exactly one of file, entries and scores.")
+
+    @classmethod
+    def linked(cls, options: dict[str, Any], resolver: Any) -> dict[str, Any]:
+        if options.get("file") and resolver.convert and not (options.get("entries") or options.get("scores")):
+            options = options | _read(options["file"]) | {"file": None}
+        elif options.get("file"):
+            raise SettingError("a lexicon needs exactly one of file, entries and scores.", ("file",))
+        return super().linked(options, resolver)
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:  # type: ignore[override]
+        return (Kind.MEASURED if self.scores else Kind.HITS,)
+
+    @cached_property
+    def _index(self) -> tuple[Phrases, int, Terms]:
+        """The phrases, the most tokens in one, and each one's categories as the terms of a document."""
+        listed = [(phrase, name, 1.0) for name, phrases in (self.entries or {}).items() for phrase in phrases]
+        listed += [(phrase, "score", score) for phrase, score in (self.scores or {}).items()]
+        tokens, meanings = self.tokens_of([phrase for phrase, _, _ in listed]), dict[str, dict[str, float]]()
+        for position, (_, name, value) in enumerate(listed):
+            meanings.setdefault(" ".join(tokens.of(position)), {})[name] = value
+        names = [name for meaning in meanings.values() for name in meaning]
+        values = [value for meaning in meanings.values() for value in meaning.values()]
+        categories = named(names, offsets(np.array([len(meaning) for meaning in meanings.values()])), values)
+        return Phrases(list(meanings)), max(int(tokens.sizes.max(initial=1)), 1), categories
+
+    def terms(self, batch: Batch) -> Sequence[Terms]:
+        phrases, longest, categories = self._index
+        ngrams = word_ngrams(self.tokens(batch), 1, longest)
+        found = phrases.find(ngrams)
+        hits = np.flatnonzero(found != MISSING)
+        sizes = np.diff(categories.indptr)[found[hits]]
+        meanings, hits = ranges_of(categories.indptr[found[hits]], sizes), np.repeat(hits, sizes)
+        terms = ngrams.take(hits, np.searchsorted(hits, ngrams.indptr)).renamed(categories, meanings)
+        return [replace(terms, values=categories.values[meanings])]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    from maxent.corpus import Reading, read_batches
+
+    try:
+        lines = [line or "" for table in read_batches(path, Reading(format="lines")) for line in table[0].to_pylist()]
+    except MaxentError as error:
+        raise SettingError(str(error), ("file",)) from None
+    lines = [line for line in lines if line.strip(" \t,;") and not line.startswith(("# ", "; ", "sep="))]
+    separator = next((mark for mark in "\t;," if 2 * sum(mark in line for line in lines) > len(lines)), "\t")
+    rows = [
+        [cell.strip() for cell in row]
+        for row in csv.reader(
+            lines,
+            delimiter=separator,
+            skipinitialspace=True,
+            quoting=csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL,
+        )
+    ]
+    rows = [[cell for cell in row if cell] for row in rows if row[0]]
+    if rows and rows[0][0].casefold() in ("word", "words", "phrase", "term") and len(rows[0]) > 1:
+        rows = rows[1:]
+    if not rows:
+        raise SettingError(f"{path} has no phrases. Give one a line.", ("file",))
+    if all(len(row) == 1 for row in rows):
+        return {"entries": {path.stem: [row[0] for row in rows]}}
+    if odd := next((row for row in rows if len(row) != 2), None):
+        raise SettingError(
+            f"{path}: the line with '{odd[0]}' has {len(odd)} values. Give each line a phrase and one category or "
+            "score, or give every line a phrase alone.",
+            ("file",),
+        )
+    if all(re.fullmatch(r"[-+]?\d*[.,]?\d+", value) for _, value in rows):
+        return {"scores": {phrase: float(value.replace(",", ".")) for phrase, value in rows}}
+    entries: dict[str, list[str]] = {}
+    for phrase, category in rows:
+        entries.setdefault(category, []).append(phrase)
+    return {"entries": entries}

@@ -1,0 +1,67 @@
+"""Words in the scope of a negation (Das and Chen 2001)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from maxent.errors import MaxentError
+from maxent.features.batch import Batch
+from maxent.features.function import register, within
+from maxent.features.ngrams import word_ngrams
+from maxent.features.phrases import Phrases
+from maxent.features.terms import Terms
+from maxent.features.tokenising import TokenFunction
+from maxent.kernels.jit import Array, kernel
+
+_ENDINGS = (*".,;:!?。、", "but")
+_NEGATOR, _ENDING, _APOSTROPHE, _T, _OTHER = range(5)
+
+
+@kernel
+def _find_scope(found: Array, roles: Array, indptr: Array, reach: int, negated: Array) -> None:
+    for i in range(len(indptr) - 1):
+        left, previous = 0, _OTHER
+        for t in range(indptr[i], indptr[i + 1]):
+            role = roles[min(found[t], len(roles) - 1)]
+            negates = (role == _NEGATOR) | ((role == _T) & (previous == _APOSTROPHE))
+            negated[t] = (left > 0) & (role == _OTHER)
+            left, previous = (reach if negates else 0 if role == _ENDING else left - 1), role
+
+
+@register
+@dataclass(frozen=True, kw_only=True)
+class Negation(TokenFunction):
+    """The words after a negator or n't, up to punctuation or "but", and at most `reach` of them."""
+
+    name = "negation"
+
+    negators: tuple[str, ...] = ("not", "no", "never", "cannot", "without", "nor", "neither", "n't", "不", "没", "沒")
+    reach: int = 5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        within(self.reach, "reach", 1, 1000)
+
+    @cached_property
+    def _roles(self) -> tuple[Phrases, Array]:
+        roles = dict.fromkeys(_ENDINGS, _ENDING) | {"'": _APOSTROPHE, "’": _APOSTROPHE}
+        tokens = self.tokens_of(list(self.negators))
+        for position, negator in enumerate(self.negators):
+            words = tokens.of(position)
+            if words[-2:] == ["'", "t"]:
+                roles["t"] = _T
+            elif len(words) == 1:
+                roles[words[0]] = _NEGATOR
+            else:
+                raise MaxentError(
+                    f"The negator '{negator}' makes {len(words)} tokens, and must make one. Is it a stop word?"
+                )
+        return Phrases(list(roles)), np.array([*roles.values(), _OTHER], np.int64)
+
+    def terms(self, batch: Batch) -> Sequence[Terms]:
+        words, (phrases, roles) = word_ngrams(self.tokens(batch)), self._roles
+        negated = np.empty(len(words), bool)
+        _find_scope(phrases.find(words), roles, words.indptr, self.reach, negated)
+        return [words.where(negated)]

@@ -1,0 +1,167 @@
+"""Feature functions that run users' code."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from maxent.errors import MaxentError
+from maxent.features.batch import Batch, Document
+from maxent.features.function import Function, Kind
+from maxent.features.plugins import Plugin
+from maxent.features.terms import Terms, named
+from maxent.kernels.jit import Array
+
+_LARGEST = 1e30
+
+
+def _documents(batch: Batch) -> list[Document]:
+    """Fresh for each function, so that one that changes doc.tokens cannot affect another."""
+    return [Document(batch, position, text) for position, text in enumerate(batch.texts())]
+
+
+def _items(result: Any) -> Iterable[Any]:
+    if isinstance(result, str):
+        return (result,)
+    if isinstance(result, Mapping):
+        return result.items()
+    if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Real):
+        return (result,)
+    return () if result is None else result
+
+
+def sorted_out(items: list[Any], ends: Sequence[int], apart: bool) -> list[Terms]:
+    """Bare names and names with values, as two blocks if `apart`, or else as one where a bare name has value 1."""
+    with suppress(TypeError):
+        return [named(items, ends), named([], np.zeros(len(ends)))] if apart else [named(items, ends)]
+    bare, measured, values, is_bare, is_measured = [], [], [], np.zeros(len(items), bool), np.zeros(len(items), bool)
+    for position, item in enumerate(items):
+        name, value = item if isinstance(item, tuple | list) and len(item) == 2 else (item, _BARE)
+        if isinstance(value, str) and isinstance(name, _NAMES):
+            name, value = f"{name}={value}", _BARE
+        if value is _BARE and not apart:
+            value = 1
+        if value is _BARE and isinstance(name, _NAMES):
+            bare.append(f"{name}")
+            is_bare[position] = True
+        elif isinstance(name, _NAMES) and isinstance(value, _NUMBERS) and abs(value) < _LARGEST:
+            if value:
+                measured.append(f"{name}")
+                values.append(value)
+                is_measured[position] = True
+        elif value is not None:
+            finite = isinstance(value, Real) and not (math.isfinite(value) and abs(value) < _LARGEST)
+            wanted = "a finite number of ordinary size" if finite else "a name, or a name and a number"
+            raise BadItem(
+                f"it gave {item!r:.80}, which is not {wanted}.", int(np.searchsorted(ends, position, "right")) - 1
+            )
+    before = [np.searchsorted(np.flatnonzero(chosen), ends) for chosen in (is_bare, is_measured)]
+    blocks = [named(bare, before[0]), named(measured, before[1], values)]
+    return blocks if apart else blocks[1:]
+
+
+_BARE = object()
+_NAMES: Any = (str, int, Integral)
+_NUMBERS: Any = (float, int, Real, np.bool_)
+
+
+class BadItem(MaxentError):
+    def __init__(self, message: str, position: int) -> None:
+        super().__init__(message)
+        self.position = position
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Custom(Function):
+    plugin: Plugin
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.plugin.mark.name
+
+    @property
+    def reads(self) -> tuple[str | None, ...]:
+        return ()
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    def spec(self) -> Any:
+        spec = self.plugin.spec()
+        return spec if self.min_count is None else {self.name: spec[self.name] | {"min_count": self.min_count}}
+
+    def _collect(self, batch: Batch, calls: Iterable[Any], per_document: int) -> list[Terms]:
+        items, ends = list[Any](), [0]
+        try:
+            for result in calls:
+                items.extend(result if type(result) in _PLAIN_RESULTS else _items(result))
+                ends.append(len(items))
+            return sorted_out(items, ends, apart=len(self.kinds) > 1)
+        except Exception as error:
+            position = error.position if isinstance(error, BadItem) else len(ends) - 1
+            raise self.plugin.failure(error, batch.row(position // per_document)) from error
+
+
+_PLAIN_RESULTS = {list, type(name for name in ())}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CustomFeature(_Custom):
+    """f(x). Bare names are weighted like words, and names with values are left as they are."""
+
+    kinds = (Kind.TEXT, Kind.MEASURED)
+
+    def terms(self, batch: Batch) -> Sequence[Terms]:
+        return self._collect(batch, map(self.plugin.call, _documents(batch)), 1)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The labels that each document may take."""
+
+    plugin: Plugin
+    labels: tuple[Any, ...] = ()
+
+    def mask(self, batch: Batch) -> Array:
+        return batch.shared("candidates", lambda: self._mask(batch))
+
+    def _mask(self, batch: Batch) -> Array:
+        mask = np.zeros((len(batch), len(self.labels)), bool)
+        columns = {str(label): column for column, label in enumerate(self.labels)}
+        for position, document in enumerate(_documents(batch)):
+            try:
+                allowed = self.plugin.call(document)
+                names = (
+                    columns if allowed is None else map(str, [allowed] if isinstance(allowed, str | int) else allowed)
+                )
+                mask[position, [columns[name] for name in names if name in columns]] = True
+                if not mask[position].any():
+                    raise MaxentError("it allowed none of the model's labels. Return None to allow them all.")
+            except Exception as error:
+                raise self.plugin.failure(error, batch.row(position)) from error
+        return mask
+
+
+@dataclass(frozen=True, kw_only=True)
+class JointFeature(_Custom):
+    """f(x, y). Its terms have a row for each document and label."""
+
+    kinds = (Kind.MEASURED,)
+
+    labels: tuple[Any, ...] = ()
+    candidates: Candidates | None = None
+
+    def terms(self, batch: Batch) -> Sequence[Terms]:
+        call, labels = self.plugin.call, self.labels
+        masks = self.candidates.mask(batch).tolist() if self.candidates else [[True] * len(labels)] * len(batch)
+        calls = (
+            call(document, label) if allowed else []
+            for document, mask in zip(_documents(batch), masks, strict=True)
+            for label, allowed in zip(labels, mask, strict=True)
+        )
+        return self._collect(batch, calls, len(labels))

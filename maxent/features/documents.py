@@ -1,0 +1,174 @@
+"""Documents in whatever form users hold them: strings, dicts, or the rows of a table."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from maxent.errors import MaxentError, suggestion
+from maxent.kernels.jit import Array
+from maxent.kernels.sparse import cut, offsets
+
+# A batch's buffers should stay in the processor's cache, and outweigh the Python calls that drive them.
+_BATCH_CHARACTERS = 2**17
+_CHARACTERS_PER_ROW = 24
+
+
+def is_blank(value: object) -> bool:
+    return (
+        value is None or type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value)
+    )
+
+
+def as_text(value: object) -> str:
+    """A cell as it would stand in a file, so that 3, 3.0 and "3" are one category."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes | bytearray):
+        raise MaxentError("A document is bytes, not text. Decode it first, as with data.decode('utf-8').")
+    if isinstance(value, list | tuple):
+        return " ".join(map(as_text, value))
+    return "" if is_blank(value) else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+@dataclass(frozen=True, eq=False)
+class Documents:
+    items: Any
+    """A list of strings, a list of mappings, or an Arrow table."""
+    text: tuple[str, ...]
+    """The columns that make up each document's text."""
+    row_numbers: Array
+    """For messages: each document's row in its source, from 1."""
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def __getitem__(self, rows: slice | Array) -> "Documents":
+        if isinstance(rows, slice):
+            items = self.items[rows]
+        else:
+            items = [self.items[i] for i in rows.tolist()] if isinstance(self.items, list) else self.items.take(rows)
+        return replace(self, items=items, row_numbers=self.row_numbers[rows])
+
+    @property
+    def are_strings(self) -> bool:
+        return isinstance(self.items, list) and (not self.items or isinstance(self.items[0], str))
+
+    @property
+    def are_mappings(self) -> bool:
+        return isinstance(self.items, list) and not self.are_strings
+
+    @cached_property
+    def columns(self) -> list[str]:
+        if self.are_strings:
+            return list(self.text) if len(self.text) == 1 else ["text"]
+        if self.are_mappings:
+            return list(dict.fromkeys(key for item in self.items for key in item))
+        return list(self.items.column_names)
+
+    def find(self, name: str) -> str | None:
+        """The column's own name, matched regardless of case and outer spaces."""
+        if name in self.columns:
+            return name
+        return next((own for own in self.columns if str(own).strip().casefold() == name.strip().casefold()), None)
+
+    def require(self, name: str) -> str:
+        if (own := self.find(name)) is None:
+            advice = (
+                "Give dicts or a table that have it." if self.are_strings else suggestion(name, map(str, self.columns))
+            )
+            raise MaxentError(f"The documents have no column '{name}'. {advice}")
+        return own
+
+    def column(self, name: str) -> list[Any]:
+        """A dict that lacks the key has an empty cell there."""
+        if self.are_mappings:
+            own = self.find(name) or name
+            return [item.get(own) for item in self.items]
+        own = self.require(name)
+        cells: list[Any] = self.items if self.are_strings else self.items[own].to_pylist()
+        return cells
+
+    def texts(self, column: str | None = None) -> list[str]:
+        if column is None and self.are_strings:
+            strings: list[str] = self.items
+            return strings
+        parts = [_as_texts(self.column(name)) for name in (self.text if column is None else [column])]
+        if len(parts) == 1:
+            return parts[0]
+        return list(map("\n".join, zip(*parts, strict=True))) if parts else [""] * len(self)
+
+    def batches(self, most_rows: int | None = None) -> list[slice]:
+        sizes = self._sizes() + max(_CHARACTERS_PER_ROW, _BATCH_CHARACTERS // most_rows if most_rows else 0)
+        return [slice(*span) for span in cut(offsets(sizes), _BATCH_CHARACTERS)]
+
+    def _sizes(self) -> Array:
+        if self.are_strings:
+            return np.fromiter(map(len, self.items), np.int64, len(self))
+        if self.are_mappings:
+            sizes = (sum(len(cell) if isinstance(cell, str) else 4 for cell in item.values()) for item in self.items)
+            return np.fromiter(sizes, np.int64, len(self))
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        texts = (column for column in self.items.columns if column.type in (pa.string(), pa.large_string()))
+        return sum((pc.binary_length(text).fill_null(0).to_numpy() for text in texts), np.zeros(len(self), np.int64))
+
+
+def _as_texts(cells: list[Any]) -> list[str]:
+    return cells if set(map(type, cells)) <= {str} else list(map(as_text, cells))
+
+
+def as_list(given: Any, what: str) -> list[Any]:
+    """A list from a sequence, an iterator, or a column of NumPy, pandas, Polars or Arrow."""
+    if isinstance(given, str | bytes | Mapping | PathLike | set) or not isinstance(given, Iterable):
+        raise MaxentError(f"Expected a list of {what}, but got one {type(given).__name__}. For one, put it in a list.")
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(given, method):
+            return list(getattr(given, method)())
+    return given if isinstance(given, list) else list(given)
+
+
+def as_documents(given: Any, text: Sequence[str] | None = None, fallback: str | None = None) -> Documents:
+    """`text` names the text columns of dicts or a table; by default, the one called "text" if there is one.
+
+    The column `fallback` serves if it is there and none of `text` is.
+    """
+    if isinstance(given, Documents):
+        return given
+    if hasattr(given, "table") and hasattr(given, "multilabel"):
+        # A corpus. Its label column is dropped, so that no feature can read the answer.
+        return Documents(given.table.drop_columns([given.label]), given.text, given.rows)
+    if hasattr(given, "columns") and not isinstance(given, Mapping):
+        import pyarrow as pa
+
+        from maxent.corpus.frames import read_frame
+
+        items = pa.concat_tables(read_frame(given, "the table"))
+    else:
+        items = _uniform(as_list(given, "documents"))
+    documents = Documents(items, tuple(text or ()), np.arange(1, len(items) + 1))
+    if text is None and (own := documents.find("text")):
+        return replace(documents, text=(own,))
+    if documents.are_strings:
+        return documents
+    found = tuple(filter(None, map(documents.find, documents.text)))
+    if text and not found and fallback and (own := documents.find(fallback)):
+        return replace(documents, text=(own,))
+    return replace(documents, text=tuple(map(documents.require, documents.text)))
+
+
+def _uniform(items: list[Any]) -> list[Any]:
+    kinds = set(map(type, items))
+    if kinds <= {str} or all(issubclass(kind, Mapping) for kind in kinds):
+        return items
+    for row, item in enumerate(items, 1):
+        if isinstance(item, Iterable) and not isinstance(item, str | bytes):
+            raise MaxentError(
+                f"Document {row} is a {type(item).__name__}. Documents must be all strings or all dicts. "
+                "Join tokens with spaces; for a matrix of numbers, use maxent.fit."
+            )
+    return [str(as_text(item)) for item in items]

@@ -1,0 +1,106 @@
+"""Running feature functions over a corpus once, and keeping the counts for any choice of rows and functions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from threading import Lock
+
+import numpy as np
+
+from maxent import progress
+from maxent.features.batch import Batch
+from maxent.features.documents import Documents
+from maxent.features.function import Function
+from maxent.features.keys import KeyTable
+from maxent.features.names import Names
+from maxent.features.tally import Tally, tally
+from maxent.kernels.jit import Array
+from maxent.kernels.threads import stream
+from maxent.memory import require_memory
+
+
+def tally_of(functions: Sequence[Function], batch: Batch, rows_each: int = 1, first_block: int = 0) -> Tally:
+    blocks = [terms for function in functions for terms in function.terms(batch)]
+    return tally(blocks, len(batch) * rows_each, first_block)
+
+
+def usable_threads(functions: Sequence[Function], threads: int) -> int:
+    """Users' code runs on one thread: it may not be safe on more, and would hold the interpreter's lock anyway."""
+    return 1 if any(True for function in functions for _ in function.plugins()) else threads
+
+
+class Extraction:
+    """Every predicate of every document, numbered as first seen. Nothing in it is fitted, so folds can share it.
+
+    With `rows_each` above 1 it holds joint features, with a row for each document and label.
+    """
+
+    def __init__(self, documents: Documents, threads: int, rows_each: int = 1) -> None:
+        self.documents, self.threads, self.rows_each = documents, threads, rows_each
+        self.numbers, self.counts = np.empty(0, np.uint32), np.empty(0, np.float32)
+        self.spans = np.empty((0, 2 * len(documents) * rows_each), np.int64)
+        self.names = Names.joined([])
+        self.blocks = np.empty(0, np.uint16)
+        """The block to which each predicate belongs."""
+        self._done: list[tuple[Function, range]] = []
+        self._lock = Lock()
+
+    def blocks_of(self, functions: Sequence[Function]) -> list[int]:
+        """Run the functions that have not been run yet. Arrays are replaced, never changed, so readers need no lock."""
+        with self._lock:
+            new: list[Function] = []
+            for function in functions:
+                if self._find(function) is None and not any(_alike(function, other) for other in new):
+                    new.append(function)
+            if new:
+                self._run(new)
+        return [block for function in functions for block in self._find(function) or ()]
+
+    def _find(self, function: Function) -> range | None:
+        return next((blocks for done, blocks in self._done if _alike(done, function)), None)
+
+    def _run(self, functions: list[Function]) -> None:
+        for column in {column for function in functions for column in function.reads if column}:
+            self.documents.require(column)
+        first_block, batches = len(self.spans), self.documents.batches(max(2**16 // self.rows_each, 1))
+        spans = np.empty((sum(len(function.kinds) for function in functions), self.spans.shape[1]), np.int64)
+        table, names, blocks, used = KeyTable(), [self.names], [self.blocks], len(self.numbers)
+        table.size = len(self.names)  # Keys depend on their block, so earlier functions' keys cannot recur.
+        numbers, counts = self.numbers, self.counts
+
+        def run(rows: slice) -> Tally:
+            return tally_of(functions, Batch(self.documents[rows]), self.rows_each, first_block)
+
+        threads = min(usable_threads(functions, self.threads), len(batches))
+        with progress.task("Extracting features", len(self.documents)) as advance:
+            for done, (rows, found) in enumerate(zip(batches, stream(run, batches, threads), strict=True)):
+                end = used + len(found.keys)
+                if end > len(numbers):
+                    room = int(end + 1.15 * (end - len(self.numbers)) * (len(batches) - done - 1) / (done + 1))
+                    require_memory(16 * room, "Keeping the features of this corpus", "Use fewer or shorter n-grams.")
+                    numbers, counts = _enlarged(numbers, used, room), _enlarged(counts, used, room)
+                fresh = table.intern(found.keys, numbers[used:end])
+                counts[used:end] = found.counts
+                spans[:, 2 * rows.start * self.rows_each : 2 * rows.stop * self.rows_each] = found.spans + used
+                edges = [0, *np.searchsorted(fresh, found.spans[:, -1]).tolist()]
+                for block, terms in enumerate(found.blocks):
+                    firsts = found.firsts.take(fresh[edges[block] : edges[block + 1]])
+                    names.append(Names.of_slices(terms.data, terms.starts.take(firsts), terms.ends.take(firsts)))
+                    blocks.append(np.full(len(firsts), first_block + block, np.uint16))
+                used = end
+                advance(rows.stop - rows.start)
+        self.names, self.blocks = Names.joined(names), np.concatenate(blocks)
+        self.numbers, self.counts, self.spans = numbers[:used], counts[:used], np.concatenate([self.spans, spans])
+        for function in functions:
+            self._done.append((function, range(first_block, first_block + len(function.kinds))))
+            first_block += len(function.kinds)
+
+
+def _alike(left: Function, right: Function) -> bool:
+    """`min_count` is applied after extraction, so it makes no difference here."""
+    return type(left) is type(right) and replace(left, min_count=None) == replace(right, min_count=None)
+
+
+def _enlarged(array: Array, used: int, size: int) -> Array:
+    larger = np.empty(size, array.dtype)
+    larger[:used] = array[:used]
+    return larger

@@ -1,0 +1,130 @@
+"""What a feature function is, and the built-in ones by name."""
+
+import importlib
+import pkgutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from enum import Enum
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+from maxent.errors import SettingError
+from maxent.features import builtin
+from maxent.features.batch import Batch
+from maxent.features.documents import Documents
+from maxent.features.terms import Terms
+from maxent.kernels.jit import Array
+
+if TYPE_CHECKING:
+    from maxent.features.plugins import Plugin
+    from maxent.features.specs import Resolver
+
+
+class Kind(Enum):
+    """How a block of terms is weighted."""
+
+    TEXT = "text"  # Follows `weighting` in full.
+    FRAGMENTS = "fragments"  # The same, for parts of words, which are weaker evidence that a text is understood.
+    HITS = "hits"  # Counts are clipped or logged as `weighting` says, but not scaled by the row.
+    MEASURED = "measured"  # Values stay as they are.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Function:
+    """A frozen dataclass whose fields are its YAML options, and whose docstring's first line describes it."""
+
+    name: ClassVar[str]
+    kinds: ClassVar[tuple[Kind, ...]] = (Kind.TEXT,)
+    """One for each block of terms that it gives."""
+    quotes_text: ClassVar[bool] = False
+    """Whether its predicates are pieces of the training text, so that one-off ones are left out by default."""
+
+    min_count: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.min_count is not None:
+            within(self.min_count, "min_count", 1, 2**31)
+
+    def terms(self, batch: Batch) -> Sequence[Terms]:
+        raise NotImplementedError
+
+    def fitted(self, documents: Documents, rows: Array) -> Self:
+        """With everything that depends on the training rows or on files filled in as options."""
+        return self
+
+    @classmethod
+    def linked(cls, options: dict[str, Any], resolver: "Resolver") -> dict[str, Any]:
+        """`options`, with those that name other functions or plug-ins resolved."""
+        return options
+
+    @property
+    def reads(self) -> tuple[str | None, ...]:
+        """The columns that it is known to read, where None is the text."""
+        return (getattr(self, "column", None),)
+
+    @property
+    def title(self) -> str:
+        """What stands before "=" in the names of its predicates."""
+        return self.name if self.reads == (None,) else f"{self.name}[{' & '.join(filter(None, self.reads))}]"
+
+    def plugins(self) -> Iterator["Plugin"]:
+        """The users' code that it runs."""
+        for field in fields(self):
+            value = getattr(self, field.name)
+            for part in value if isinstance(value, list | tuple) else [value]:
+                if hasattr(part, "plugins"):
+                    yield from part.plugins()
+
+    def spec(self) -> Any:
+        """As it is written in YAML, with its defaults filled in."""
+        options = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {self.name: {name: plain(value) for name, value in options.items() if value is not None}}
+
+
+def plain(value: Any) -> Any:
+    """An option's value, as JSON and YAML can hold it."""
+    if hasattr(value, "spec"):
+        return value.spec()
+    if isinstance(value, dict):
+        return {str(key): plain(each) for key, each in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain, value), key=repr)
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    return str(value) if isinstance(value, Path | str) else value
+
+
+def within(value: object, option: str, least: int, most: int) -> None:
+    if type(value) is not int or not least <= value <= most:
+        raise SettingError(f"{option} is {value!r}, but must be a whole number from {least} to {most:,}.", (option,))
+
+
+def check_range(pair: Sequence[int], option: str, most: int) -> None:
+    if len(pair) != 2 or pair[0] > pair[1]:
+        raise SettingError(f"{option} is {list(pair)}. Give the shortest and the longest, such as [1, 2].", (option,))
+    for value in pair:
+        within(value, option, 1, most)
+
+
+F = TypeVar("F", bound=type[Function])
+_registered: dict[str, type[Function]] = {}
+
+
+def register(function: F) -> F:
+    _registered[function.name] = function
+    return function
+
+
+def builtin_named(name: str) -> type[Function] | None:
+    """Most models use only words and chars, and need not import the rest."""
+    importlib.import_module(f"{builtin.__name__}.ngrams")
+    return _registered.get(name) or builtins().get(name)
+
+
+@cache
+def builtins() -> dict[str, type[Function]]:
+    """Every function that a file in `builtin` registers."""
+    for module in pkgutil.iter_modules(builtin.__path__, f"{builtin.__name__}."):
+        importlib.import_module(module.name)
+    return dict(sorted(_registered.items()))

@@ -1,0 +1,117 @@
+"""A 64-bit key for each predicate's name, and the open-addressing table that numbers the keys.
+
+There are no hash buckets: two names share a weight only if all 63 bits of their keys agree, which among ten million
+predicates happens to any pair in about one model in 200,000.
+"""
+
+import numpy as np
+
+from maxent.kernels.jit import Array, inline, kernel
+from maxent.kernels.machine import choose, folded_product, prefetch, read_word
+
+MISSING = 2**32 - 1
+_AHEAD = 24
+# The first two hold a byte that UTF-8 never does, so no text can turn a factor into 0.
+_A, _B, _C = np.uint64(0x9E3779FB7F4A7C15), np.uint64(0xD6E8FEB86659FD93), np.uint64(0xA0761D6478BD642F)
+_BYTE_MASKS = np.array([2 ** (8 * min(max(size, 0), 8)) - 1 for size in range(-8, 17)], np.uint64)
+
+
+@inline
+def key_of(data: Array, start: int, end: int, block: int) -> int:
+    at, left = np.int64(start), np.int64(end) - np.int64(start)
+    state = np.uint64(block) << np.uint64(32) ^ np.uint64(left)
+    while left > 16:
+        state = folded_product(folded_product(read_word(data, at) ^ _A, read_word(data, at + 8) ^ _B) ^ state, _C)
+        at, left = at + 16, left - 16
+    low = read_word(data, at) & _BYTE_MASKS[np.uint64(left + 8)]
+    high = read_word(data, at + 8) & _BYTE_MASKS[np.uint64(left)]
+    return folded_product(folded_product(low ^ _A, high ^ _B) ^ state, _C) | np.uint64(1)  # 0 marks a free slot.
+
+
+@kernel
+def write_keys(data: Array, starts: Array, ends: Array, block: int, keys: Array) -> None:
+    for t in range(len(starts)):
+        keys[t] = key_of(data, starts[t], ends[t], block)
+
+
+@inline
+def _home(key: int, slots: Array) -> int:
+    """From the key's high bits, so that moving to a larger table writes it in order."""
+    return (key >> np.uint64(32)) * np.uint64(len(slots) >> 1) >> np.uint64(32) << np.uint64(1)
+
+
+@inline
+def _slot_of(keys: Array, t: int, slots: Array) -> int:
+    """Where keys[t] is, or would go. `slots` alternates keys and their numbers."""
+    prefetch(slots, _home(keys[np.uint64(min(t + _AHEAD, len(keys) - 1))], slots))
+    key = keys[t]
+    slot = _home(key, slots)
+    while min(slots[slot] ^ key, slots[slot]) != 0:
+        slot = (slot + np.uint64(2)) & np.uint64(len(slots) - 1)
+    return slot
+
+
+@kernel
+def look_up(keys: Array, slots: Array, numbers: Array) -> None:
+    for t in range(min(_AHEAD, len(keys))):
+        prefetch(slots, _home(keys[t], slots))
+    for t in range(len(keys)):
+        slot = _slot_of(keys, t, slots)
+        numbers[t] = choose(slots[slot] == 0, MISSING, slots[slot + np.uint64(1)])
+
+
+@kernel
+def _intern(keys: Array, slots: Array, size: int, numbers: Array, fresh: Array) -> int:
+    added = 0
+    for t in range(len(keys)):
+        slot = _slot_of(keys, t, slots)
+        free = slots[slot] == 0
+        number = choose(free, size + added, slots[slot + np.uint64(1)])
+        slots[slot], slots[slot + np.uint64(1)], numbers[t], fresh[np.uint64(added)] = keys[t], number, number, t
+        added += free
+    return added
+
+
+@kernel
+def _move(old: Array, slots: Array) -> None:
+    for source in range(0, len(old), 2):
+        if old[source]:
+            slot = _home(old[source], slots)
+            while slots[slot]:
+                slot = (slot + np.uint64(2)) & np.uint64(len(slots) - 1)
+            slots[slot], slots[slot + np.uint64(1)] = old[source], old[source + 1]
+
+
+class KeyTable:
+    """Numbers keys from 0 in the order in which they are first seen."""
+
+    def __init__(self) -> None:
+        self.slots = np.zeros(32, np.uint64)
+        self.size = 0
+
+    def reserve(self, keys: int) -> None:
+        """Keep the table at most half full with this many keys in it."""
+        if 4 * keys > len(self.slots):
+            old, self.slots = self.slots, np.zeros(1 << (4 * keys).bit_length(), np.uint64)
+            if self.size:
+                _move(old, self.slots)
+
+    def intern(self, keys: Array, numbers: Array) -> Array:
+        """Write each key's number, and return the positions of the keys that were new."""
+        self.reserve(self.size + len(keys))
+        fresh = np.empty(len(keys) + 1, np.int64)
+        added = _intern(keys, self.slots, self.size, numbers, fresh)
+        self.size += added
+        return fresh[:added]
+
+    def look_up(self, keys: Array) -> Array:
+        """Each key's number, or MISSING."""
+        numbers = np.empty(len(keys), np.uint32)
+        look_up(keys, self.slots, numbers)
+        return numbers
+
+
+def keys_of(data: Array, starts: Array, ends: Array, block: int = 0) -> Array:
+    keys = np.empty(len(starts), np.uint64)
+    write_keys(data, starts, ends, block, keys)
+    return keys

@@ -1,0 +1,83 @@
+"""The names of predicates, packed end to end. No Python string is made for one until it is asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxent.errors import MaxentError
+from maxent.features.terms import copy_bytes
+from maxent.features.tokens import END, PADDING, START
+from maxent.kernels.jit import Array, kernel
+from maxent.kernels.sparse import offsets
+
+_SHOWN = {START: "<s>", END: "</s>"}
+
+
+@kernel
+def _pack(data: Array, starts: Array, ends: Array, packed: Array) -> None:
+    at = 0
+    for t in range(len(starts)):
+        at = copy_bytes(data, starts[t], ends[t], packed, at)
+
+
+@dataclass(frozen=True, eq=False)
+class Names:
+    data: Array  # uint8, padded
+    ends: Array  # uint32: name j is data[ends[j] : ends[j + 1]]
+
+    @staticmethod
+    def of_slices(data: Array, starts: Array, ends: Array) -> "Names":
+        edges = offsets(ends - starts)
+        packed = np.empty(edges[-1] + PADDING, np.uint8)
+        _pack(data, starts, ends, packed)
+        return Names(packed, _narrow(edges))
+
+    @staticmethod
+    def of_sizes(data: Array, sizes: Array) -> "Names":
+        return Names(np.concatenate([data, np.zeros(PADDING, np.uint8)]), _narrow(offsets(sizes)))
+
+    @staticmethod
+    def joined(parts: Sequence["Names"]) -> "Names":
+        if len(parts) == 1:
+            return parts[0]
+        data = np.concatenate([*(part.text for part in parts), np.zeros(PADDING, np.uint8)])
+        sizes = np.concatenate([np.empty(0, np.uint32), *(part.sizes for part in parts)])
+        return Names(data, _narrow(offsets(sizes)))
+
+    def __len__(self) -> int:
+        return len(self.ends) - 1
+
+    def __getitem__(self, number: int) -> str:
+        return self.data[self.ends[number] : self.ends[number + 1]].tobytes().decode(errors="replace").translate(_SHOWN)
+
+    @property
+    def text(self) -> Array:
+        return self.data[: self.ends[-1]]
+
+    @property
+    def sizes(self) -> Array:
+        return np.diff(self.ends)
+
+    def take(self, numbers: Array) -> "Names":
+        return Names.of_slices(self.data, self.ends.take(numbers), self.ends[1:].take(numbers))
+
+    def holding(self, byte: int) -> Array:
+        """Whether each name has this byte in it."""
+        found: Array = np.diff(np.searchsorted(np.flatnonzero(self.text == byte), self.ends)) > 0
+        return found
+
+    def sorted_order(self, first: int, last: int) -> Array:
+        """The numbers from `first` to `last`, in the order of their names' bytes."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        buffers = [None, pa.py_buffer(self.ends[first : last + 1].astype(np.int64)), pa.py_buffer(self.data)]
+        order: Array = pc.sort_indices(pa.Array.from_buffers(pa.large_binary(), last - first, buffers)).to_numpy()
+        return order.astype(np.int64) + first
+
+
+def _narrow(edges: Array) -> Array:
+    if edges[-1] >= 2**32 - PADDING:
+        raise MaxentError("The names of the features take more than 4 GB. Use shorter n-grams, or fewer functions.")
+    return edges.astype(np.uint32)

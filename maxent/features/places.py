@@ -1,0 +1,46 @@
+"""Where tokens lie in the text as the user wrote it, before normalising and folding."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+from maxent.features.characters import kind_of, normalised
+
+Place: TypeAlias = tuple[int, int]  # Positions of characters, as in text[start:end].
+_LONGEST_CLUSTER = 32
+
+
+def _clusters(text: str) -> Iterator[Place]:
+    """The shortest runs of characters that normalise independently of their neighbours."""
+    start = 0
+    for end in range(1, len(text)):
+        run, following = text[start:end], text[end]
+        joins = not following.isascii() and (
+            kind_of(following) in ("mark", "ignored")
+            or normalised(run + following, "folded") != normalised(run, "folded") + normalised(following, "folded")
+        )
+        if not joins or end - start > _LONGEST_CLUSTER:
+            yield start, end
+            start = end
+    if text:
+        yield start, len(text)
+
+
+def _comparable(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    visible = (character for character in normalised(text, "folded") if kind_of(character) != "ignored")
+    return "".join(visible).encode(errors="replace").decode().replace("\ufffd", "?")
+
+
+def align(texts: Sequence[str], tokens: Sequence[str]) -> list[Place | None]:
+    """The place of each token of the first text, or None for one that a tokeniser has rewritten."""
+    pieces = [(_comparable(texts[0][start:end]), (start, end)) for start, end in _clusters(texts[0])]
+    folded, origins = "".join(piece for piece, _ in pieces), [place for piece, place in pieces for _ in piece]
+    places: list[Place | None] = []
+    position = 0
+    for token in map(_comparable, tokens):
+        found = folded.find(token, position) if token else -1
+        if found >= 0:
+            position = found + len(token)
+        places.append((origins[found][0], origins[position - 1][1]) if found >= 0 else None)
+    return places

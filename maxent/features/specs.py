@@ -1,0 +1,167 @@
+"""From features as users write them, in YAML or Python, to feature functions."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from maxent.errors import MaxentError, SettingError, suggestion
+from maxent.features import plugins
+from maxent.features.custom import CustomFeature, JointFeature
+from maxent.features.function import Function, builtin_named, builtins
+from maxent.features.plugins import Plugin, Role, mark_of
+
+_ARGUMENTS: dict[Role, int] = {"feature": 1, "joint_feature": 2, "candidates": 1, "tokeniser": 1}
+
+
+@contextmanager
+def under(*key: str | int) -> Iterator[None]:
+    """Mistakes in here lie under this key."""
+    try:
+        yield
+    except SettingError as error:
+        error.key = (*key, *error.key)
+        raise
+
+
+@dataclasses.dataclass(frozen=True)
+class Resolver:
+    """Finds a name among the supplied plug-ins, the built-ins, then the imported and the installed plug-ins."""
+
+    supplied: Mapping[str, Callable[..., Any]] = dataclasses.field(default_factory=dict)
+    folder: Path = Path()
+    """Where options that are relative paths start."""
+    convert: bool = True
+    """Whether options need converting to their declared types. Those of a model file's built-ins do not."""
+
+    def functions(self, specs: Iterable[Any]) -> tuple[Function, ...]:
+        found = []
+        for position, spec in enumerate(specs):
+            with under(position):
+                found.append(self.function(spec))
+        return tuple(found)
+
+    def function(self, spec: Any) -> Function:
+        if isinstance(spec, Function):
+            return spec
+        target, options = _parts(spec)
+        if isinstance(target, str) and target not in self.supplied and (builtin := builtin_named(target)):
+            with under(target):
+                if self.convert:
+                    options = _converted(target, builtin, 0, options, self.folder)
+                return builtin(**builtin.linked(options, self))
+        shared = (
+            {"min_count": options.pop("min_count")}
+            if "min_count" in options and not self._takes(target, "min_count")
+            else {}
+        )
+        plugin = self._plugin(target, options, ("feature", "joint_feature"), builtins)
+        with under(plugin.mark.name):
+            shared = _converted(plugin.mark.name, Function, 0, shared, self.folder) if shared else {}
+            return (CustomFeature if plugin.mark.role == "feature" else JointFeature)(plugin=plugin, **shared)
+
+    def tokeniser(self, spec: Any, also: Iterable[str]) -> Plugin:
+        with under("tokeniser"):
+            return self._plugin(*_parts(spec), ("tokeniser",), lambda: also)
+
+    def candidates(self, spec: Any) -> Plugin:
+        return self._plugin(*_parts(spec), ("candidates",), tuple)
+
+    def find(self, name: str) -> Callable[..., Any] | None:
+        return self.supplied.get(name) or plugins.imported.get(name) or plugins.load_installed(name)
+
+    def _takes(self, target: Any, option: str) -> bool:
+        found = self.find(target) if isinstance(target, str) else target
+        return found is not None and option in inspect.signature(found).parameters
+
+    def _plugin(
+        self, target: Any, options: dict[str, Any], roles: tuple[Role, ...], others: Callable[[], Iterable[str]]
+    ) -> Plugin:
+        found = self.find(target) if isinstance(target, str) else target
+        if found is None:
+            known = [
+                name for name, each in (plugins.imported | dict(self.supplied)).items() if mark_of(each).role in roles
+            ]  # type: ignore[union-attr]
+            names = [*others(), *known, *plugins.installed()]
+            advice = suggestion(target, names) if names else ""
+            raise SettingError(
+                f"there is no {roles[0]} '{target}'. {advice} For one of your own, list its file in 'plugins'."
+            )
+        mark = mark_of(found)
+        if mark is None or mark.role not in roles:
+            raise SettingError(
+                f"'{getattr(found, '__name__', found)}' needs the decorator @maxent.{roles[0]} to be used here."
+            )
+        with under(mark.name):
+            arguments = 0 if inspect.isclass(found) else _ARGUMENTS[mark.role]
+            return Plugin(found, _converted(mark.name, found, arguments, options, self.folder))
+
+
+def _parts(spec: Any) -> tuple[Any, dict[str, Any]]:
+    """A name or a marked function, and its options."""
+    if isinstance(spec, Plugin):
+        return spec.target, dict(spec.options)
+    if isinstance(spec, partial) and not spec.args:
+        return spec.func, dict(spec.keywords)
+    if isinstance(spec, str) or inspect.isroutine(spec) or inspect.isclass(spec):
+        return spec, {}
+    if mark_of(spec) and dataclasses.is_dataclass(spec):
+        return type(spec), {field.name: getattr(spec, field.name) for field in dataclasses.fields(spec) if field.init}
+    if isinstance(spec, Mapping) and len(spec) == 1:
+        ((target, options),) = spec.items()
+        if options is None or isinstance(options, Mapping):
+            return target, dict(options or {})
+        raise SettingError(
+            f"the options of '{target}' must be named, as in {{{target}: {{option: value}}}}.", (target,)
+        )
+    if isinstance(spec, Mapping) and spec:
+        raise SettingError(
+            f"one entry has several keys ({', '.join(map(str, spec))}). Indent a function's options under its name, "
+            "and start each function with its own dash."
+        )
+    raise SettingError(f"{spec!r:.60} is not a name, a name with options, or a decorated function.")
+
+
+def _converted(name: str, target: Any, arguments: int, options: dict[str, Any], folder: Path) -> dict[str, Any]:
+    from maxent.validation import checked_options
+
+    return checked_options(name, target, arguments, options, folder)
+
+
+def resolved_settings(sources: list[Any], features: list[Any] | None, candidates: Any, folder: Path) -> dict[str, Any]:
+    """The settings `plugins`, `features` and `candidates`, with names and paths replaced by what they stand for."""
+    located = [
+        (folder / source).resolve() if isinstance(source, str | Path) and plugins.is_file(source) else source
+        for source in sources
+    ]
+    found: dict[str, Callable[..., Any]] = {}
+    for position, source in enumerate(located):
+        try:
+            found |= plugins.supplied([source])
+        except MaxentError as error:
+            raise SettingError(str(error), ("plugins", position)) from error
+    resolver = Resolver(found, folder)
+    with under("features"):
+        if features == []:
+            raise SettingError("features is empty. List at least one, or leave the key out for the defaults.")
+        functions = None if features is None else list(resolver.functions(features))
+        _require_distinct(functions or [])
+    with under("candidates"):
+        restriction = None if candidates is None else resolver.candidates(candidates)
+    return {"plugins": located, "features": functions, "candidates": restriction}
+
+
+def _require_distinct(functions: list[Function]) -> None:
+    """A model file knows a function by its name alone."""
+    targets: dict[str, Any] = {}
+    for position, function in enumerate(functions):
+        if function in functions[:position]:
+            raise SettingError(f"'{function.name}' is listed twice with the same options. Remove one.", (position,))
+        named = [(plugin.mark.name, plugin.target) for plugin in function.plugins()]
+        for name, target in named if hasattr(function, "plugin") else [(function.name, type(function)), *named]:
+            if targets.setdefault(name, target) is not target:
+                message = f"two different functions are called '{name}'. Rename yours: @maxent.feature(name=...)."
+                raise SettingError(message, (position,))

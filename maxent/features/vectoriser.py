@@ -1,0 +1,101 @@
+"""Fitted features: everything needed to turn new documents into rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from maxent.features import weighing
+from maxent.features.batch import Batch
+from maxent.features.extraction import tally_of
+from maxent.features.function import Function, Kind
+from maxent.features.keys import KeyTable, keys_of
+from maxent.features.names import Names
+from maxent.kernels.jit import Array
+from maxent.kernels.sparse import SparseRows
+
+Weighting: TypeAlias = Literal["binary", "count", "tfidf", "informative"]
+BIAS = "<bias>"
+
+
+def rule_for(kind: Kind, weighting: Weighting) -> int:
+    if kind is Kind.MEASURED or weighting == "count":
+        return weighing.RAW
+    if weighting == "binary":
+        return weighing.BINARY
+    return weighing.LOGGED if kind is Kind.HITS else weighing.UNIT
+
+
+@dataclass(frozen=True, eq=False)
+class Vectoriser:
+    """Columns are grouped by block, and the bias comes last."""
+
+    functions: tuple[Function, ...]
+    weighting: Weighting
+    names: Names
+    edges: Array  # int64: block b has the columns from edges[b] to edges[b + 1]
+    scales: Array  # float32, for each name
+    bias: bool
+    rows_each: int = 1
+
+    @property
+    def columns(self) -> int:
+        return len(self.names) + self.bias
+
+    @cached_property
+    def owners(self) -> list[Function]:
+        """The function of each block."""
+        return [function for function in self.functions for _ in function.kinds]
+
+    @cached_property
+    def rules(self) -> Array:
+        kinds = [kind for function in self.functions for kind in function.kinds]
+        rules = [(rule_for(kind, self.weighting), int(kind is Kind.FRAGMENTS)) for kind in kinds]
+        return np.array(rules, np.int64).ravel()
+
+    def spans(self) -> Iterator[tuple[int, int]]:
+        return pairwise(self.edges.tolist())
+
+    def keys(self) -> Array:
+        data, ends = self.names.data, self.names.ends
+        parts = [keys_of(data, ends[a:b], ends[a + 1 : b + 1], block) for block, (a, b) in enumerate(self.spans())]
+        return np.concatenate([np.empty(0, np.uint64), *parts])
+
+    @cached_property
+    def table(self) -> KeyTable:
+        table = KeyTable()
+        table.reserve(3 * len(self.names) // 2)  # Roomy, because most look-ups in new text end at a free slot.
+        table.intern(self.keys(), np.empty(len(self.names), np.uint32))
+        return table
+
+    def name(self, column: int) -> str:
+        if column == len(self.names):
+            return BIAS
+        owner = self.owners[int(np.searchsorted(self.edges, column, "right")) - 1]
+        return f"{owner.title}={self.names[column]}"
+
+    def rows(self, batch: Batch) -> tuple[SparseRows, Array]:
+        """The batch's rows, and whether each has any known evidence."""
+        size = len(batch) * self.rows_each
+        found = tally_of(self.functions, batch, self.rows_each)
+        columns, room = self.table.look_up(found.keys), len(found.keys) + size
+        indptr, indices, values = np.zeros(size + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32)
+        evidence, scratch = np.empty(size, np.uint8), (np.empty(room, np.uint32), np.empty(room, np.float32))
+        weighing.weigh(
+            np.arange(size), found.spans.ravel(), self.rules, columns, found.counts, None, self.scales, self.bias, *scratch,
+            indptr, indices, values, evidence,
+        )  # fmt: skip
+        return SparseRows(indptr, indices[: indptr[-1]], values[: indptr[-1]], self.columns), evidence.view(bool)
+
+    def take(self, columns: Array) -> "Vectoriser":
+        """With only these named columns, which must still be grouped by block."""
+        blocks = np.searchsorted(self.edges, columns, "right") - 1
+        edges = np.searchsorted(blocks, np.arange(len(self.edges)))
+        return replace(self, names=self.names.take(columns), edges=edges, scales=self.scales[columns])
+
+    def sorted_columns(self) -> Array:
+        """The named columns by block and name. In first-seen order, bigrams would spell out the training text."""
+        return np.concatenate([np.empty(0, np.int64), *(self.names.sorted_order(*span) for span in self.spans())])

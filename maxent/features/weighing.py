@@ -1,0 +1,71 @@
+"""From counts to the values in a document's row."""
+
+import math
+
+import numpy as np
+
+from maxent.features.keys import MISSING
+from maxent.kernels.jit import Array, inline, kernel
+
+# What becomes of a block's counts. UNIT blocks are logged, scaled by predicate, and share a total length of 1.
+RAW, BINARY, LOGGED, UNIT = range(4)
+# Almost any word shares a few character n-grams with the vocabulary. They are evidence only if half are known.
+WHOLE_EVIDENCE, PARTIAL_EVIDENCE = range(2)
+_LOGGED = np.array([0.0, *(1 + math.log(count) for count in range(1, 256))], np.float32)
+
+
+@inline
+def _logged(count: float) -> float:
+    return _LOGGED[np.uint8(count)] if count < 256 else np.float32(1 + math.log(count))
+
+
+@kernel
+def weigh(
+    rows: Array, spans: Array, rules: Array, numbers: Array, counts: Array, columns: Array | None,
+    scales: Array, bias: bool, known: Array, amounts: Array,
+    indptr: Array, indices: Array, values: Array, evidence: Array,
+) -> None:  # fmt: skip
+    """Write `rows` one after another from indptr[0], leaving out the predicates that are MISSING.
+
+    `rules` holds each block's treatment and kind of evidence, and `spans` is as in a Tally, flattened. `columns` maps
+    numbers to columns, if they are not columns already. `known` and `amounts` are scratch for one block of a row.
+    """
+    at, blocks = indptr[0], len(rules) // 2
+    stride = len(spans) // max(blocks, 1)
+    for position in range(len(rows)):
+        i, opening, units, convincing = rows[position], at, 0, False
+        # The blocks that share a length come first, so that they can be scaled together.
+        for unit_pass in (True, False):
+            for b in range(blocks):
+                rule, start, stop = rules[2 * b], spans[b * stride + 2 * i], spans[b * stride + 2 * i + 1]
+                if (rule == UNIT) != unit_pass:
+                    continue
+                found = np.uint64(0)
+                for p in range(np.uint64(start), np.uint64(stop)):
+                    column = numbers[p] if columns is None else columns[numbers[p]]
+                    known[found], amounts[found] = column, counts[p]
+                    found += np.uint64(column != MISSING)
+                size = np.int64(found)
+                convincing |= size > 0 and (rules[2 * b + 1] == WHOLE_EVIDENCE or 2 * size >= stop - start)
+                factor = np.float32(1)
+                if rule == UNIT:
+                    squares = 0.0
+                    for p in range(found):
+                        amounts[p] = _logged(amounts[p]) * scales[known[p]]
+                        squares += amounts[p] * amounts[p]
+                    factor = np.float32(1 / math.sqrt(squares) if squares > 0 else 0)
+                    units += squares > 0
+                elif rule != RAW:
+                    for p in range(found):
+                        amounts[p] = 1 if rule == BINARY else _logged(amounts[p])
+                for p in range(found):
+                    indices[np.uint64(at) + p], values[np.uint64(at) + p] = known[p], amounts[p] * factor
+                at += size
+            if unit_pass and units > 1:
+                share = np.float32(1 / math.sqrt(units))
+                for p in range(np.uint64(opening), np.uint64(at)):
+                    values[p] *= share
+        if bias:
+            indices[at], values[at] = len(scales), 1
+            at += 1
+        indptr[position + 1], evidence[position] = at, convincing

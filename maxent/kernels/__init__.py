@@ -1,0 +1,1 @@
+"""Compiled building blocks that features, solvers and models share."""

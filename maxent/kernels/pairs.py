@@ -1,0 +1,107 @@
+"""Which (predicate, label) pairs have a weight, and where each one lies in the flat array of weights."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from maxent.kernels.jit import Array
+from maxent.kernels.products import add_counts, add_scores
+from maxent.kernels.sparse import SparseRows, offsets, ranges_of
+from maxent.kernels.threads import spread
+
+_WORK_PER_THREAD = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Every predicate with every label from `first` on, or else the pairs that `starts` and `members` list."""
+
+    predicates: int
+    labels: int
+    first: int = 0
+    starts: Array | None = None  # int64: predicate j owns the weights from starts[j] to starts[j + 1]
+    members: Array | None = None  # uint32: the label of each weight
+
+    @property
+    def kind(self) -> Literal["all", "observed", "reference"]:
+        return "observed" if self.starts is not None else "reference" if self.first else "all"
+
+    @property
+    def width(self) -> int:
+        return self.labels - self.first
+
+    @property
+    def size(self) -> int:
+        return self.predicates * self.width if self.members is None else len(self.members)
+
+    @property
+    def layout(self) -> tuple[int, Array | None, Array | None]:
+        """As kernels take it."""
+        return self.width, self.starts, self.members
+
+    def repeat(self, per_predicate: Array) -> Array:
+        """A value for each weight, from a value for each predicate."""
+        return np.repeat(per_predicate, self.width if self.starts is None else np.diff(self.starts))
+
+    def label_of_each(self) -> Array:
+        return np.tile(np.arange(self.first, self.labels), self.predicates) if self.members is None else self.members
+
+    def locate(self, positions: Array) -> tuple[Array, Array]:
+        """The predicate and the label of the weights at these positions."""
+        if self.starts is None or self.members is None:
+            return positions // self.width, positions % self.width + self.first
+        return np.searchsorted(self.starts, positions, "right") - 1, self.members[positions].astype(np.int64)
+
+    def table(self, weights: Array) -> Array:
+        """Predicates × labels, with 0 for the pairs that have no weight."""
+        if self.kind == "all":
+            return weights.reshape(self.predicates, self.labels)
+        table = np.zeros((self.predicates, self.labels), weights.dtype)
+        if self.members is None:
+            table[:, self.first :] = weights.reshape(self.predicates, self.width)
+        else:
+            table[self.repeat(np.arange(self.predicates)), self.members] = weights
+        return table
+
+    def take(self, predicates: Array, weights: Array) -> "tuple[Pairs, Array]":
+        """The pairs and weights of some predicates, in the order given."""
+        if self.starts is None or self.members is None:
+            taken = weights.reshape(self.predicates, self.width).take(predicates, axis=0)
+            return replace(self, predicates=len(predicates)), taken.ravel()
+        sizes = self.starts[predicates + 1] - self.starts[predicates]
+        positions = ranges_of(self.starts[predicates], sizes)
+        return Pairs(len(predicates), self.labels, 0, offsets(sizes), self.members[positions]), weights[positions]
+
+    def only(self, chosen: Array) -> "Pairs":
+        """The pairs of the weights that the mask `chosen` marks."""
+        positions = np.flatnonzero(chosen)
+        if self.starts is None or self.members is None:
+            starts, members = np.arange(self.predicates + 1) * self.width, positions % self.width + self.first
+        else:
+            starts, members = self.starts, self.members[positions]
+        return Pairs(self.predicates, self.labels, 0, np.searchsorted(positions, starts), members.astype(np.uint32))
+
+    @staticmethod
+    def listed(table: Any) -> "Pairs":
+        """The stored entries of a SciPy matrix of predicates × labels."""
+        rows = table.tocsr().sorted_indices()
+        return Pairs(table.shape[0], table.shape[1], 0, rows.indptr.astype(np.int64), rows.indices.astype(np.uint32))
+
+    def add_scores(self, rows: SparseRows, weights: Array, scores: Array, span: tuple[int, int]) -> None:
+        """scores[i, k] += Σ_j rows[i, j]·weight(j, k), for the rows in `span`."""
+        add_scores(*rows.arrays, *span, weights, *self.layout, scores.ravel()[self.first :], self.labels)
+
+    def add_counts(self, rows: SparseRows, coefficients: Array, counts: Array, threads: int) -> None:
+        """count(j, k) += Σ_i rows[i, j]·coefficients[i, k]."""
+        # Every thread reads all the rows to find its share, which pays only when an entry has several labels to add.
+        useful = min(threads, self.width, len(rows.values) * self.width // _WORK_PER_THREAD)
+        shares = 1 << max(useful.bit_length() - 1, 0)
+        longest = int(np.diff(rows.indptr).max()) + 1 if shares > 1 else 0
+        flat = coefficients.ravel()[self.first :]
+
+        def add_share(share: int) -> None:
+            scratch = np.empty(longest, np.uint32), np.empty(longest, rows.values.dtype)
+            add_counts(*rows.arrays, share, shares, *scratch, counts, *self.layout, flat, self.labels)
+
+        spread(add_share, range(shares), shares)

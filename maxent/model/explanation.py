@@ -1,0 +1,158 @@
+"""Why a model chose a label: each feature's exact share of the log-odds, and where it lies in the text."""
+
+import html
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from maxent.errors import MaxentError, suggestion
+from maxent.features.batch import Batch
+from maxent.features.keys import MISSING, keys_of
+from maxent.features.places import Place
+from maxent.features.vectoriser import Vectoriser
+from maxent.kernels.jit import Array
+from maxent.model.scorer import Inputs, Scorer
+
+if TYPE_CHECKING:
+    from maxent.model.model import Model
+
+
+@dataclass(frozen=True)
+class Contribution:
+    feature: str
+    value: float
+    weight: float
+    """The feature's weight for the label, less its weight for the runner-up."""
+    contribution: float
+    """value × weight."""
+    spans: tuple[Place, ...] = ()
+    """Each (start, end) of the characters from which it came."""
+    column: str | None = None
+    """The column in which the spans lie, or None for the text."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    text: str
+    label: Any
+    probability: float
+    runner_up: Any
+    """None where there is no other candidate, or where a multi-label model weighs the label against its absence."""
+    log_odds: float
+    """log(p(label) / p(runner_up)), which the contributions add up to."""
+    status: str
+    contributions: tuple[Contribution, ...] = field(repr=False)
+    """Largest first, the bias among them."""
+
+    def to_dict(self) -> dict[str, Any]:
+        listed = [asdict(each) | {"spans": [list(span) for span in each.spans]} for each in self.contributions]
+        return vars(self) | {"contributions": listed}
+
+    def highlights(self) -> list[tuple[str, float]]:
+        """The text in pieces, each with a strength from −1 (against the label) to 1 (for it)."""
+        changes = np.zeros(len(self.text) + 1)
+        for each in self.contributions:
+            characters = sum(end - start for start, end in each.spans)
+            for start, end in each.spans if each.column is None and characters else ():
+                changes[start] += each.contribution / characters
+                changes[end] -= each.contribution / characters
+        strengths = np.cumsum(changes[:-1])
+        levels = np.round(strengths / max(np.abs(strengths).max(initial=0), 1e-12), 1) + 0.0
+        runs = groupby(zip(self.text, levels.tolist(), strict=True), key=lambda pair: pair[1])
+        return [("".join(character for character, _ in run), level) for level, run in runs]
+
+    def highlighted_html(self) -> str:
+        """Blue speaks for the label and orange against it."""
+        return "".join(
+            f'<span style="background:rgba({"37,120,220" if level > 0 else "235,110,20"},{0.55 * abs(level):.2f})">'
+            f"{html.escape(piece)}</span>"
+            if level
+            else html.escape(piece)
+            for piece, level in self.highlights()
+        )
+
+    @property
+    def headline(self) -> str:
+        against = "" if self.runner_up is None else f" against {self.runner_up}"
+        return f"{self.label} (probability {self.probability:.3f}), log-odds {self.log_odds:+.3f}{against}"
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [self.headline, *(f"{each.contribution:+9.3f}  {each.feature}" for each in self.contributions[:10])]
+        )
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f'<tr><td>{each.contribution:+.3f}</td><td style="text-align:left">{html.escape(each.feature)}</td></tr>'
+            for each in self.contributions[:10]
+        )
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(self.headline)}</b></p>'
+            f'<p style="white-space:pre-wrap">{self.highlighted_html()}</p><table>{rows}</table></div>'
+        )
+
+
+def explain(model: "Model", batch: Batch, label: Any) -> Explanation:
+    scorer, labels = model.scorer, model.labels
+    inputs = scorer.inputs(batch)
+    scores = scorer.scores(inputs)
+    ranked = [int(k) for k in np.argsort(-scores[0], kind="stable") if np.isfinite(scores[0, k])]
+    named = {str(labels[k]): k for k in ranked}
+    if label is not None and str(label) not in named:
+        raise MaxentError(f"The model cannot give this document the label '{label}'. {suggestion(label, named)}")
+    chosen = ranked[0] if label is None else named[str(label)]
+    other = None if model.multilabel else next((k for k in ranked if k != chosen), None)
+    signs = np.zeros(len(labels))
+    if model.multilabel or other is not None:
+        signs[chosen] = 1
+    if other is not None:
+        signs[other] = -1
+    contributions = [*_crossed(scorer, inputs, batch, signs), *_joint(scorer, inputs, signs)]
+    contributions.sort(key=lambda each: (-abs(each.contribution), each.feature))
+    log_odds = float(scores[0, signs != 0] @ signs[signs != 0])
+    decisions = model.decisions(scores, inputs.evidence)
+    probability, runner_up = float(decisions.probabilities[0, chosen]), None if other is None else labels[other]
+    text, status = batch.texts()[0], decisions.status[0]
+    return Explanation(text, labels[chosen], probability, runner_up, log_odds, status, tuple(contributions))
+
+
+def _crossed(scorer: Scorer, inputs: Inputs, batch: Batch, signs: Array) -> Iterator[Contribution]:
+    columns, places = inputs.matrix.indices.astype(np.int64), _places(scorer.vectoriser, batch)
+    pairs, weights = scorer.pairs.take(columns, scorer.weights[: scorer.pairs.size])
+    differences = pairs.table(weights)[:, signs != 0] @ signs[signs != 0]
+    for column, value, weight in zip(
+        columns.tolist(), inputs.matrix.values.tolist(), differences.tolist(), strict=True
+    ):
+        if weight and value:
+            source, spans = places.get(column, (None, []))
+            yield Contribution(
+                scorer.vectoriser.name(column), value, weight, value * weight, tuple(sorted(spans)), source
+            )
+
+
+def _joint(scorer: Scorer, inputs: Inputs, signs: Array) -> Iterator[Contribution]:
+    """A joint feature has one weight, so here it is the value that is a difference."""
+    if scorer.joint is None or inputs.joint is None:
+        return
+    signed = inputs.joint.values * np.repeat(signs, np.diff(inputs.joint.indptr))
+    values = np.bincount(inputs.joint.indices.astype(np.int64), signed)
+    for column in np.flatnonzero(values).tolist():
+        value, weight = float(values[column]), float(scorer.weights[scorer.pairs.size + column])
+        yield Contribution(scorer.joint.name(column), value, weight, value * weight)
+
+
+def _places(vectoriser: Vectoriser, batch: Batch) -> dict[int, tuple[str | None, list[Place]]]:
+    """For each known predicate of the document, the column that it came from and its places there."""
+    places: dict[int, tuple[str | None, list[Place]]] = {}
+    blocks = [(function, terms) for function in vectoriser.functions for terms in function.terms(batch)]
+    for block, (function, terms) in enumerate(blocks):
+        columns = vectoriser.table.look_up(keys_of(terms.data, terms.starts, terms.ends, block))
+        source = function.reads[0] if function.reads else None
+        if source and batch.documents.text == (batch.documents.find(source),):
+            source = None
+        for term in np.flatnonzero(columns != MISSING).tolist():
+            places.setdefault(int(columns[term]), (source, []))[1].extend(terms.locate(term))
+    return places

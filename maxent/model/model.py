@@ -1,0 +1,177 @@
+"""The trained model that users hold."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from maxent import progress
+from maxent.errors import MaxentError
+from maxent.features.batch import Batch
+from maxent.features.documents import Documents, as_documents
+from maxent.kernels.jit import Array
+from maxent.kernels.threads import spread, thread_count
+from maxent.model import one_text
+from maxent.model.decisions import NO_EVIDENCE, OK, UNCERTAIN, Decisions, Prediction
+from maxent.model.scorer import Scorer, to_probabilities
+from maxent.model.summary import Summary
+
+if TYPE_CHECKING:
+    from maxent.model.explanation import Explanation
+    from maxent.model.inspection import Inspection
+
+_CELLS_PER_BATCH = 2**18
+
+
+@dataclass(eq=False, repr=False)
+class Model:
+    """From documents to labels. One model can be shared between threads, and across a fork."""
+
+    _labels: tuple[Any, ...]
+    scorer: Scorer
+    training: Summary
+    """The solver, its status and gap, and the held-out estimate."""
+    text_columns: tuple[str, ...] = ()
+    label_column: str | None = None
+    thresholds: Array | None = None
+    """In a multi-label model, the probability from which each label is given."""
+    curvatures: Array | None = None
+    """How firmly the training rows hold each predicate's weights, which `update` needs."""
+    step: float | None = None
+    """In a shrunk model, every weight is a whole multiple of this."""
+    threads: int | None = None
+    """How many cores a batch may use; all of them by default."""
+
+    @property
+    def labels(self) -> list[Any]:
+        """Sorted: the order of the columns of `predict_proba`."""
+        return list(self._labels)
+
+    @property
+    def multilabel(self) -> bool:
+        return self.thresholds is not None
+
+    def predict(self, documents: Any) -> list[Any]:
+        """A label for each document, or from a multi-label model a list of labels."""
+        batch = self.documents(documents)
+        labels: list[Any] = [None] * len(batch)
+
+        def keep(rows: slice, decisions: Decisions) -> None:
+            labels[rows] = decisions.labels
+
+        self._decide(batch, keep)
+        return labels
+
+    def predict_proba(self, documents: Any) -> Array:
+        """Documents × labels."""
+        return self.decide(documents).probabilities
+
+    def decide(self, documents: Any) -> Decisions:
+        """Each document's label, probability and status, and all its probabilities."""
+        batch = self.documents(documents)
+        probabilities, evidence = np.empty((len(batch), len(self._labels))), np.empty(len(batch), bool)
+
+        def keep(rows: slice, decisions: Decisions) -> None:
+            probabilities[rows], evidence[rows] = decisions.probabilities, decisions.evidence
+
+        self._decide(batch, keep)
+        return Decisions(self._labels, probabilities, evidence, self._least_probability, self.thresholds)
+
+    def classify(self, document: str | Mapping[str, Any]) -> Prediction:
+        """The label, probability and status of one document: the call with the least latency."""
+        if type(document) is str and (scratch := self._scratch):
+            text = document.encode("utf-8", "surrogatepass")
+            if len(text) <= one_text.LONGEST:
+                best, probability, evidence = one_text.classify(text, *scratch.arguments)
+                if best != one_text.DECLINED:
+                    status = NO_EVIDENCE if not evidence else UNCERTAIN if probability < self._least_probability else OK
+                    return tuple.__new__(Prediction, (self._labels[best], probability, status))
+        return self.decide(self.document(document))[0]
+
+    def explain(self, document: str | Mapping[str, Any], label: Any = None) -> "Explanation":
+        """What each feature adds to the log-odds of the chosen label, or of `label`, against the best other one."""
+        from maxent.model.explanation import explain
+
+        return explain(self, Batch(self.document(document)), label)
+
+    def inspect(self, top: int = 10) -> "Inspection":
+        """Each label's strongest features, and the certificate of its training."""
+        from maxent.model.inspection import inspect
+
+        return inspect(self, top)
+
+    def evaluate(self, documents: Any, labels: Any = None) -> Any:
+        """An Evaluation against the true labels, which a corpus brings with it."""
+        from maxent.model.truth import labelled_documents
+
+        batch, truth = labelled_documents(self.documents(documents), documents, labels)
+        if not self.multilabel and any(isinstance(each, tuple) for each in truth):
+            raise MaxentError("These documents have several labels each, but this model gives one label a document.")
+        return self.decide(batch).evaluate(truth)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        from maxent.model.file import save
+
+        save(self, path)
+
+    def documents(self, given: Any) -> Documents:
+        """`given`, checked to have what this model reads."""
+        documents = as_documents(given, None if not self.text_columns else self.text_columns, fallback="text")
+        if len(documents) and (not documents.are_mappings or len(documents) > 1):
+            for column in self.columns:
+                documents.require(column)
+        return documents
+
+    def document(self, given: Any) -> Documents:
+        if not isinstance(given, str | Mapping):
+            raise MaxentError(
+                f"Expected one text or one dict, but got a {type(given).__name__}. For many, use predict."
+            )
+        return self.documents([given])
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns, besides the text, that its built-in feature functions read."""
+        functions = [function for function in self.scorer.vectoriser.functions if function.name != "fields"]
+        return tuple(dict.fromkeys(column for function in functions for column in function.reads if column))
+
+    def decisions(self, scores: Array, evidence: Array) -> Decisions:
+        """From documents × labels scores, which become the probabilities in place."""
+        probabilities = to_probabilities(scores, self.multilabel)
+        return Decisions(self._labels, probabilities, evidence, self._least_probability, self.thresholds)
+
+    def _decide(self, documents: Documents, keep: Callable[[slice, Decisions], None]) -> None:
+        threads = 1 if any(self.scorer.plugins()) else thread_count(self.threads)
+        self.scorer.vectoriser.table  # noqa: B018 (built here once, and not by every thread)
+        with progress.task("Classifying", len(documents)) as advance:
+
+            def decide_batch(rows: slice) -> None:
+                inputs = self.scorer.inputs(Batch(documents[rows]))
+                keep(rows, self.decisions(self.scorer.scores(inputs), inputs.evidence))
+                advance(rows.stop - rows.start)
+
+            spread(decide_batch, documents.batches(_CELLS_PER_BATCH // len(self._labels)), threads)
+
+    @cached_property
+    def _least_probability(self) -> float:
+        abstention = self.training.abstention
+        return 0.0 if abstention is None else np.inf if abstention.threshold is None else abstention.threshold
+
+    @cached_property
+    def _scratch(self) -> one_text.Scratch | None:
+        return None if self.multilabel else one_text.scratch_for(self.scorer)
+
+    def __reduce__(self) -> tuple[Callable[..., "Model"], Sequence[Any]]:
+        """A pickle holds the model file's bytes, so it too keeps no trace of the training documents' order."""
+        from maxent.model.file import from_bytes, to_bytes
+
+        return from_bytes, (to_bytes(self), "the pickled model", [plugin.target for plugin in self.scorer.plugins()])
+
+    def __repr__(self) -> str:
+        return (
+            f"Model({len(self._labels)} labels, {self.scorer.vectoriser.columns:,} predicates, "
+            f"solver={self.training.solver!r}, status={self.training.status!r})"
+        )

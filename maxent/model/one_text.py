@@ -1,0 +1,114 @@
+"""Classifying one short text in a single compiled call.
+
+For a sentence, the Python between the batch kernels takes ten times as long as they do. This calls the same kernels
+from compiled code, on scratch memory that each thread keeps.
+"""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from maxent.features.builtin.ngrams import Chars, Words
+from maxent.features.characters import character_table
+from maxent.features.keys import look_up, write_keys
+from maxent.features.ngrams import find_char_ngrams, find_word_ngrams
+from maxent.features.tally import merge_repeats
+from maxent.features.tokeniser import split, survey
+from maxent.features.weighing import weigh
+from maxent.kernels.jit import Array, kernel
+from maxent.kernels.products import gather
+from maxent.kernels.softmax import normalise
+from maxent.model.scorer import Scorer
+
+LONGEST = 2**15
+DECLINED = -1
+_WORDS, _MARKED_WORDS, _CHARS = range(3)
+_SLACK = 64
+
+
+def _classify(
+    text: bytes, plan: Array, table: Array, slots: Array, scales: Array, weights: Array,
+    bytes_: Array, narrow: Array, keys: Array, wide: Array, floats: Array, scores: Array,
+    starts: Array | None, members: Array | None,
+) -> tuple[int, float, bool]:  # fmt: skip
+    """The best label's number, its probability, and whether there was evidence; DECLINED if the table cannot fold it.
+
+    plan[0] is the first label with weights and the bias; the rows after it are each function's kind and lengths.
+    """
+    size, blocks, labels = len(text), len(plan) - 1, len(scores)
+    for at in range(size):
+        bytes_[at] = text[at]
+    ends, documents, terms, row, only = wide[0:2], wide[2:4], wide[4:6], wide[6:8], wide[8:9]
+    spans, rules = wide[9 : 9 + 2 * blocks], wide[9 + 2 * blocks :]
+    ends[1], data, flags = size, bytes_[size + _SLACK :], bytes_[size + _SLACK // 2 :]
+    if survey(bytes_, ends, table, flags) or flags[0]:
+        return DECLINED, 0.0, False
+    room = (2 * size + _SLACK) * plan[0, 2]
+    tokens, opens, closes, numbers = narrow[:room], narrow[room:], narrow[2 * room :], narrow[3 * room :]
+    split(bytes_, ends, table, data, tokens, documents)
+    found = 0
+    for b in range(blocks):
+        kind, shortest, longest = plan[b + 1, 0], plan[b + 1, 1], plan[b + 1, 2]
+        if kind == _CHARS:
+            find_char_ngrams(data, tokens, documents, shortest, longest, opens, closes, terms)
+        else:
+            find_word_ngrams(tokens, documents, shortest, longest, kind == _MARKED_WORDS, opens, closes, terms)
+        write_keys(data, opens[: terms[1]], closes, b, keys[found:])
+        found = merge_repeats(terms, floats[:0], found, keys, floats, numbers, spans[2 * b :], narrow[4 * room :])
+    look_up(keys[:found], slots, numbers)
+    values, evidence = floats[room:], flags
+    weigh(
+        only,
+        spans,
+        rules,
+        numbers,
+        floats,
+        None,
+        scales,
+        plan[0, 1] > 0,
+        closes,
+        floats[2 * room :],
+        row,
+        opens,
+        values,
+        evidence,
+    )
+    for k in range(labels):
+        scores[k] = 0
+    gather(opens, values, 0, row[1], weights, labels - plan[0, 0], starts, members, scores, plan[0, 0])
+    normalise(scores, 0, labels)
+    best = 0
+    for k in range(labels):
+        best = k if scores[k] > scores[best] else best
+    return best, scores[best], evidence[0] != 0
+
+
+classify = kernel(_classify, nogil=False)
+
+
+class Scratch(threading.local):
+    """`arguments` follows the text in a call of `classify`."""
+
+    def __init__(self, scorer: Scorer, plan: Array) -> None:
+        vectoriser, pairs, room = scorer.vectoriser, scorer.pairs, (2 * LONGEST + _SLACK) * int(plan[0, 2])
+        wide = np.concatenate([np.zeros(9 + vectoriser.rules.size, np.int64), vectoriser.rules.ravel()])
+        self.arguments: tuple[Any, ...] = (
+            plan, character_table(vectoriser.functions[0].case), vectoriser.table.slots, vectoriser.scales,  # type: ignore[attr-defined]
+            scorer.weights, np.zeros(3 * (LONGEST + _SLACK), np.uint8), np.empty(8 * room + 2**17, np.uint32),
+            np.empty(room, np.uint64), wide, np.empty(3 * room, np.float32), np.empty(pairs.labels),
+            pairs.starts, pairs.members,
+        )  # fmt: skip
+
+
+def scratch_for(scorer: Scorer) -> Scratch | None:
+    """None unless the model has only words and chars, on the same plain tokens of the text."""
+    functions = scorer.vectoriser.functions
+    plain = [
+        each for each in functions if isinstance(each, Words | Chars) and each.uses_plain_tokens and not each.column
+    ]
+    if scorer.joint or scorer.candidates or len(plain) < len(functions) or len({each.case for each in plain}) != 1:
+        return None
+    steps = [(_CHARS if isinstance(each, Chars) else int(each.markers), *each.ngrams) for each in plain]
+    lengths = sum(longest - shortest + 1 for _, shortest, longest in steps)
+    return Scratch(scorer, np.array([(scorer.pairs.first, scorer.vectoriser.bias, lengths), *steps], np.int64))

@@ -1,0 +1,79 @@
+"""From documents to scores: Σ_j w_j·f_j(x, y) for every label."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from maxent.features.batch import Batch
+from maxent.features.custom import Candidates
+from maxent.features.plugins import Plugin
+from maxent.features.vectoriser import Vectoriser
+from maxent.kernels.jit import Array
+from maxent.kernels.pairs import Pairs
+from maxent.kernels.softmax import softmax
+from maxent.kernels.sparse import SparseRows
+
+
+class Inputs(NamedTuple):
+    """Documents as numbers."""
+
+    matrix: SparseRows
+    evidence: Array
+    joint: SparseRows | None = None
+    candidates: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    vectoriser: Vectoriser
+    pairs: Pairs
+    weights: Array  # float32: those of the pairs, then those of the joint features
+    joint: Vectoriser | None = None
+    candidates: Candidates | None = None
+
+    def plugins(self) -> Iterator[Plugin]:
+        for vectoriser in filter(None, (self.vectoriser, self.joint)):
+            for function in vectoriser.functions:
+                yield from function.plugins()
+        if self.candidates:
+            yield self.candidates.plugin
+
+    def inputs(self, batch: Batch) -> Inputs:
+        matrix, evidence = self.vectoriser.rows(batch)
+        joint = None
+        if self.joint:
+            joint, joint_evidence = self.joint.rows(batch)
+            evidence |= joint_evidence.reshape(len(batch), -1).any(axis=1)
+        return Inputs(matrix, evidence, joint, self.candidates.mask(batch) if self.candidates else None)
+
+    def scores(self, inputs: Inputs, out: Array | None = None) -> Array:
+        """Documents × labels, with −∞ for labels that are no candidates. `out` must be zeros."""
+        scores = np.zeros((len(inputs.matrix), self.pairs.labels)) if out is None else out
+        self.pairs.add_scores(inputs.matrix, self.weights, scores, (0, len(scores)))
+        if inputs.joint is not None:
+            shared = self.weights[self.pairs.size :]
+            Pairs(len(shared), 1).add_scores(inputs.joint, shared, scores, (0, scores.size))
+        if inputs.candidates is not None:
+            scores[~inputs.candidates] = -np.inf
+        return scores
+
+    def take(self, columns: Array, joint_columns: Array | None = None) -> "Scorer":
+        """With only these named columns and joint features, in this order."""
+        with_bias = np.append(columns, np.arange(len(self.vectoriser.names), self.vectoriser.columns))
+        pairs, weights = self.pairs.take(with_bias, self.weights[: self.pairs.size])
+        joint, shared = self.joint, self.weights[self.pairs.size :]
+        if joint and joint_columns is not None:
+            joint, shared = joint.take(joint_columns), shared[joint_columns]
+        weights = np.concatenate([weights, shared]) if joint else weights
+        return replace(self, vectoriser=self.vectoriser.take(columns), pairs=pairs, weights=weights, joint=joint)
+
+
+def to_probabilities(scores: Array, independent: bool) -> Array:
+    """In place. With `independent`, each label is its own yes-or-no question, and its score is the log-odds."""
+    if independent:
+        np.exp(-np.logaddexp(0, -scores), out=scores)
+    else:
+        softmax(scores.ravel(), scores.shape[1], np.empty(len(scores)))
+    return scores

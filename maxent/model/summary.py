@@ -1,0 +1,75 @@
+"""What a model remembers of its training."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """A feature's count in the training rows, and the count that the model expects there."""
+
+    feature: str
+    label: Any
+    """None for a joint feature."""
+    observed: float
+    expected: float
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """How a model trained in the same way did on training rows that it had not seen."""
+
+    documents: int
+    metric: str
+    score: float
+    low: float
+    high: float
+    majority: float | None
+    """The accuracy of always giving the commonest label."""
+
+
+@dataclass(frozen=True)
+class Abstention:
+    """Predictions whose probability is below `threshold` are marked as uncertain."""
+
+    goal: float
+    threshold: float | None
+    """None if the held-out rows support no promise. Every prediction is then uncertain."""
+    coverage: float
+    """The share of held-out rows at or above the threshold."""
+    precision: float | None
+    """The share of those that were right."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    documents: int
+    solver: str
+    status: str
+    iterations: int
+    l1: float
+    l2: float
+    pairs: str
+    objective: float
+    gap: float
+    log_likelihood: float
+    entropy: float
+    """Of the label given the document, in nats for each training row."""
+    constraints: tuple[Constraint, ...] = field(repr=False)
+    """Those whose two counts differ most."""
+    sharpness: float = 1.0
+    """What calibration multiplied the weights by. The figures above are for the weights before that."""
+    held_out: HeldOut | None = None
+    abstention: Abstention | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"constraints": [asdict(constraint) for constraint in self.constraints]}
+
+    @staticmethod
+    def from_dict(stored: dict[str, Any]) -> "Summary":
+        nested = {
+            "constraints": tuple(Constraint(**each) for each in stored["constraints"]),
+            "held_out": stored["held_out"] and HeldOut(**stored["held_out"]),
+            "abstention": stored["abstention"] and Abstention(**stored["abstention"]),
+        }
+        return Summary(**stored | nested)

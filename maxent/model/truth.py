@@ -1,0 +1,61 @@
+"""The labels that come with documents."""
+
+from collections.abc import Collection
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from maxent.corpus.labels import clean_label, clean_label_set
+from maxent.corpus.messages import counted, listed, warn
+from maxent.errors import MaxentError
+from maxent.features.documents import Documents, as_list, is_blank
+
+
+def _is_set(value: object) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str | bytes)
+
+
+def cleaned(values: list[Any]) -> list[Any]:
+    """Each label without outer spaces and composed, a tuple for each set of labels, and None for a blank.
+
+    Labels that are all booleans, or all numbers, keep their type, so that predictions compare equal to them.
+    """
+    try:
+        distinct = set(values)
+    except TypeError:
+        distinct = {()}
+    if any(map(_is_set, distinct)):
+        return [
+            clean_label_set(value if _is_set(value) else [value]) if not is_blank(value) else None for value in values
+        ]
+    clean: dict[Any, Any] = {value: clean_label(value) for value in distinct}
+    given = [value for value in distinct if clean[value] is not None]
+    if all(isinstance(value, bool | np.bool_) for value in given):
+        clean |= {value: bool(value) for value in given}
+    elif len({type(clean[value]) for value in given}) > 1 or not all(isinstance(value, str) for value in given):
+        kind = str if not all(isinstance(value, Real) for value in given) else float
+        if not all(isinstance(clean[value], int) for value in given):
+            clean |= {value: kind(clean[value]) for value in given}
+    unchanged = all(type(old) is type(new) and old == new for old, new in clean.items())
+    return values if unchanged else [clean.get(value) for value in values]
+
+
+def labelled_documents(documents: Documents, source: Any, labels: Any) -> tuple[Documents, list[Any]]:
+    """The documents that have a label, and their labels. `source` is the documents as the user gave them."""
+    if labels is None:
+        if not hasattr(source, "multilabel"):
+            raise MaxentError(
+                "The labels are missing. Give them after the documents, or give what read_corpus returns."
+            )
+        labels = source.labels
+    truth = cleaned(as_list(labels, "labels"))
+    if len(truth) != len(documents):
+        raise MaxentError(f"There are {len(documents):,} documents but {len(truth):,} labels. Give one for each.")
+    if None not in truth:
+        return documents, truth
+    kept = np.array([label is not None for label in truth])
+    warn(
+        f"Left out {counted(int((~kept).sum()), 'row')} with no label: {listed(documents.row_numbers[~kept].tolist())}."
+    )
+    return documents[np.flatnonzero(kept)], [label for label in truth if label is not None]

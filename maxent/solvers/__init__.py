@@ -1,0 +1,1 @@
+"""From a sparse matrix to weights. Nothing here sees a string."""

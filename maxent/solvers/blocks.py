@@ -1,0 +1,172 @@
+"""Blocks of training rows, and the sums over one block from which a problem is made."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from maxent.kernels.jit import Array, kernel
+from maxent.kernels.pairs import Pairs
+from maxent.kernels.softmax import softmax
+from maxent.kernels.sparse import SparseRows
+from maxent.kernels.threads import spread
+
+R = TypeVar("R")
+
+
+class Rows(Protocol):
+    """Training rows, wherever they are kept: one block in memory, shards on disk, or blocks on a cluster."""
+
+    def map(self, function: Callable[..., R], *args: Any) -> Iterator[R]:
+        """function(block, *args) for every block, always in the same order."""
+
+
+class Loss(NamedTuple):
+    value: float
+    gradient: Array
+    mistakes: int  # Rows whose label has no more than half the probability.
+
+
+@kernel
+def _add_moments(indptr: Array, indices: Array, values: Array, row_weights: Array, moments: Array) -> None:
+    for i in range(len(row_weights)):
+        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            weighted = row_weights[i] * values[p]
+            moments[indices[p], 0] += weighted
+            moments[indices[p], 1] += abs(weighted)
+            moments[indices[p], 2] += weighted * values[p]
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Rows in memory. Weights are those of `pairs`, followed by one for each joint feature."""
+
+    matrix: SparseRows  # rows × predicates
+    truth: Array  # int64: each row's label
+    row_weights: Array  # float64
+    joint: SparseRows | None = None  # (rows·labels) × joint features: row i·labels + k holds f(x_i, k)
+    candidates: Array | None = None  # bool, rows × labels: the labels that a row may take
+    threads: int = 1
+    _remembered: dict[int, Array] = field(default_factory=dict, init=False, repr=False)
+    _sums: dict[tuple[str, int], Array] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def map(self, function: Callable[..., R], *args: Any) -> Iterator[R]:
+        yield function(self, *args)
+
+    @property
+    def joint_size(self) -> int:
+        return 0 if self.joint is None else self.joint.columns
+
+    def true_cells(self, labels: int) -> Array:
+        """Where each row's label lies in a flattened rows × labels array."""
+        cells: Array = np.arange(len(self)) * labels + self.truth
+        return cells
+
+    def scores(self, pairs: Pairs, weights: Array, barred: float = 0.0) -> Array:
+        """Σ_j w_j f_j(x_i, k) as rows × labels, or `barred` where k is no candidate."""
+        scores = np.zeros((len(self), pairs.labels))
+        spans = self.matrix.ranges(pairs.width)
+        spread(lambda span: pairs.add_scores(self.matrix, weights, scores, span), spans, self.threads)
+        if self.joint is not None:
+            Pairs(self.joint_size, 1).add_scores(self.joint, weights[pairs.size :], scores, (0, len(self.joint)))
+        if self.candidates is not None:
+            scores[~self.candidates] = barred
+        return scores
+
+    def counts(self, pairs: Pairs, coefficients: Array) -> Array:
+        """Σ_ik coefficients[i, k]·f_j(x_i, k) for every feature j."""
+        counts = np.zeros(pairs.size + self.joint_size)
+        pairs.add_counts(self.matrix, coefficients, counts, self.threads)
+        if self.joint is not None:
+            Pairs(self.joint_size, 1).add_counts(self.joint, coefficients, counts[pairs.size :], 1)
+        return counts
+
+    def predict(self, pairs: Pairs, weights: Array) -> tuple[Array, Array]:
+        """p(k | x_i) as rows × labels, and each row's −log p(y_i | x_i)."""
+        scores = self.scores(pairs, weights, barred=-np.inf)
+        true_scores, losses = scores.take(self.true_cells(pairs.labels)), np.empty(len(self))
+        step = max(2**17 // max(pairs.labels, 8), 1)
+        spans = [slice(start, start + step) for start in range(0, len(self), step)]
+        spread(lambda span: softmax(scores[span].ravel(), pairs.labels, losses[span]), spans, self.threads)
+        return scores, losses - true_scores
+
+    def probabilities(self, pairs: Pairs, weights: Array, stamp: int) -> Array:
+        """p(k | x_i), computed once for the weights that `stamp` stands for. Callers must not change it."""
+        found = self._remembered.get(stamp)
+        return self._remember(stamp, self.predict(pairs, weights)[0]) if found is None else found
+
+    def _remember(self, stamp: int, probabilities: Array) -> Array:
+        self._remembered.clear()
+        self._remembered[stamp] = probabilities
+        return probabilities
+
+    def feature_sums(self, pairs: Pairs) -> Array:
+        """f#(x_i, k) = Σ_j f_j(x_i, k), as rows × labels."""
+        key = (pairs.kind, pairs.size)
+        if key not in self._sums:
+            self._sums[key] = self.scores(pairs, np.ones(pairs.size + self.joint_size))
+        return self._sums[key]
+
+    def excess(self, pairs: Pairs, distributions: Array) -> Array:
+        """Expected counts under `distributions`, less the observed counts."""
+        coefficients = distributions * self.row_weights[:, None]
+        coefficients.ravel()[self.true_cells(pairs.labels)] -= self.row_weights
+        return self.counts(pairs, coefficients)
+
+    def loss(self, pairs: Pairs, weights: Array, stamp: int) -> Loss:
+        probabilities, losses = self.predict(pairs, weights)
+        mistakes = np.count_nonzero((losses > 0.693) & (self.row_weights > 0))
+        gradient = self.excess(pairs, self._remember(stamp, probabilities))
+        return Loss(float((losses * self.row_weights).sum()), gradient, int(mistakes))
+
+    def observed(self, pairs: Pairs) -> Array:
+        return -self.excess(pairs, np.zeros((len(self), pairs.labels)))
+
+    def entropy(self, pairs: Pairs, weights: Array, stamp: int, share: float) -> float:
+        """Σ s_i·H(q_i), where q_i is `share` of the model's distribution and the rest on the true label."""
+        mixed = share * self.probabilities(pairs, weights, stamp)
+        mixed.ravel()[self.true_cells(pairs.labels)] += 1 - share
+        return self.entropy_of(mixed)
+
+    def entropy_of(self, distributions: Array) -> float:
+        terms = np.log(np.maximum(distributions, 1e-300))
+        return float(-(np.einsum("ik,ik->i", terms, distributions) * self.row_weights).sum())
+
+    def curvature_along(self, pairs: Pairs, weights: Array, stamp: int, direction: Array) -> Array:
+        """The loss's Hessian times `direction`."""
+        probabilities, change = self.probabilities(pairs, weights, stamp), self.scores(pairs, direction)
+        change -= np.einsum("ik,ik->i", probabilities, change)[:, None]
+        change *= probabilities
+        change *= self.row_weights[:, None]
+        return self.counts(pairs, change)
+
+    def curvatures(self, pairs: Pairs, weights: Array, stamp: int) -> Array:
+        """The diagonal of the loss's Hessian. For a joint feature it leaves out the terms between labels."""
+        probabilities = self.probabilities(pairs, weights, stamp)
+        joint = None if self.joint is None else self.joint.with_values(self.joint.values**2)
+        squared = replace(self, matrix=self.matrix.with_values(self.matrix.values**2), joint=joint)
+        return squared.counts(pairs, probabilities * (1 - probabilities) * self.row_weights[:, None])
+
+    def moments(self, labels: int) -> Array:
+        """Σ s·x, Σ s·|x| and Σ s·x² for each predicate, then each joint feature: (predicates + joint) × 3."""
+        moments = np.zeros((self.matrix.columns + self.joint_size, 3))
+        _add_moments(*self.matrix.arrays, self.row_weights, moments)
+        if self.joint is not None:
+            shares = np.repeat(self.row_weights / labels, labels)
+            _add_moments(*self.joint.arrays, shares, moments[self.matrix.columns :])
+        return moments
+
+    def least_value(self) -> float:
+        return min(float(rows.values.min(initial=0)) for rows in (self.matrix, self.joint) if rows is not None)
+
+    def seen_pairs(self, labels: int) -> Any:
+        """A SciPy matrix of predicates × labels, with an entry for each pair that occurs in a row that counts."""
+        from scipy.sparse import csr_array
+
+        rows = np.flatnonzero(self.row_weights)
+        members = csr_array((np.ones(len(rows), np.float32), (self.truth[rows], rows)), shape=(labels, len(self)))
+        return (members @ self.matrix.with_values((self.matrix.values != 0).astype(np.float32)).to_scipy()).T

@@ -1,0 +1,59 @@
+"""The inverse Hessian that recent steps imply: the two-loop recursion (Nocedal 1980)."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from maxent.kernels.jit import Array
+from maxent.solvers.problem import Point, Problem
+from maxent.solvers.vectors import add_then_dot
+
+
+class _Pair(NamedTuple):
+    step: Array
+    change: Array
+    curvature: float
+
+
+class CurvaturePairs:
+    """The last steps s, and the changes y of the smooth gradient. They only shape a direction, so float32 will do."""
+
+    def __init__(self, problem: Problem, memory: int) -> None:
+        self._problem = problem
+        self._pairs: deque[_Pair] = deque(maxlen=memory)
+        self._scale = 1.0
+
+    def __bool__(self) -> bool:
+        return bool(self._pairs)
+
+    def clear(self) -> None:
+        self._pairs.clear()
+        self._scale = 1.0
+
+    def add(self, old: Point, new: Point) -> None:
+        problem = self._problem
+        step, change = np.empty((2, problem.size), np.float32)
+        np.subtract(new.weights, old.weights, out=step, casting="same_kind")
+        np.subtract(new.gradient, old.gradient, out=change, casting="same_kind")
+        curvature = problem.dot(step, change)
+        if 0 < curvature < np.inf:
+            self._pairs.append(_Pair(step, change, curvature))
+            self._scale = curvature / problem.dot(change * problem.step_scales, change)
+
+    def direction(self, gradient: Array) -> Array:
+        """−H·gradient. Each pass over a pair also takes the inner product that the next one needs."""
+        problem, pairs, direction = self._problem, self._pairs, -gradient
+        shares = []
+        product = problem.dot(direction, pairs[-1].step) if pairs else 0.0
+        for i in reversed(range(len(pairs))):
+            shares.append(product / pairs[i].curvature)
+            product = add_then_dot(direction, -shares[-1], pairs[i].change, pairs[max(i - 1, 0)].step, problem.threads)
+        direction *= problem.step_scales
+        direction *= self._scale
+        product = problem.dot(direction, pairs[0].change) if pairs else 0.0
+        for i, pair in enumerate(pairs):
+            following = pairs[min(i + 1, len(pairs) - 1)].change
+            factor = shares.pop() - product / pair.curvature
+            product = add_then_dot(direction, factor, pair.step, following, problem.threads)
+        return direction

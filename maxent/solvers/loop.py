@@ -1,0 +1,79 @@
+"""The one outer loop: stopping, history, progress and Ctrl-C."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from maxent import progress
+from maxent.kernels.jit import Array
+from maxent.solvers.problem import ROUNDING, Estimate, Point, Problem
+from maxent.solvers.registry import Solver
+
+Status: TypeAlias = Literal["converged", "iteration_limit", "stalled", "interrupted", "no_finite_optimum"]
+
+# Steps in a row that may improve neither F nor the distance before the solver counts as stalled.
+_PATIENCE = 50
+
+
+@dataclass(frozen=True)
+class Step:
+    iteration: int
+    seconds: float
+    objective: float
+    distance: float
+    """What `tol` bounds: gap/F when l2 is above 0."""
+    exact: bool
+    """False where the solver only estimated these figures, to save a pass over the rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    point: Point
+    status: Status
+    history: tuple[Step, ...]
+
+
+def minimize(problem: Problem, solver: Solver, start: Array, max_iter: int) -> Outcome:
+    began, history = time.perf_counter(), list[Step]()
+    best: Point | None = None
+    latest: Point | Estimate | None = None
+    status: Status = "stalled"
+    lowest, nearest, improved = math.inf, math.inf, 0
+    try:
+        with progress.task(f"Training with {solver.name}") as advance:
+            for iteration, step in enumerate(solver.steps(problem, start), 1):
+                latest = step
+                if isinstance(step, Estimate) and (step.distance <= problem.tol or iteration >= max_iter):
+                    latest = step = step.exact()
+                exact = isinstance(step, Point)
+                history.append(Step(iteration, time.perf_counter() - began, step.objective, step.distance, exact))
+                advance(note=f"F {step.objective:.6g}, distance {step.distance:.1e}")
+                if isinstance(step, Point):
+                    best = _better(problem, best, step)
+                    if step.distance <= problem.tol or step.separates:
+                        break
+                if iteration >= max_iter:
+                    status = "iteration_limit"
+                    break
+                if step.objective < lowest * (1 - ROUNDING) or step.distance < nearest:
+                    lowest, nearest, improved = min(lowest, step.objective), min(nearest, step.distance), iteration
+                elif iteration - improved > _PATIENCE + iteration // 4:
+                    break
+    except KeyboardInterrupt:
+        status = "interrupted"
+    if isinstance(latest, Estimate):
+        best = _better(problem, best, latest.exact())
+    point = best or problem.at(start)
+    if status != "interrupted":
+        if problem.penalty.absent and (point.separates or problem.has_unbounded_feature()):
+            status = "no_finite_optimum"
+        elif point.distance <= problem.tol:
+            status = "converged"
+    return Outcome(point, status, tuple(history))
+
+
+def _better(problem: Problem, best: Point | None, new: Point) -> Point:
+    if best is None or new.distance <= problem.tol or new.objective <= best.objective * (1 + ROUNDING):
+        return new
+    return best

@@ -1,0 +1,58 @@
+"""Orthant-wise limited-memory quasi-Newton (Andrew and Gao 2007)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from maxent.kernels.jit import Array
+from maxent.solvers.curvature_pairs import CurvaturePairs
+from maxent.solvers.line_search import TRIALS, decreases
+from maxent.solvers.problem import Estimate, Point, Problem
+from maxent.solvers.registry import Solver, register
+from maxent.solvers.working_set import by_rounds
+
+
+@register
+@dataclass(frozen=True)
+class OrthantWise(Solver):
+    """L-BFGS within one orthant at a time, for L1 and the elastic net. Gives exact zeros."""
+
+    name = "owlqn"
+    vectors = 18
+
+    memory: int = 10
+
+    def steps(self, problem: Problem, start: Array) -> Iterator[Point | Estimate]:
+        if problem.penalty.l1:
+            return by_rounds(problem, start, self._steps)
+        return self._steps(problem, problem.at(start))
+
+    def _steps(self, problem: Problem, point: Point) -> Iterator[Point]:
+        pairs = CurvaturePairs(problem, self.memory)
+        while True:
+            slopes = problem.penalty.pseudo_gradient(point.weights, point.gradient)
+            direction = pairs.direction(slopes)
+            if problem.penalty.l1:
+                direction *= direction * slopes < 0
+            if not pairs:
+                curvature = problem.dot(direction, problem.curvature_along(point, direction))
+                direction *= -problem.dot(slopes, direction) / curvature if curvature > 0 else 1.0
+            if trial := _backtrack(problem, point, slopes, direction):
+                pairs.add(point, trial)
+                point = trial
+                yield point
+            elif pairs:
+                pairs.clear()
+            else:
+                return
+
+
+def _backtrack(problem: Problem, point: Point, slopes: Array, direction: Array) -> Point | None:
+    """Halve the step until F falls enough, stopping at 0 each weight that would leave the orthant."""
+    for halvings in range(TRIALS if problem.dot(slopes, direction) < 0 else 0):
+        weights = point.weights + 0.5**halvings * direction
+        if problem.penalty.l1:
+            weights[weights * point.weights < 0] = 0
+        trial = problem.at(weights)
+        if decreases(point, trial, problem.dot(slopes, weights - point.weights)):
+            return trial
+    return None

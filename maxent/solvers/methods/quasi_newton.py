@@ -1,0 +1,67 @@
+"""The two classic dense quasi-Newton methods, which differ only in their update (Nocedal and Wright 2006, ch. 6)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from maxent.kernels.jit import Array
+from maxent.solvers import needs
+from maxent.solvers.line_search import opening_length, wolfe_search
+from maxent.solvers.problem import Point, Problem
+from maxent.solvers.registry import Solver, register
+
+
+class DenseQuasiNewton(Solver):
+    """Keeps H ≈ (∇²F)⁻¹, and after each step s with gradient change y corrects it so that H·y = s."""
+
+    needs = (needs.smooth, needs.few_weights)
+    flatness: ClassVar[float]
+
+    def correction(self, s: Array, hy: Array, sy: float, yhy: float) -> list[tuple[float, Array, Array]]:
+        """Terms (c, u, v), each adding c·(u·vᵀ + v·uᵀ) to H."""
+        raise NotImplementedError
+
+    def steps(self, problem: Problem, start: Array) -> Iterator[Point]:
+        from scipy.linalg import blas
+
+        point = problem.at(start)
+        # Only the upper triangle is kept. DFP is slow to enlarge an H that is too small, so it starts large.
+        inverse = np.diag(problem.step_scales).T
+        direction = -problem.step_scales * point.gradient
+        length = opening_length(problem, point, direction)
+        while found := wolfe_search(problem, point, direction, length, self.flatness):
+            s, y = found[0].weights - point.weights, found[0].gradient - point.gradient
+            hy = blas.dsymv(1.0, inverse, y)
+            sy, yhy = problem.dot(s, y), problem.dot(y, hy)
+            if sy > 0 and yhy > 0:
+                for factor, left, right in self.correction(s, hy, sy, yhy):
+                    inverse = blas.dsyr2(factor, left, right, a=inverse, overwrite_a=True)
+            point, length = found[0], min(1.0, 4 * found[1])
+            direction = blas.dsymv(-1.0, inverse, point.gradient)
+            yield point
+
+
+@register
+@dataclass(frozen=True)
+class BFGS(DenseQuasiNewton):
+    """Broyden–Fletcher–Goldfarb–Shanno: quasi-Newton with a dense inverse Hessian."""
+
+    name = "bfgs"
+    flatness = 0.9
+
+    def correction(self, s: Array, hy: Array, sy: float, yhy: float) -> list[tuple[float, Array, Array]]:
+        return [((sy + yhy) / sy / sy / 2, s, s), (-1 / sy, s, hy)]
+
+
+@register
+@dataclass(frozen=True)
+class DFP(DenseQuasiNewton):
+    """Davidon–Fletcher–Powell: the first quasi-Newton method. It needs a closer line search than BFGS."""
+
+    name = "dfp"
+    flatness = 0.1
+
+    def correction(self, s: Array, hy: Array, sy: float, yhy: float) -> list[tuple[float, Array, Array]]:
+        return [(1 / sy / 2, s, s), (-1 / yhy / 2, hy, hy)]

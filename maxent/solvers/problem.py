@@ -1,0 +1,191 @@
+"""The objective that every solver minimises, its gradient, and how far a point is from its optimum.
+
+p(y | x) = exp(Σ_j w_j f_j(x, y)) / Z(x)
+F(w)     = Σ_i s_i·−log p(y_i | x_i) + penalty(w)
+"""
+
+import operator
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from maxent.kernels.jit import Array
+from maxent.kernels.pairs import Pairs
+from maxent.solvers.blocks import Block, Loss, Rows
+from maxent.solvers.penalty import Penalty
+from maxent.solvers.vectors import dot
+
+# F is a long sum in float64: differences below this share of it are rounding.
+ROUNDING = 4e-15
+# With L1 alone, Σ g²/2h times this was at or above F − F* on text and on tables, for weak and strong penalties.
+_L1_CAUTION = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Weights, with what is known exactly about them."""
+
+    weights: Array
+    objective: float
+    gap: float | None  # An upper bound on F − F*, where one comes at no extra cost.
+    distance: float  # The measure that `tol` bounds.
+    gradient: Array  # Of F's smooth part. Empty for a point reached through the dual.
+    stamp: int  # Names the weights to blocks that remember their probabilities.
+    separates: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A step whose exact point costs extra, and is computed only if the loop may stop there."""
+
+    objective: float
+    distance: float
+    exact: Callable[[], Point]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    rows: Rows
+    pairs: Pairs
+    penalty: Penalty
+    joint_size: int = 0
+    tol: float = 1e-4
+    threads: int = 1
+    seed: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.pairs.size + self.joint_size
+
+    def total(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Σ function(block, pairs, *args) over the blocks of rows."""
+        return reduce(operator.iadd, self.rows.map(function, self.pairs, *args))
+
+    def dot(self, left: Array, right: Array) -> float:
+        return dot(left, right, self.threads)
+
+    def at(self, weights: Array) -> Point:
+        stamp = secrets.randbits(63)
+        loss, gradient, mistakes = reduce(_add_losses, self.rows.map(Block.loss, self.pairs, weights, stamp))
+        penalty, gap = self.penalty.apply(weights, gradient, self.threads)
+        objective = loss + penalty
+        if self.penalty.l2:
+            return _bounded(weights, objective, gap, gradient, stamp)
+        if self.penalty.l1:
+            # At the optimum the residuals under a non-zero weight add up to l1, so its curvature h is about l1·x.
+            slopes = self.penalty.pseudo_gradient(weights, gradient)
+            gain = self.dot(slopes, slopes / self.typical_values) / (2 * self.penalty.l1)
+            return Point(weights, objective, None, _L1_CAUTION * gain / max(objective, 1e-300), gradient, stamp)
+        imbalance = float((np.abs(gradient) / self.totals).max(initial=0))
+        return Point(weights, objective, None, imbalance, gradient, stamp, separates=not mistakes)
+
+    def at_dual(self, block: Block, distributions: Array) -> Point:
+        """The weights that a distribution q_i for each row implies. The dual's value there is Σ s_i·H(q_i) less
+        the conjugate of the penalty, and its distance below F is Σ s_i·KL(q_i ‖ p_i)."""
+        weights = block.excess(self.pairs, distributions)
+        weights *= -1 / self.penalty.precision
+        pull = 0.0
+        if self.penalty.centres is not None:
+            pull = self.dot(weights * self.penalty.precision, self.penalty.centres)
+            weights += self.penalty.centres
+        penalty, _ = self.penalty.apply(weights, None, self.threads)
+        objective = self.dot(block.predict(self.pairs, weights)[1], block.row_weights) + penalty
+        dual = block.entropy_of(distributions) - penalty - pull
+        return _bounded(weights, objective, objective - dual, np.empty(0), secrets.randbits(63))
+
+    def gap(self, point: Point) -> float:
+        """A bound on F − F*. With no L2 term the dual needs |expected − observed| ≤ l1, which is met by moving the
+        model's distributions towards the labels; with no penalty at all that leaves only F* ≥ 0."""
+        if point.gap is not None:
+            return point.gap
+        share = min(1.0, self.penalty.l1 / max(float(np.abs(point.gradient).max(initial=0)), 1e-300))
+        dual: float = self.total(Block.entropy, point.weights, point.stamp, share)
+        return max(point.objective - dual, 0.0) + ROUNDING * point.objective
+
+    @cached_property
+    def observed(self) -> Array:
+        """Σ_i s_i·f_j(x_i, y_i)."""
+        counts: Array = self.total(Block.observed)
+        return counts
+
+    def expected(self, point: Point) -> Array:
+        """Σ_i s_i Σ_k p(k | x_i)·f_j(x_i, k)."""
+        pull = self.penalty.precision * (point.weights - self.penalty.centre)
+        counts: Array = np.maximum(point.gradient - pull + self.observed, 0)
+        return counts
+
+    def curvature_along(self, point: Point, direction: Array) -> Array:
+        """∇²F·direction, for F's smooth part."""
+        product: Array = self.total(Block.curvature_along, point.weights, point.stamp, direction)
+        product += self.penalty.precision * direction
+        return product
+
+    def curvatures(self, point: Point) -> Array:
+        """The diagonal of the loss's Hessian."""
+        diagonal: Array = self.total(Block.curvatures, point.weights, point.stamp)
+        return diagonal
+
+    @cached_property
+    def moments(self) -> Array:
+        """Σ s·x, Σ s·|x| and Σ s·x² for each predicate, then each joint feature."""
+        moments: Array = reduce(operator.iadd, self.rows.map(Block.moments, self.pairs.labels))
+        return moments
+
+    def per_weight(self, per_column: Array) -> Array:
+        """A value for each weight, from one for each predicate and then each joint feature."""
+        crossed = self.pairs.repeat(per_column[: self.pairs.predicates])
+        return np.concatenate([crossed, per_column[self.pairs.predicates :]]) if self.joint_size else crossed
+
+    @cached_property
+    def totals(self) -> Array:
+        return self.per_weight(np.maximum(self.moments[:, 1], 1e-300))
+
+    @cached_property
+    def typical_values(self) -> Array:
+        _, sizes, squares = self.moments.T
+        return self.per_weight(np.divide(squares, sizes, out=np.ones(len(sizes)), where=squares > 0))
+
+    @cached_property
+    def step_scales(self) -> Array:
+        """A fixed stand-in for 1/diag(∇²F), so that columns of any scale or frequency take steps of a fitting size."""
+        curvature = self.per_weight(self.moments[:, 2] * (0.01 / self.pairs.labels)) + self.penalty.precision
+        if self.penalty.l1:
+            curvature += self.penalty.l1 * self.typical_values
+        scales: Array = 1 / np.where(curvature > 0, curvature, 1)
+        return scales
+
+    def has_unbounded_feature(self) -> bool:
+        """Whether, with no penalty, a predicate of one sign lowers F for ever because it never occurs with a label."""
+        sums, sizes, _ = self.moments[: self.pairs.predicates].T
+        one_signed = (np.abs(sums) == sizes) & (sizes > 0)
+        seen, possible = (reduce(operator.add, self.rows.map(count, self.pairs.labels)) for count in _LABEL_COUNTS)
+        seen, possible = (np.diff(table.tocsr().indptr) for table in (seen, possible))
+        return bool((one_signed & (seen < np.where(possible > 0, possible, self.pairs.labels))).any())
+
+    def with_penalty(self, penalty: Penalty) -> "Problem":
+        return replace(self, penalty=penalty)
+
+
+def _candidate_pairs(block: Block, labels: int) -> Any:
+    """Like Block.seen_pairs, for the labels that rows may take. Empty when no row is restricted."""
+    from scipy.sparse import csr_array
+
+    if block.candidates is None:
+        return csr_array((block.matrix.columns, labels))
+    return abs(block.matrix.to_scipy()).T @ csr_array(block.candidates * block.row_weights[:, None])
+
+
+_LABEL_COUNTS = (Block.seen_pairs, _candidate_pairs)
+
+
+def _add_losses(left: Loss, right: Loss) -> Loss:
+    return Loss(left.value + right.value, operator.iadd(left.gradient, right.gradient), left.mistakes + right.mistakes)
+
+
+def _bounded(weights: Array, objective: float, gap: float, gradient: Array, stamp: int) -> Point:
+    gap = max(gap, 0.0) + ROUNDING * objective
+    return Point(weights, objective, gap, gap / max(objective, 1e-300), gradient, stamp)

@@ -1,0 +1,75 @@
+"""Under L1 most weights stay 0: iterate on those that may move, and check the rest between rounds."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from maxent.kernels.jit import Array
+from maxent.solvers.blocks import Block
+from maxent.solvers.folding import keep_columns
+from maxent.solvers.problem import Estimate, Point, Problem
+
+# A round ends when its own distance is this share of the whole problem's at its start.
+_ROUND_GAIN = 0.02
+_LEAST_NEWCOMERS = 1000
+
+
+def by_rounds(
+    problem: Problem, start: Array, steps: Callable[[Problem, Point], Iterator[Point]]
+) -> Iterator[Point | Estimate]:
+    point = problem.at(start)
+    while True:
+        chosen = _may_move(problem, point)
+        part = _restricted(problem, chosen)
+        lift = partial(_lift, problem, chosen)
+        goal = max(_ROUND_GAIN * point.distance, 0.5 * problem.tol) if not chosen.all() else 0.0
+        latest = None
+        for latest in steps(part, part.at(point.weights[chosen])):
+            if chosen.all():
+                yield latest
+            elif latest.distance <= goal:
+                break
+            else:
+                yield Estimate(latest.objective, max(latest.distance, 1.01 * problem.tol), partial(lift, latest))
+        if latest is None:
+            return
+        point = lift(latest)
+        yield point
+
+
+def _may_move(problem: Problem, point: Point) -> Array:
+    """The non-zero weights, and the zeros under most pressure: at most as many again."""
+    chosen: Array = point.weights != 0
+    if problem.size <= _LEAST_NEWCOMERS:
+        return np.ones_like(chosen)
+    # Zeros just short of l1 come in too, as they are the ones most likely to cross it during the round.
+    pressed = np.flatnonzero((np.abs(point.gradient) > 0.8 * problem.penalty.l1) & ~chosen)
+    room = max(int(np.count_nonzero(chosen)), _LEAST_NEWCOMERS)
+    if len(pressed) > room:
+        pressed = pressed[np.argpartition(-np.abs(point.gradient[pressed]), room)[:room]]
+    chosen[pressed] = True
+    chosen[problem.pairs.size :] = True
+    if problem.penalty.centres is not None:
+        chosen |= problem.penalty.centres != 0
+    return chosen
+
+
+def _restricted(problem: Problem, chosen: Array) -> Problem:
+    if chosen.all():
+        return problem
+    rows, pairs = problem.rows, problem.pairs.only(chosen[: problem.pairs.size])
+    if isinstance(rows, Block) and pairs.starts is not None:
+        used = np.flatnonzero(np.diff(pairs.starts))
+        rows = replace(rows, matrix=keep_columns(rows.matrix, used))
+        pairs = replace(pairs, predicates=len(used), starts=np.append(pairs.starts[used], pairs.size))
+        if problem.pairs.starts is None and pairs.size == len(used) * problem.pairs.width:
+            pairs = replace(problem.pairs, predicates=len(used))
+    return replace(problem, rows=rows, pairs=pairs, penalty=problem.penalty.only(chosen))
+
+
+def _lift(problem: Problem, chosen: Array, point: Point) -> Point:
+    weights = np.zeros(problem.size)
+    weights[chosen] = point.weights
+    return problem.at(weights)

@@ -33,6 +33,8 @@ class Dataset:
     label_column: str | None = None
     given_weights: Array | None = None
     """Row weights that came as numbers, and not as the name of a column."""
+    groups: Array | None = None
+    """Rows that share a value are never split between fitting and held-out rows."""
     _masks: list[tuple[Candidates, Array]] = field(default_factory=list, repr=False)
     _lock: Lock = field(default_factory=Lock, repr=False)
 

@@ -1,0 +1,86 @@
+"""The `maxent` program: its commands, and how any of them ends."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from io import TextIOWrapper
+from typing import Annotated
+
+import typer
+
+import maxent
+from maxent.cli.bars import progress_bars
+from maxent.cli.console import note, say
+from maxent.cli.options import with_reading_flags
+from maxent.errors import MaxentError, MaxentWarning
+
+# In the order of --help. Each is a module here, with a function `command` whose docstring is its help.
+COMMANDS = ("train",)
+MISTAKE, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        # Typer's own messages quote the arguments, which must not be read as markup.
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_program)
+    for name in COMMANDS:
+        app.command(name)(_reporting()(with_reading_flags(import_module(f"maxent.cli.{name}").command)))
+    app(arguments, prog_name="maxent")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"maxent {maxent.__version__}")
+        raise typer.Exit
+
+
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Maximum-entropy text classification, in any script."""
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    """Progress, warnings and users' mistakes go to standard error, with no traceback."""
+    try:
+        with warnings.catch_warnings(), progress_bars():
+            warnings.simplefilter("default", MaxentWarning)
+            warnings.showwarning = lambda message, *_, **__: note(message, "warning")
+            yield
+            sys.stdout.flush()
+    except BrokenPipeError:
+        _discard_output()
+        raise typer.Exit(PIPE_CLOSED) from None
+    except KeyboardInterrupt:
+        note("Interrupted.")
+        raise typer.Exit(INTERRUPTED) from None
+    except MemoryError:
+        note("There is not enough memory for this. Use fewer rows or features, or a larger machine.", "error")
+        raise typer.Exit(MISTAKE) from None
+    except (MaxentError, OSError) as error:
+        note(error, "error")
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard_output()
+        raise typer.Exit(MISTAKE) from None
+
+
+def _discard_output() -> None:
+    """Python flushes once more as it exits, and would complain of the same failure."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,83 @@
+"""Corpora, training and evaluations, put into words."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from maxent.cli.console import say, say_table
+from maxent.corpus.messages import counted, listed
+
+if TYPE_CHECKING:
+    from maxent.corpus import Corpus
+    from maxent.evaluation.scores import Scores
+    from maxent.model.model import Model
+    from maxent.model.summary import Abstention
+
+Row = tuple[str, str]
+_METRICS = {"accuracy": "accuracy", "micro_f1": "micro F1", "macro_f1": "macro F1", "log_loss": "log loss"}
+
+
+def corpus_rows(corpus: "Corpus") -> Iterator[Row]:
+    labels = {label for row in corpus.labels for label in row} if corpus.multilabel else set(corpus.labels)
+    several = ", several a row" if corpus.multilabel else ""
+    yield "Data", f"{corpus.source}: {counted(len(corpus), 'row')}, {counted(len(labels), 'label')}{several}"
+    yield from (("", sentence) for sentence in corpus.notes)
+
+
+def training_rows(model: "Model") -> Iterator[Row]:
+    training, vectoriser = model.training, model.scorer.vectoriser
+    functions = [*vectoriser.functions, *(model.scorer.joint.functions if model.scorer.joint else ())]
+    yield "Features", f"{counted(vectoriser.columns, 'predicate')} from {listed(each.title for each in functions)}"
+    penalties = [f"{name} {value:.3g}" for name, value in (("l1", training.l1), ("l2", training.l2)) if value]
+    calibration = [f"calibrated ×{training.sharpness:.3g}"] if training.sharpness != 1 else []
+    yield "Penalty", ", ".join([*(penalties or ["none"]), *calibration])
+    after = f"after {counted(training.iterations, 'iteration')}"
+    yield "Solver", f"{training.solver}: {training.status} {after}, F {training.objective:.6g}, gap {training.gap:.3g}"
+    if held := training.held_out:
+        estimate = _estimate(held.metric, held.score, held.low, held.high, held.majority)
+        yield "Held out", f"{_METRICS.get(held.metric, held.metric)} {estimate}, on {counted(held.documents, 'row')}"
+    if training.abstention:
+        yield "Abstention", _abstention(training.abstention)
+
+
+def say_evaluation(scores: "Scores", per_label: bool = True) -> None:
+    """The headline figures with their intervals, then a line for each label."""
+    say_table(evaluation_rows(scores))
+    if per_label:
+        rows = [
+            (label, f"{each.precision:.3f}", f"{each.recall:.3f}", f"{each.f1:.3f}", f"{each.support:,}")
+            for label, each in scores.per_label.items()
+        ]
+        say()
+        say_table([("label", "precision", "recall", "F1", "rows"), *rows], "<>>>>")
+
+
+def evaluation_rows(scores: "Scores") -> Iterator[Row]:
+    ranks = getattr(scores, "precision_at", {})
+    for metric, (low, high) in scores.intervals.items():
+        majority = getattr(scores, "majority_accuracy", None) if metric == "accuracy" else None
+        name = "exactly right" if ranks and metric == "accuracy" else _METRICS[metric]
+        yield name[0].upper() + name[1:], _estimate(metric, getattr(scores, metric), low, high, majority)
+    yield from ((f"Precision at {k}", f"{share:.1%}") for k, share in ranks.items())
+    if unknown := scores.unknown_labels:
+        yield "Not in the model", f"{listed(unknown)}: met {counted(sum(unknown.values()), 'time')}, counted as errors"
+
+
+def file_size(size: int) -> str:
+    return f"{size / 1e6:,.2f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
+
+
+def _estimate(metric: str, score: float, low: float, high: float, majority: float | None) -> str:
+    form = ".1%" if metric == "accuracy" else ".3f"
+    baseline = "" if majority is None else f"; majority baseline {majority:.1%}"
+    return f"{score:{form}} (95% interval {low:{form}} to {high:{form}}{baseline})"
+
+
+def _abstention(abstention: "Abstention") -> str:
+    goal = f"{100 * abstention.goal:g}% precision"
+    if abstention.threshold is None:
+        return f"too few held-out rows, or too few right, to promise {goal}: every prediction is marked uncertain"
+    right = "" if abstention.precision is None else f", of which {abstention.precision:.1%} were right"
+    return (
+        f"for {goal}, a probability below {abstention.threshold:.3f} is marked uncertain; "
+        f"the rest covers {abstention.coverage:.1%} of held-out rows{right}"
+    )

@@ -16,6 +16,10 @@ class SettingError(MaxentError):
         self.key = key
 
 
+class BadValue(MaxentError, ValueError):
+    """For the adapters, whose host libraries and their users catch ValueError."""
+
+
 class MaxentWarning(UserWarning):
     """The work went on, but the result may not be what the user expects."""
 

@@ -11,6 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from maxent.errors import SettingError, suggestion
 from maxent.yaml_file import untyped
 
+# What an option with no annotation takes, by the type of its default.
+_BY_DEFAULT: dict[type, Any] = {str: str, bool: bool, int: int | float, float: float}
+
 
 def setting_error(error: ValidationError, schema: Any, given: Any) -> SettingError:
     """The first mistake, with unknown keys first because they explain the missing ones."""
@@ -77,7 +80,7 @@ def options_schema(target: Callable[..., Any], arguments: int) -> type[BaseModel
     for number, each in enumerate(parameters[arguments:]):
         if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             declared = each.annotation is not each.empty and not isinstance(each.annotation, str)
-            inferred = type(each.default) if type(each.default) in (str, bool) else Any
+            inferred = _BY_DEFAULT.get(type(each.default), Any)
             default = ... if each.default is each.empty else each.default
             fields[f"option_{number}"] = (each.annotation if declared else inferred, Field(default, alias=each.name))
     open_ended = any(each.kind is each.VAR_KEYWORD for each in parameters)

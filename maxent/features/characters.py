@@ -4,6 +4,7 @@ An entry holds the folded character's UTF-8 bytes and their number, and its move
 between tokens, inside a word, and after a character that is a token by itself.
 """
 
+import re
 import unicodedata
 from functools import cache
 from typing import Literal, TypeAlias
@@ -27,6 +28,7 @@ _UNSPACED = (
 )  # fmt: skip
 _VARIATION_SELECTORS = ((0xFE00, 0xFE0F), (0xE0100, 0xE01EF))
 _COMBINING_LETTERS = ((0x1161, 0x11C2), (0x16D67, 0x16D68))  # Hangul vowels and finals, and Kirat Rai vowels.
+_LONG_RUN = r"((?:[^\0-\u02ff\w]|[\uff9e\uff9f]){128})"  # Marks, and the half-width letters that become marks.
 
 _BETWEEN, _IN_WORD, _AFTER_SINGLE = range(3)
 # For each kind of character and each state: whether it opens a token, and the next state.
@@ -39,9 +41,16 @@ _MOVES = {
 }
 
 
+def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
+    """Python sorts a run of marks in quadratic time, so in a long text, runs far longer than any script's are cut."""
+    if len(text) < 4096 or text.isascii():
+        return unicodedata.normalize(form, text)
+    return "".join(unicodedata.normalize(form, piece) for piece in re.split(_LONG_RUN, text))
+
+
 def normalised(text: str, case: Case) -> str:
-    text = unicodedata.normalize("NFKC", text)
-    return unicodedata.normalize("NFKC", text.casefold()) if case == "folded" else text
+    text = composed(text, "NFKC")
+    return composed(text.casefold(), "NFKC") if case == "folded" else text
 
 
 def _within(character: str, ranges: tuple[tuple[int, int], ...]) -> bool:

@@ -1,22 +1,21 @@
 """Feature functions that run users' code."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
 
+from maxent import limits
 from maxent.errors import MaxentError
 from maxent.features.batch import Batch, Document
 from maxent.features.function import Function, Kind
 from maxent.features.plugins import Plugin
 from maxent.features.terms import Terms, named
 from maxent.kernels.jit import Array
-
-_LARGEST = 1e30
 
 
 def _documents(batch: Batch) -> list[Document]:
@@ -29,8 +28,10 @@ def _items(result: Any) -> Iterable[Any]:
         return (result,)
     if isinstance(result, Mapping):
         return result.items()
-    if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Real):
+    if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], _NUMBERS):
         return (result,)
+    if isinstance(result, (*_NUMBERS, bytes)):
+        raise MaxentError(f"it returned {result!r:.40} with no name. Return a name and a number, as in ('size', 3).")
     return () if result is None else result
 
 
@@ -48,14 +49,16 @@ def sorted_out(items: list[Any], ends: Sequence[int], apart: bool) -> list[Terms
         if value is _BARE and isinstance(name, _NAMES):
             bare.append(f"{name}")
             is_bare[position] = True
-        elif isinstance(name, _NAMES) and isinstance(value, _NUMBERS) and abs(value) < _LARGEST:
+        elif isinstance(name, _NAMES) and isinstance(value, _NUMBERS) and abs(value) <= limits.FEATURE_VALUE:
             if value:
                 measured.append(f"{name}")
                 values.append(value)
                 is_measured[position] = True
         elif value is not None:
-            finite = isinstance(value, Real) and not (math.isfinite(value) and abs(value) < _LARGEST)
-            wanted = "a finite number of ordinary size" if finite else "a name, or a name and a number"
+            numeric = isinstance(name, _NAMES) and isinstance(value, _NUMBERS)
+            wanted = (
+                f"a finite number within ±{limits.FEATURE_VALUE:g}" if numeric else "a name, or a name and a number"
+            )
             raise BadItem(
                 f"it gave {item!r:.80}, which is not {wanted}.", int(np.searchsorted(ends, position, "right")) - 1
             )
@@ -107,7 +110,7 @@ class _Custom(Function):
             raise self.plugin.failure(error, batch.row(position // per_document)) from error
 
 
-_PLAIN_RESULTS = {list, type(name for name in ())}
+_PLAIN_RESULTS = {list, GeneratorType}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,9 +139,7 @@ class Candidates:
         for position, document in enumerate(_documents(batch)):
             try:
                 allowed = self.plugin.call(document)
-                names = (
-                    columns if allowed is None else map(str, [allowed] if isinstance(allowed, str | int) else allowed)
-                )
+                names = columns if allowed is None else map(str, [allowed] if isinstance(allowed, _NAMES) else allowed)
                 mask[position, [columns[name] for name in names if name in columns]] = True
                 if not mask[position].any():
                     raise MaxentError("it allowed none of the model's labels. Return None to allow them all.")
@@ -159,7 +160,7 @@ class JointFeature(_Custom):
     def terms(self, batch: Batch) -> Sequence[Terms]:
         call, labels = self.plugin.call, self.labels
         masks = self.candidates.mask(batch).tolist() if self.candidates else [[True] * len(labels)] * len(batch)
-        calls = (
+        calls: Iterable[Any] = (
             call(document, label) if allowed else []
             for document, mask in zip(_documents(batch), masks, strict=True)
             for label, allowed in zip(labels, mask, strict=True)

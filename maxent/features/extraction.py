@@ -13,13 +13,18 @@ from maxent.features.function import Function
 from maxent.features.keys import KeyTable
 from maxent.features.names import Names
 from maxent.features.tally import Tally, tally
+from maxent.features.terms import Terms, require_room
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import stream
 from maxent.memory import require_memory
 
 
 def tally_of(functions: Sequence[Function], batch: Batch, rows_each: int = 1, first_block: int = 0) -> Tally:
-    blocks = [terms for function in functions for terms in function.terms(batch)]
+    blocks, terms = list[Terms](), 0
+    for function in functions:
+        found = function.terms(batch)
+        blocks += found
+        require_room(terms := terms + sum(map(len, found)))
     return tally(blocks, len(batch) * rows_each, first_block)
 
 

@@ -61,7 +61,7 @@ def _count_kept(rows: Array, spans: Array, numbers: Array, columns: Array, sizes
 @kernel
 def _count_distinct(
     rows: Array, spans: Array, numbers: Array, columns: Array, zeros: Array, found: Array, counts: Array
-) -> int:
+) -> np.int64:
     """The columns in `rows`, and in how many each occurs. `zeros` has a spare last cell, and is left as it was."""
     size, spare = np.uint64(0), np.uint32(len(zeros) - 1)
     zeros[spare] = 1
@@ -107,7 +107,7 @@ class FittedFeatures:
             [],
         )
         for rows in np.split(members.rows, members.edges[1:-1]):
-            size = _count_distinct(rows, self.spans, self.extraction.numbers, self.columns, zeros, found, counts)
+            size = int(_count_distinct(rows, self.spans, self.extraction.numbers, self.columns, zeros, found, counts))
             parts.append((found[:size].astype(np.int64), counts[:size].astype(np.float64)))
         predicates, amounts = (np.concatenate(each) for each in zip(*parts, strict=True))
         labels = np.repeat(np.arange(len(parts)), [len(part) for part, _ in parts])

@@ -39,6 +39,8 @@ class Function:
     """One for each block of terms that it gives."""
     quotes_text: ClassVar[bool] = False
     """Whether its predicates are pieces of the training text, so that one-off ones are left out by default."""
+    opaque: ClassVar[bool] = False
+    """Whether its predicates mean nothing one by one, so that they are explained as a sum and never listed."""
 
     min_count: int | None = None
 
@@ -78,8 +80,8 @@ class Function:
 
     def spec(self) -> Any:
         """As it is written in YAML, with its defaults filled in."""
-        options = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {self.name: {name: plain(value) for name, value in options.items() if value is not None}}
+        given = [field for field in fields(self) if getattr(self, field.name) is not None or field.default is not None]
+        return {self.name: {field.name: plain(getattr(self, field.name)) for field in given}}
 
 
 def plain(value: Any) -> Any:

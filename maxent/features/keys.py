@@ -4,6 +4,8 @@ There are no hash buckets: two names share a weight only if all 63 bits of their
 predicates happens to any pair in about one model in 200,000.
 """
 
+from typing import Any
+
 import numpy as np
 
 from maxent.kernels.jit import Array, inline, kernel
@@ -17,7 +19,7 @@ _BYTE_MASKS = np.array([2 ** (8 * min(max(size, 0), 8)) - 1 for size in range(-8
 
 
 @inline
-def key_of(data: Array, start: int, end: int, block: int) -> int:
+def key_of(data: Array, start: int, end: int, block: int) -> Any:
     at, left = np.int64(start), np.int64(end) - np.int64(start)
     state = np.uint64(block) << np.uint64(32) ^ np.uint64(left)
     while left > 16:
@@ -35,13 +37,13 @@ def write_keys(data: Array, starts: Array, ends: Array, block: int, keys: Array)
 
 
 @inline
-def _home(key: int, slots: Array) -> int:
+def _home(key: int, slots: Array) -> np.uint64:
     """From the key's high bits, so that moving to a larger table writes it in order."""
     return (key >> np.uint64(32)) * np.uint64(len(slots) >> 1) >> np.uint64(32) << np.uint64(1)
 
 
 @inline
-def _slot_of(keys: Array, t: int, slots: Array) -> int:
+def _slot_of(keys: Array, t: int, slots: Array) -> np.uint64:
     """Where keys[t] is, or would go. `slots` alternates keys and their numbers."""
     prefetch(slots, _home(keys[np.uint64(min(t + _AHEAD, len(keys) - 1))], slots))
     key = keys[t]

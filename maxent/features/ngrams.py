@@ -1,5 +1,7 @@
 """Word and character n-grams, as slices of the tokens' buffer."""
 
+from typing import Any
+
 import numpy as np
 
 from maxent.features.terms import Terms, room_for, slices_of
@@ -32,7 +34,7 @@ def find_word_ngrams(
 
 
 @inline
-def next_character(data: Array, at: int) -> int:
+def next_character(data: Array, at: Any) -> Any:
     lead = data[np.uint64(at)]
     return at + 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
 

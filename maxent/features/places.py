@@ -1,9 +1,10 @@
 """Where tokens lie in the text as the user wrote it, before normalising and folding."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
-from maxent.features.characters import kind_of, normalised
+from maxent.features.characters import composed, kind_of, normalised
 
 Place: TypeAlias = tuple[int, int]  # Positions of characters, as in text[start:end].
 _LONGEST_CLUSTER = 32
@@ -29,7 +30,14 @@ def _comparable(text: str) -> str:
     if text.isascii():
         return text.lower()
     visible = (character for character in normalised(text, "folded") if kind_of(character) != "ignored")
-    return "".join(visible).encode(errors="replace").decode().replace("\ufffd", "?")
+    # Decomposed, because a mark may reach its letter only once an ignored character between them has gone.
+    return unicodedata.normalize("NFD", "".join(visible)).encode(errors="replace").decode().replace("\ufffd", "?")
+
+
+def before_composing(text: str, places: Sequence[Place]) -> list[Place]:
+    """Places in composed(text), as places in `text`."""
+    origins = [(start, end) for start, end in _clusters(text) for _ in composed(text[start:end])]
+    return [(origins[start][0], origins[end - 1][1]) for start, end in places if start < end <= len(origins)]
 
 
 def align(texts: Sequence[str], tokens: Sequence[str]) -> list[Place | None]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, TypeAlias, TypeVar, overload
+from typing import Any, Literal, TypeAlias, TypeVar, cast, overload
 
 from maxent.errors import MaxentError
 
@@ -45,10 +45,10 @@ class _Decorator:
     @overload
     def __call__(self, target: T, /) -> T: ...
     @overload
-    def __call__(self, *, name: str | None = None, version: str | int = "") -> Callable[[T], T]: ...
+    def __call__(self, /, *, name: str | None = None, version: str | int = "") -> Callable[[T], T]: ...
     def __call__(self, target: Any = None, /, *, name: str | None = None, version: str | int = "") -> Any:
         if target is None:
-            return partial(self, name=name, version=version)  # type: ignore[call-overload]
+            return partial(self, name=name, version=version)
         if not (inspect.isfunction(target) or inspect.isclass(target)):
             raise MaxentError(f"@maxent.{self.role} goes on a function that you define with def, or on a class.")
         own = (
@@ -56,7 +56,7 @@ class _Decorator:
             if inspect.isclass(target)
             else target.__name__
         )
-        target._maxent = Mark(self.role, name or own, str(version))
+        target._maxent = Mark(self.role, name or own, str(version))  # type: ignore[union-attr]
         imported[name or own] = target
         return target
 
@@ -89,10 +89,9 @@ class Plugin:
         if not inspect.isclass(self.target):
             return partial(self.target, **self.options) if self.options else self.target
         try:
-            instance: Callable[..., Any] = self.target(**self.options)
+            return cast(Callable[..., Any], self.target(**self.options))
         except Exception as error:
             raise self.failure(error, None) from error
-        return instance
 
     def plugins(self) -> Iterator["Plugin"]:
         yield self
@@ -134,7 +133,7 @@ def describe(error: Exception) -> str:
 
 def supplied(sources: Iterable[Any]) -> dict[str, Callable[..., Any]]:
     """The plug-ins in a list of marked functions, modules, Python files and module names."""
-    found = {}
+    found: dict[str, Callable[..., Any]] = {}
     for source in sources:
         if isinstance(source, str | os.PathLike):
             source = _import(source)

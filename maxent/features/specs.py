@@ -15,6 +15,8 @@ from maxent.features.function import Function, builtin_named, builtins
 from maxent.features.plugins import Plugin, Role, mark_of
 
 _ARGUMENTS: dict[Role, int] = {"feature": 1, "joint_feature": 2, "candidates": 1, "tokeniser": 1}
+# Options of words and chars that are safe whatever their type, so that loading a usual model need not import pydantic.
+_SELF_CHECKED = {"ngrams", "min_count", "markers", "lowercase", "lemmas"}
 
 
 @contextmanager
@@ -34,8 +36,8 @@ class Resolver:
     supplied: Mapping[str, Callable[..., Any]] = dataclasses.field(default_factory=dict)
     folder: Path = Path()
     """Where options that are relative paths start."""
-    convert: bool = True
-    """Whether options need converting to their declared types. Those of a model file's built-ins do not."""
+    stored: bool = False
+    """Whether the functions come from a model file, and so must be fitted already and name no file."""
 
     def functions(self, specs: Iterable[Any]) -> tuple[Function, ...]:
         found = []
@@ -50,7 +52,7 @@ class Resolver:
         target, options = _parts(spec)
         if isinstance(target, str) and target not in self.supplied and (builtin := builtin_named(target)):
             with under(target):
-                if self.convert:
+                if not (self.stored and target in ("words", "chars") and options.keys() <= _SELF_CHECKED):
                     options = _converted(target, builtin, 0, options, self.folder)
                 return builtin(**builtin.linked(options, self))
         shared = (
@@ -82,9 +84,8 @@ class Resolver:
     ) -> Plugin:
         found = self.find(target) if isinstance(target, str) else target
         if found is None:
-            known = [
-                name for name, each in (plugins.imported | dict(self.supplied)).items() if mark_of(each).role in roles
-            ]  # type: ignore[union-attr]
+            marks = filter(None, map(mark_of, (plugins.imported | dict(self.supplied)).values()))
+            known = [mark.name for mark in marks if mark.role in roles]
             names = [*others(), *known, *plugins.installed()]
             advice = suggestion(target, names) if names else ""
             raise SettingError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from maxent.features.tokens import PADDING, Tokens
 from maxent.kernels.jit import Array, inline
 from maxent.kernels.machine import read_word, write_word
 from maxent.kernels.sparse import offsets
+from maxent.memory import require_memory
+
+_BYTES_PER_TERM = 32  # Its slice, its key, and its share of the table that finds repeats.
 
 
 def _nowhere(term: int) -> list[Place]:
@@ -43,8 +47,15 @@ class Terms:
         return replace(self, data=names.data, starts=names.starts.take(chosen), ends=names.ends.take(chosen))
 
 
+def require_room(terms: int) -> None:
+    require_memory(
+        _BYTES_PER_TERM * terms, "Finding a document's features", "Use fewer or shorter n-grams, or split it up."
+    )
+
+
 def room_for(terms: int, documents: int) -> tuple[Array, Array, Array]:
     """Starts, ends and indptr for a kernel to fill."""
+    require_room(terms)
     return np.empty(terms + 1, np.uint32), np.empty(terms + 1, np.uint32), np.zeros(documents + 1, np.int64)
 
 
@@ -79,7 +90,7 @@ def repeated(names: Sequence[str], chosen: Array, sizes: Array, values: Array | 
 
 
 @inline
-def copy_bytes(source: Array, start: int, end: int, target: Array, at: int) -> int:
+def copy_bytes(source: Array, start: Any, end: int, target: Array, at: int) -> Any:
     """Copy source[start:end] to target[at:], spilling into the padding. Return where it ends."""
     start, size = np.int64(start), np.int64(end) - np.int64(start)
     write_word(target, at, read_word(source, start))

@@ -24,7 +24,7 @@ _HIGH_BITS = np.uint64(0x8080808080808080)
 
 
 @inline
-def _decode(text: Array, at: int) -> tuple[int, int]:
+def _decode(text: Array, at: int | np.int64) -> tuple[int, int]:
     """The code point of a character of several bytes, and their number."""
     lead, second = np.int64(text[at]), text[at + 1] & 0x3F
     if lead < 0xE0:
@@ -95,12 +95,16 @@ def encode(texts: Sequence[str]) -> list[bytes]:
         return [text.encode(errors="surrogatepass") for text in texts]
 
 
+def require_size(size: int) -> None:
+    if size > limits.DOCUMENT_BYTES:
+        raise MaxentError(
+            f"A document has {size:,} bytes of text, and the limit is {limits.DOCUMENT_BYTES:,}. Split it up."
+        )
+
+
 def _pack(pieces: list[bytes]) -> tuple[bytearray, Array]:
     sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
-    if sizes.max(initial=0) > limits.DOCUMENT_BYTES:
-        raise MaxentError(
-            f"A document has {sizes.max():,} bytes of text, and the limit is {limits.DOCUMENT_BYTES:,}. Split it up."
-        )
+    require_size(int(sizes.max(initial=0)))
     return bytearray().join([*pieces, bytes(PADDING)]), offsets(sizes)
 
 

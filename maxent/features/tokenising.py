@@ -11,7 +11,7 @@ from maxent.features.characters import Case, normalised
 from maxent.features.documents import Documents
 from maxent.features.function import Function
 from maxent.features.places import align
-from maxent.features.tokeniser import tokenise
+from maxent.features.tokeniser import encode, require_size, tokenise
 from maxent.features.tokens import Tokens, from_lists
 from maxent.kernels.jit import Array
 
@@ -39,6 +39,8 @@ class TokenFunction(Function):
 
     @classmethod
     def linked(cls, options: dict[str, Any], resolver: "Resolver") -> dict[str, Any]:
+        if resolver.stored and isinstance(options.get("stop_words"), str):
+            raise SettingError("its stop words are not listed.", ("stop_words",))
         tokeniser = options.get("tokeniser")
         if tokeniser is None or (isinstance(tokeniser, str) and tokeniser in linguistics.TOKENISERS):
             return options
@@ -67,6 +69,7 @@ class TokenFunction(Function):
     def split_with(self, texts: list[str], rows: Any = None) -> Tokens:
         if self.tokeniser is None:
             return tokenise(texts, self.case)
+        require_size(max(map(len, encode(texts)), default=0))
         if isinstance(self.tokeniser, str):
             pieces = list(map(linguistics.TOKENISERS[self.tokeniser](), (normalised(text, "kept") for text in texts)))
         else:

@@ -85,8 +85,8 @@ class Vectoriser:
         indptr, indices, values = np.zeros(size + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32)
         evidence, scratch = np.empty(size, np.uint8), (np.empty(room, np.uint32), np.empty(room, np.float32))
         weighing.weigh(
-            np.arange(size), found.spans.ravel(), self.rules, columns, found.counts, None, self.scales, self.bias, *scratch,
-            indptr, indices, values, evidence,
+            np.arange(size), found.spans.ravel(), self.rules, columns, found.counts, None, self.scales, self.bias,
+            *scratch, indptr, indices, values, evidence,
         )  # fmt: skip
         return SparseRows(indptr, indices[: indptr[-1]], values[: indptr[-1]], self.columns), evidence.view(bool)
 

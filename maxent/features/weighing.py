@@ -1,6 +1,7 @@
 """From counts to the values in a document's row."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ _LOGGED = np.array([0.0, *(1 + math.log(count) for count in range(1, 256))], np.
 
 
 @inline
-def _logged(count: float) -> float:
+def _logged(count: float) -> Any:
     return _LOGGED[np.uint8(count)] if count < 256 else np.float32(1 + math.log(count))
 
 
@@ -46,7 +47,7 @@ def weigh(
                     known[found], amounts[found] = column, counts[p]
                     found += np.uint64(column != MISSING)
                 size = np.int64(found)
-                convincing |= size > 0 and (rules[2 * b + 1] == WHOLE_EVIDENCE or 2 * size >= stop - start)
+                convincing |= bool(size > 0 and (rules[2 * b + 1] == WHOLE_EVIDENCE or 2 * size >= stop - start))
                 factor = np.float32(1)
                 if rule == UNIT:
                     squares = 0.0

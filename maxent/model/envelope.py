@@ -72,6 +72,7 @@ def unpack(content: Array, source: str) -> tuple[dict[str, Any], dict[str, Array
             )
         except lzma.LZMAError as error:
             raise ValueError(str(error)) from error
+    require_memory(32 * min(header_size, len(body)), f"Reading the header of {source}", "Load it on a larger machine.")
     header, arrays, at = json.loads(body[:header_size].tobytes()), {}, header_size
     for name, dtype, length in header["arrays"]:
         if dtype not in _DTYPES or type(length) is not int or length < 0:

@@ -123,6 +123,11 @@ def _crossed(scorer: Scorer, inputs: Inputs, batch: Batch, signs: Array) -> Iter
     columns, places = inputs.matrix.indices.astype(np.int64), _places(scorer.vectoriser, batch)
     pairs, weights = scorer.pairs.take(columns, scorer.weights[: scorer.pairs.size])
     differences = pairs.table(weights)[:, signs != 0] @ signs[signs != 0]
+    for (first, last), owner in zip(scorer.vectoriser.spans(), scorer.vectoriser.owners, strict=True):
+        if owner.opaque and (own := (first <= columns) & (columns < last)).any():
+            total = float(differences[own] @ inputs.matrix.values[own])
+            differences[own] = 0
+            yield Contribution(owner.title, 1.0, total, total)
     for column, value, weight in zip(
         columns.tolist(), inputs.matrix.values.tolist(), differences.tolist(), strict=True
     ):

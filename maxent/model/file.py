@@ -46,7 +46,7 @@ def load(path: str | os.PathLike[str], plugins: Any = ()) -> Model:
             content = np.fromfile(file, np.uint8)
     except OSError as error:
         raise MaxentError(f"{path}: cannot read the model: {error.strerror}. Check the path.") from None
-    return from_bytes(content, str(path), plugins if isinstance(plugins, list | tuple) else [plugins])
+    return from_bytes(content, str(path), (plugins or ()) if isinstance(plugins, list | tuple | None) else [plugins])
 
 
 def to_bytes(model: Model) -> bytes:
@@ -118,7 +118,7 @@ def from_bytes(content: bytes | Array, source: str, plugins: Iterable[Any] = ())
         header, arrays = envelope.unpack(np.require(np.frombuffer(content, np.uint8), requirements="W"), source)
         if header["tokeniser"] != tokeniser.VERSION:
             raise MaxentError(f"{source} needs version {header['tokeniser']} of the tokeniser. Install a newer maxent.")
-        model = _model(header, arrays, Resolver(_find_plugins(header, supplied, source), convert=False))
+        model = _model(header, arrays, Resolver(_find_plugins(header, supplied, source), stored=True))
         _check_behaviour(model, header["plugins"], source)
     except SettingError as error:
         raise MaxentError(f"{source} has features that this maxent or these plug-ins cannot rebuild: {error}") from None
@@ -164,9 +164,13 @@ def _counts(array: Array, size: int | None, what: str) -> Array:
     return array
 
 
-def _floats(array: Array, size: int, what: str) -> Array:
-    _require(len(array) == size and np.isfinite(array).all(), what)
-    return array.astype(np.float32, copy=False)
+def _floats(array: Array, size: int, what: str, largest: float = limits.FEATURE_VALUE) -> Array:
+    """The bound keeps every score finite in float32."""
+    array = array.astype(np.float32, copy=False)
+    _require(
+        len(array) == size and -largest <= float(array.min(initial=0)) <= float(array.max(initial=0)) <= largest, what
+    )
+    return array
 
 
 def _vectoriser(
@@ -197,7 +201,8 @@ def _pairs(kind: str, arrays: dict[str, Array], predicates: int, labels: int) ->
 def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver) -> Model:
     labels = tuple(header["labels"])
     _require(2 <= len(set(labels)) == len(labels) <= limits.LABELS, "labels")
-    _require(all(isinstance(name, str) for name in header["text_columns"]), "text columns")
+    _require(all(isinstance(label, str | int | float) for label in labels), "labels")
+    _require(all(isinstance(name, str) for name in [*header["text_columns"], header["label_column"] or ""]), "columns")
     candidates = header["candidates"] and Candidates(resolver.candidates(header["candidates"]), labels)
     functions, joint_functions = resolver.functions(header["features"]), resolver.functions(header["joint_features"])
     _require(not any(isinstance(each, JointFeature) for each in functions), "features")
@@ -207,6 +212,7 @@ def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver)
         bound = tuple(replace(each, labels=labels, candidates=candidates) for each in joint_functions)  # type: ignore[call-arg]
         joint = _vectoriser(bound, header, arrays, "joint_")
     pairs, step = _pairs(header["pairs"], arrays, vectoriser.columns, len(labels)), header["step"]
+    _require(step is None or (type(step) is float and 0 < step <= limits.FEATURE_VALUE), "step")
     weights = arrays["weights"] if step is None else arrays["weights"].astype(np.float32) * np.float32(step)
     weights = _floats(weights, pairs.size + (joint.columns if joint else 0), "weights")
     return Model(
@@ -216,6 +222,6 @@ def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver)
         tuple(header["text_columns"]),
         header["label_column"],
         _floats(arrays["thresholds"], len(labels), "thresholds") if "thresholds" in arrays else None,
-        _floats(arrays["curvatures"], pairs.predicates, "curvatures") if "curvatures" in arrays else None,
+        _floats(arrays["curvatures"], pairs.predicates, "curvatures", 1e39) if "curvatures" in arrays else None,
         step,
     )

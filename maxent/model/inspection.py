@@ -46,8 +46,8 @@ class Inspection:
     def __str__(self) -> str:
         training = self.training
         lines = [
-            f"{training.solver}: {training.status}, gap {training.gap:.3g}, log-likelihood {training.log_likelihood:.6g}, "
-            f"conditional entropy {training.entropy:.4g} nats"
+            f"{training.solver}: {training.status}, gap {training.gap:.3g}, "
+            f"log-likelihood {training.log_likelihood:.6g}, conditional entropy {training.entropy:.4g} nats"
         ]
         for label, found in [*self.strongest.items(), ("joint features", self.joint)]:
             rows = (f"  {each.weight:+8.3f}  ×{each.odds_ratio:<9.3g} {each.feature}" for each in found)

@@ -25,6 +25,7 @@ LONGEST = 2**15
 DECLINED = -1
 _WORDS, _MARKED_WORDS, _CHARS = range(3)
 _SLACK = 64
+_MOST_LENGTHS = 32  # Each thread's scratch memory grows with the number of n-gram lengths.
 
 
 def _classify(
@@ -109,6 +110,8 @@ def scratch_for(scorer: Scorer) -> Scratch | None:
     ]
     if scorer.joint or scorer.candidates or len(plain) < len(functions) or len({each.case for each in plain}) != 1:
         return None
-    steps = [(_CHARS if isinstance(each, Chars) else int(each.markers), *each.ngrams) for each in plain]
+    steps = [(_CHARS if isinstance(each, Chars) else int(bool(each.markers)), *each.ngrams) for each in plain]
     lengths = sum(longest - shortest + 1 for _, shortest, longest in steps)
+    if lengths > _MOST_LENGTHS:
+        return None
     return Scratch(scorer, np.array([(scorer.pairs.first, scorer.vectoriser.bias, lengths), *steps], np.int64))

@@ -1,7 +1,9 @@
 """What a model remembers of its training."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, TypeVar, get_origin
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,21 @@ class Summary:
 
     @staticmethod
     def from_dict(stored: dict[str, Any]) -> "Summary":
-        nested = {
-            "constraints": tuple(Constraint(**each) for each in stored["constraints"]),
-            "held_out": stored["held_out"] and HeldOut(**stored["held_out"]),
-            "abstention": stored["abstention"] and Abstention(**stored["abstention"]),
+        nested: dict[str, Any] = {
+            "constraints": tuple(_built(Constraint, each) for each in stored["constraints"]),
+            "held_out": stored["held_out"] and _built(HeldOut, stored["held_out"]),
+            "abstention": stored["abstention"] and _built(Abstention, stored["abstention"]),
         }
-        return Summary(**stored | nested)
+        return _built(Summary, stored | nested)
+
+
+def _built(kind: type[T], values: dict[str, Any]) -> T:
+    """A dataclass from a file's values, which must have the declared types."""
+    built: Any = kind(**values)
+    for each in fields(built):
+        declared: Any = each.type
+        value, wanted = getattr(built, each.name), tuple if get_origin(declared) is tuple else declared
+        if not (wanted is Any or isinstance(value, wanted) or (type(value) is int and isinstance(0.0, wanted))):
+            raise TypeError(f"{each.name} in the record of training")
+    result: T = built
+    return result

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def _find_affixes(
     data: Array, tokens: Array, documents: Array, shortest: int, longest: int, from_end: bool,
     starts: Array, ends: Array, indptr: Array,
 ) -> None:  # fmt: skip
-    count = 0
+    count: Any = 0
     for i in range(len(documents) - 1):
         for t in range(documents[i] + 1, documents[i + 1] - 1):
             opening, closing = np.int64(tokens[t]), np.int64(tokens[t + 1]) - 1

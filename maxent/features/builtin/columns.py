@@ -1,7 +1,6 @@
 """Features of columns that are not text."""
 
 import math
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -9,8 +8,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from maxent import limits
 from maxent.errors import MaxentError, SettingError
 from maxent.features.batch import Batch
+from maxent.features.characters import composed
 from maxent.features.custom import BadItem, sorted_out
 from maxent.features.documents import Documents, is_blank
 from maxent.features.function import Function, Kind, register, within
@@ -35,7 +36,7 @@ class Category(Function):
     def _terms(self, cells: list[str]) -> Terms:
         names = list(map(str.strip, cells))
         if not "".join(names).isascii():
-            names = [unicodedata.normalize("NFC", name) for name in names]
+            names = list(map(composed, names))
         terms = one_each(list(map(str.casefold, names)) if self.lowercase else names)
         return replace(terms, locate=lambda _: [(0, len(cells[0]))])
 
@@ -57,7 +58,7 @@ def numbers_in(documents: Documents, column: str) -> Array:
     cells = documents.column(column)
     try:
         numbers = np.array(cells, np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         numbers = np.array(list(map(_number, cells)))
     if numbers.ndim != 1 or (wrong := np.abs(numbers) > 1e30).any():
         position = int(wrong.argmax()) if numbers.ndim == 1 else 0
@@ -73,7 +74,7 @@ def _number(cell: Any) -> float:
         return math.nan
     try:
         return float(cell)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return math.inf
 
 
@@ -102,13 +103,23 @@ class Number(Function):
         if isinstance(self.scale, tuple | list) and not self.scale[1] > 0:
             raise SettingError("the second number in scale divides the value, so it must be above 0.", ("scale",))
 
+    @classmethod
+    def linked(cls, options: dict[str, Any], resolver: Any) -> dict[str, Any]:
+        if resolver.stored and not cls(**options)._is_fitted:
+            raise SettingError("a number's scale or bins are not filled in.")
+        return options
+
+    @property
+    def _is_fitted(self) -> bool:
+        return isinstance(self.bins, list) or isinstance(self.scale, tuple | list)
+
     def fitted(self, documents: Documents, rows: Array) -> Self:
-        if isinstance(self.bins, list) or isinstance(self.scale, tuple | list):
+        if self._is_fitted:
             return self
         documents.require(self.column)
         numbers = numbers_in(documents, self.column)[rows]
         numbers = numbers[~np.isnan(numbers)] if not np.isnan(numbers).all() else np.zeros(1)
-        if self.bins:
+        if isinstance(self.bins, int):
             edges = np.unique(np.quantile(numbers, np.arange(1, self.bins) / self.bins, method="higher"))
             if edges[0] == numbers.min() < numbers.max():
                 # A bin that starts at the least value would hold the values just above it too.
@@ -125,7 +136,7 @@ class Number(Function):
             return [binned(numbers, self.bins)]
         centre, spread = map(float, self.scale or (0, 1))
         missing = np.isnan(numbers)
-        values = np.where(missing, 1, np.clip((numbers - centre) / spread, -1e30, 1e30))
+        values = np.where(missing, 1, np.clip((numbers - centre) / spread, -limits.FEATURE_VALUE, limits.FEATURE_VALUE))
         return [repeated(["value", "missing"], missing.astype(np.int64), np.ones(len(numbers), np.int64), values)]
 
 
@@ -158,7 +169,9 @@ class Fields(Function):
             column = None
         try:
             for record in documents.items if column is None else batch.cells(column):
-                items.extend(record.items() if isinstance(record, Mapping) else record or ())
+                if isinstance(record, str) and record:
+                    raise TypeError(f"{record!r:.40} is text, not a dict or a list. For text, use words or category.")
+                items.extend(record.items() if isinstance(record, Mapping) else () if record is None else record)
                 ends.append(len(items))
             return sorted_out(items, ends, apart=False)
         except (BadItem, TypeError) as error:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from maxent import limits
 from maxent.errors import MaxentError, SettingError
 from maxent.features.batch import Batch
 from maxent.features.builtin.columns import Category
@@ -21,7 +22,6 @@ from maxent.kernels.machine import write_word
 from maxent.kernels.sparse import offsets, ranges_of
 
 _AND = int.from_bytes(b" & ", "little")
-_MOST_TERMS = 50_000_000
 
 
 @kernel
@@ -44,9 +44,10 @@ def _join(
 def _crossed(left: Terms, right: Terms) -> Terms:
     left_sizes, right_sizes = np.diff(left.indptr), np.diff(right.indptr)
     indptr = offsets(left_sizes * right_sizes)
-    if indptr[-1] > _MOST_TERMS:
+    if indptr[-1] > limits.CONJUNCTION_TERMS:
         raise MaxentError(
-            f"A conjunction gives over {_MOST_TERMS:,} features for one document. Join smaller functions."
+            f"A conjunction gives {indptr[-1]:,} features for {len(left_sizes):,} of the documents, and the limit is "
+            f"{limits.CONJUNCTION_TERMS:,} at a time. Join smaller functions."
         )
     if not ((left_sizes == 1).all() and (right_sizes == 1).all()):
         partners = np.repeat(right_sizes, left_sizes)
@@ -54,15 +55,13 @@ def _crossed(left: Terms, right: Terms) -> Terms:
         left = left.take(np.repeat(np.arange(len(left)), partners), indptr)
     edges = offsets(left.ends - left.starts + (right.ends - right.starts) + 3)
     if edges[-1] >= 2**31:
-        raise MaxentError("A conjunction gives over 2 GB of feature names for one document. Join smaller functions.")
+        raise MaxentError("A conjunction gives over 2 GB of feature names at a time. Join smaller functions.")
     joined, edges = np.empty(edges[-1] + 2 * PADDING, np.uint8), edges.astype(np.uint32)
     _join(left.data, left.starts, left.ends, right.data, right.starts, right.ends, joined)
-    values = (
-        left.values * right.values
-        if len(left.values) and len(right.values)
-        else max(left.values, right.values, key=len)
-    )
-    return Terms(joined, edges[:-1], edges[1:], indptr, values)
+    values = max(left.values, right.values, key=len)
+    if len(left.values) and len(right.values):
+        values = np.clip(left.values * right.values, -limits.FEATURE_VALUE, limits.FEATURE_VALUE)
+    return Terms(joined, edges[:-1], edges[1:], indptr, values, lambda term: left.locate(term) + right.locate(term))
 
 
 def _merged(blocks: Sequence[Terms]) -> Terms:
@@ -81,6 +80,11 @@ def _merged(blocks: Sequence[Terms]) -> Terms:
     values = np.concatenate([np.ones(len(first), np.float32), second.values])
     indptr = first.indptr + second.indptr
     return Terms(np.concatenate([first.data, second.data]), starts, ends, indptr, values).take(order, indptr)
+
+
+def _terms_of(part: Function, batch: Batch, placed: bool) -> Terms:
+    terms = _merged(part.terms(batch))
+    return terms if placed else replace(terms, locate=lambda _: [])
 
 
 @register
@@ -103,6 +107,8 @@ class Conjunction(Function):
             raise SettingError(
                 "a part of a conjunction cannot be a joint feature, or have its own min_count.", ("features",)
             )
+        if any(isinstance(part, Conjunction) for part in self.features):
+            raise SettingError("a conjunction cannot hold another. List all the parts in one.", ("features",))
         if self.lowercase and not self.columns:
             raise SettingError("lowercase applies to columns, and there are none.", ("lowercase",))
 
@@ -127,7 +133,10 @@ class Conjunction(Function):
 
     @property
     def reads(self) -> tuple[str | None, ...]:
-        return tuple(column for part in self.parts for column in part.reads)
+        """The text comes first if it is read, since an explanation shows places in the first."""
+        return tuple(
+            sorted((column for part in self.parts for column in part.reads), key=lambda each: each is not None)
+        )
 
     @property
     def title(self) -> str:
@@ -137,4 +146,5 @@ class Conjunction(Function):
         return replace(self, features=tuple(part.fitted(documents, rows) for part in self.features))
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
-        return [reduce(_crossed, (_merged(part.terms(batch)) for part in self.parts))]
+        shown = self.reads[:1]
+        return [reduce(_crossed, (_terms_of(part, batch, placed=part.reads == shown) for part in self.parts))]

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from maxent import limits
 from maxent.errors import MaxentError, SettingError
 from maxent.features.batch import Batch
 from maxent.features.function import Kind, register
@@ -19,6 +20,8 @@ from maxent.features.phrases import Phrases
 from maxent.features.terms import Terms, named
 from maxent.features.tokenising import TokenFunction
 from maxent.kernels.sparse import offsets, ranges_of
+
+_SCORE = r"[-+−]?\d*[.,]?\d+([eE][-+]?\d+)?"
 
 
 @register
@@ -39,10 +42,14 @@ class Lexicon(TokenFunction):
         super().__post_init__()
         if sum(bool(source) for source in (self.file, self.entries, self.scores)) != 1:
             raise SettingError("a lexicon needs exactly one of file, entries and scores.")
+        if self.entries and not any(self.entries.values()):
+            raise SettingError("the lexicon has no phrases.", ("entries",))
+        if not all(abs(score) <= limits.FEATURE_VALUE for score in (self.scores or {}).values()):
+            raise SettingError(f"a lexicon's scores must be within ±{limits.FEATURE_VALUE:g}.", ("scores",))
 
     @classmethod
     def linked(cls, options: dict[str, Any], resolver: Any) -> dict[str, Any]:
-        if options.get("file") and resolver.convert and not (options.get("entries") or options.get("scores")):
+        if options.get("file") and not resolver.stored and not (options.get("entries") or options.get("scores")):
             options = options | _read(options["file"]) | {"file": None}
         elif options.get("file"):
             raise SettingError("a lexicon needs exactly one of file, entries and scores.", ("file",))
@@ -58,12 +65,17 @@ class Lexicon(TokenFunction):
         listed = [(phrase, name, 1.0) for name, phrases in (self.entries or {}).items() for phrase in phrases]
         listed += [(phrase, "score", score) for phrase, score in (self.scores or {}).items()]
         tokens, meanings = self.tokens_of([phrase for phrase, _, _ in listed]), dict[str, dict[str, float]]()
+        if (longest := int(tokens.sizes.max())) > limits.PHRASE_TOKENS:
+            raise MaxentError(
+                f"The lexicon's phrase {listed[tokens.sizes.argmax()][0]!r:.40} has {longest:,} tokens, and the "
+                f"limit is {limits.PHRASE_TOKENS}. Give one phrase a line."
+            )
         for position, (_, name, value) in enumerate(listed):
             meanings.setdefault(" ".join(tokens.of(position)), {})[name] = value
         names = [name for meaning in meanings.values() for name in meaning]
         values = [value for meaning in meanings.values() for value in meaning.values()]
         categories = named(names, offsets(np.array([len(meaning) for meaning in meanings.values()])), values)
-        return Phrases(list(meanings)), max(int(tokens.sizes.max(initial=1)), 1), categories
+        return Phrases(list(meanings)), max(longest, 1), categories
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
         phrases, longest, categories = self._index
@@ -107,8 +119,12 @@ def _read(path: Path) -> dict[str, Any]:
             "score, or give every line a phrase alone.",
             ("file",),
         )
-    if all(re.fullmatch(r"[-+]?\d*[.,]?\d+", value) for _, value in rows):
-        return {"scores": {phrase: float(value.replace(",", ".")) for phrase, value in rows}}
+    scored = [row for row in rows if re.fullmatch(_SCORE, row[1])]
+    if 2 * len(scored) >= len(rows):
+        # The first row may be a header.
+        if odd := next((row for row in rows[1:] if not re.fullmatch(_SCORE, row[1])), None):
+            raise SettingError(f"{path}: '{odd[0]}' has '{odd[1]}' where other lines have a number.", ("file",))
+        return {"scores": {phrase: float(value.replace(",", ".").replace("−", "-")) for phrase, value in scored}}
     entries: dict[str, list[str]] = {}
     for phrase, category in rows:
         entries.setdefault(category, []).append(phrase)

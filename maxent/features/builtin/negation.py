@@ -16,6 +16,7 @@ from maxent.features.tokenising import TokenFunction
 from maxent.kernels.jit import Array, kernel
 
 _ENDINGS = (*".,;:!?。、", "but")
+_AUXILIARIES = "ai are ca could did do does had has have is might must need sha should was were wo would"
 _NEGATOR, _ENDING, _APOSTROPHE, _T, _OTHER = range(5)
 
 
@@ -48,16 +49,22 @@ class Negation(TokenFunction):
     def _roles(self) -> tuple[Phrases, Array]:
         roles = dict.fromkeys(_ENDINGS, _ENDING) | {"'": _APOSTROPHE, "’": _APOSTROPHE}
         tokens = self.tokens_of(list(self.negators))
+        single = {
+            word for position in range(len(tokens)) for word in tokens.of(position) if tokens.sizes[position] == 1
+        }
         for position, negator in enumerate(self.negators):
             words = tokens.of(position)
             if words[-2:] == ["'", "t"]:
                 roles["t"] = _T
-            elif len(words) == 1:
-                roles[words[0]] = _NEGATOR
+            elif words and words[-1] in single:  # Treebank rules make "can" and "not" of "cannot".
+                roles[words[-1]] = _NEGATOR
             else:
                 raise MaxentError(
                     f"The negator '{negator}' makes {len(words)} tokens, and must make one. Is it a stop word?"
                 )
+        if "n't" in single:  # This tokeniser may leave contractions whole.
+            whole = self.tokens_of([f"{verb}n{mark}t" for verb in _AUXILIARIES.split() for mark in "'’"])
+            roles |= {whole.of(position)[0]: _NEGATOR for position in np.flatnonzero(whole.sizes == 1).tolist()}
         return Phrases(list(roles)), np.array([*roles.values(), _OTHER], np.int64)
 
     def terms(self, batch: Batch) -> Sequence[Terms]:

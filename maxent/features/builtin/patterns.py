@@ -1,7 +1,6 @@
 """Regular expressions."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,8 +9,9 @@ import numpy as np
 
 from maxent.errors import SettingError
 from maxent.features.batch import Batch
+from maxent.features.characters import composed
 from maxent.features.function import Function, Kind, register
-from maxent.features.places import Place
+from maxent.features.places import Place, before_composing
 from maxent.features.terms import Terms, repeated
 
 
@@ -37,18 +37,20 @@ class Regex(Function):
         patterns = self.patterns if isinstance(self.patterns, dict) else {each: each for each in self.patterns}
         try:
             flags = re.IGNORECASE if self.ignore_case else re.NOFLAG
-            return {name: re.compile(unicodedata.normalize("NFC", each), flags) for name, each in patterns.items()}
-        except re.error as error:
-            raise SettingError(f"'{error.pattern!s}' is not a regular expression: {error}.", ("patterns",)) from None
+            return {name: re.compile(composed(each), flags) for name, each in patterns.items()}
+        except (re.error, OverflowError) as error:
+            which = f"'{error.pattern!s}'" if isinstance(error, re.error) else "one pattern"
+            raise SettingError(f"{which} is not a regular expression: {error}.", ("patterns",)) from None
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
         written, patterns = batch.texts(self.column), list(self._compiled.values())
-        texts = [text if text.isascii() else unicodedata.normalize("NFC", text) for text in written]
+        texts = [text if text.isascii() else composed(text) for text in written]
         counts = np.array([list(map(len, map(pattern.findall, texts))) for pattern in patterns]).T
         chosen = np.nonzero(counts)[1]
 
         def locate(term: int) -> list[Place]:
-            return [match.span() for match in patterns[chosen[term]].finditer(written[0])]
+            spans = [match.span() for match in patterns[chosen[term]].finditer(texts[0])]
+            return spans if texts[0] == written[0] else before_composing(written[0], spans)
 
         terms = repeated(list(self._compiled), chosen, np.count_nonzero(counts, axis=1), counts[counts > 0])
         return [replace(terms, locate=locate)]

@@ -16,7 +16,7 @@ from maxent.kernels.machine import choose
 
 
 @inline
-def _follows(data: Array, left: int, right: int) -> bool:
+def _follows(data: Array, left: np.int64, right: np.int64) -> bool:
     """A fixed order on tokens, by their first differing byte. Each ends at a space."""
     while data[left] == data[right] and data[left] != SPACE:
         left, right = left + 1, right + 1

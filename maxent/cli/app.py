@@ -18,7 +18,18 @@ from maxent.cli.options import with_reading_flags
 from maxent.errors import MaxentError, MaxentWarning
 
 # In the order of --help. Each is a module here, with a function `command` whose docstring is its help.
-COMMANDS = ("train",)
+COMMANDS = (
+    "train",
+    "predict",
+    "evaluate",
+    "explain",
+    "inspect",
+    "update",
+    "shrink",
+    "serve",
+    "init",
+    "list",
+)
 MISTAKE, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 

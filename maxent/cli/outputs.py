@@ -1,11 +1,15 @@
-"""Checks on where a command will write, made before its long work."""
+"""Where a command writes: checked before its long work, and never at the cost of something better."""
 
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from maxent.cli.console import note
 from maxent.errors import MaxentError
+
+if TYPE_CHECKING:
+    from maxent.model.model import Model
 
 
 def check_output(path: Path, inputs: Iterable[Any]) -> None:
@@ -22,10 +26,13 @@ def check_output(path: Path, inputs: Iterable[Any]) -> None:
         raise MaxentError(f"{path}: cannot write it: {error.strerror}. Name another place.") from None
 
 
-def unused_name(path: Path, mark: str) -> Path:
-    """A name beside `path` that no file has: tickets.MARK.maxent, else tickets.MARK-2.maxent, and so on."""
-    candidate, number = path.with_stem(f"{path.stem}.{mark}"), 1
-    while candidate.exists():
+def save_trained(model: "Model", path: Path) -> Path:
+    """Save, and give the path that was used. Interrupted weights never replace a file."""
+    target, number = path, 1
+    while model.training.status == "interrupted" and target.exists():
+        target = path.with_stem(f"{path.stem}.interrupted" + (f"-{number}" if number > 1 else ""))
         number += 1
-        candidate = path.with_stem(f"{path.stem}.{mark}-{number}")
-    return candidate
+    model.save(target)
+    if target != path:
+        note(f"{path} is unchanged. The interrupted model is in {target}.")
+    return target

@@ -1,9 +1,10 @@
 """Corpora, training and evaluations, put into words."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from maxent.cli.console import say, say_table
+from maxent.cli.console import say_table
 from maxent.corpus.messages import counted, listed
 
 if TYPE_CHECKING:
@@ -39,16 +40,16 @@ def training_rows(model: "Model") -> Iterator[Row]:
         yield "Abstention", _abstention(training.abstention)
 
 
-def say_evaluation(scores: "Scores", per_label: bool = True) -> None:
-    """The headline figures with their intervals, then a line for each label."""
-    say_table(evaluation_rows(scores))
-    if per_label:
-        rows = [
-            (label, f"{each.precision:.3f}", f"{each.recall:.3f}", f"{each.f1:.3f}", f"{each.support:,}")
-            for label, each in scores.per_label.items()
-        ]
-        say()
-        say_table([("label", "precision", "recall", "F1", "rows"), *rows], "<>>>>")
+def say_trained(corpus: "Corpus", model: "Model", path: Path) -> None:
+    say_table([*corpus_rows(corpus), *training_rows(model), ("Saved", f"{path}, {file_size(path.stat().st_size)}")])
+
+
+def say_per_label(scores: "Scores") -> None:
+    rows = [
+        (label, f"{each.precision:.3f}", f"{each.recall:.3f}", f"{each.f1:.3f}", f"{each.support:,}")
+        for label, each in scores.per_label.items()
+    ]
+    say_table([("label", "precision", "recall", "F1", "rows"), *rows], "<>>>>")
 
 
 def evaluation_rows(scores: "Scores") -> Iterator[Row]:

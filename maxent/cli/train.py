@@ -1,9 +1,8 @@
 """`maxent train`."""
 
-from maxent.cli.console import say_table
 from maxent.cli.options import Data, NewModel, given
-from maxent.cli.outputs import check_output
-from maxent.cli.summaries import corpus_rows, training_rows
+from maxent.cli.outputs import check_output, save_trained
+from maxent.cli.summaries import say_trained
 from maxent.corpus.options import Reading
 
 
@@ -14,5 +13,4 @@ def command(data: Data, output: NewModel, *, reading: Reading) -> None:
     check_output(output, data)
     corpus = maxent.read_corpus(data, **given(reading))
     model = maxent.train(corpus)
-    model.save(output)
-    say_table([*corpus_rows(corpus), *training_rows(model)])
+    say_trained(corpus, model, save_trained(model, output))

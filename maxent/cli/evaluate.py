@@ -1,0 +1,36 @@
+"""`maxent evaluate`."""
+
+from maxent.cli.console import note, say, say_json, say_table
+from maxent.cli.inputs import corpus_for
+from maxent.cli.options import AsJson, Data, ModelFile, Plugins
+from maxent.cli.summaries import corpus_rows, evaluation_rows, say_per_label
+from maxent.corpus.options import Reading
+
+
+def command(
+    model_file: ModelFile, data: Data, as_json: AsJson = False, plugins: Plugins = None, *, reading: Reading
+) -> None:
+    """Score a model on labelled data."""
+    import numpy as np
+
+    import maxent
+    from maxent.model.decisions import OK
+
+    model = maxent.load(model_file, plugins or [])
+    corpus = corpus_for(model, data, reading)
+    decisions = model.decide(corpus)
+    scores = decisions.evaluate(corpus.labels)
+    sure = np.array(decisions.status) == OK
+    precision = float(scores.correct[sure].mean()) if sure.any() else None
+    if as_json:
+        for sentence in corpus.notes:
+            note(sentence)
+        say_json(scores.to_dict() | {"marked_ok": {"coverage": float(sure.mean()), "precision": precision}})
+        return
+    rows = [*corpus_rows(corpus), *evaluation_rows(scores)]
+    if model.training.abstention or not sure.all():
+        right = "" if precision is None else f", of which {precision:.1%} are right"
+        rows.append(("Marked ok", f"{sure.mean():.1%} of rows{right}"))
+    say_table(rows)
+    say()
+    say_per_label(scores)

@@ -1,0 +1,81 @@
+"""`maxent explain`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from maxent.cli.console import inert, say, say_json, say_table
+from maxent.cli.options import AsJson, ModelFile, Plugins
+from maxent.corpus.messages import counted
+from maxent.errors import MaxentError
+
+if TYPE_CHECKING:
+    from maxent.model.explanation import Explanation
+
+_FOR, _AGAINST = (37, 120, 220), (235, 110, 20)
+_SHOWN = 15
+
+
+def command(
+    model_file: ModelFile,
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="The text; - is standard input.")] = None,
+    cells: Annotated[
+        list[str] | None,
+        typer.Option("--cell", metavar="COLUMN=VALUE", help="Another column that the model reads. Repeatable."),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option("--label", metavar="LABEL", help="Explain this label, not the most probable.")
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option(min=1, metavar="K", help=f"How many features to list: {_SHOWN}, or in JSON all.")
+    ] = None,
+    as_json: AsJson = False,
+    plugins: Plugins = None,
+) -> None:
+    """Show what in one text speaks for its label, and what against."""
+    import maxent
+    from maxent.model.decisions import OK
+    from maxent.model.requests import complete_document
+
+    if wrong := [cell for cell in cells or () if "=" not in cell]:
+        raise MaxentError(f"--cell {wrong[0]}: there is no value. Write it as COLUMN=VALUE.")
+    document = dict(cell.split("=", 1) for cell in cells or ())
+    if text is not None:
+        document["text"] = _standard_input() if text == "-" else text
+    model = maxent.load(model_file, plugins or [])
+    explanation = model.explain(complete_document(model, document, "Give TEXT, and --cell for other columns."), label)
+    if as_json:
+        figures = explanation.to_dict()
+        say_json(figures | {"contributions": figures["contributions"][:top]})
+        return
+    say(explanation.headline + ("" if explanation.status == OK else f"; marked {explanation.status}"))
+    say()
+    if explanation.text:
+        _say_highlighted(explanation)
+        say()
+    shown, rest = explanation.contributions[: top or _SHOWN], explanation.contributions[top or _SHOWN :]
+    rows = [(f"{each.contribution:+.3f}", f"{each.value:.3g}", f"{each.weight:+.3f}", each.feature) for each in shown]
+    if rest:
+        rows.append((f"{sum(each.contribution for each in rest):+.3f}", "", "", counted(len(rest), "other feature")))
+    say_table([("log-odds", "value", "weight", "feature"), *rows], ">>>")
+
+
+def _standard_input() -> str:
+    from maxent.corpus import Reading, read_batches
+
+    return "\n".join(line for table in read_batches("-", Reading(format="lines")) for line in table[0].to_pylist())
+
+
+def _say_highlighted(explanation: "Explanation") -> None:
+    """On white, as on the page: blue speaks for the label and orange against it."""
+    from rich.console import Console
+    from rich.text import Text
+
+    console, text = Console(), Text()
+    if not console.is_terminal:
+        say(explanation.text)
+        return
+    for piece, level in explanation.highlights():
+        tint = (round(255 - (255 - full) * 0.8 * abs(level)) for full in (_FOR if level > 0 else _AGAINST))
+        text.append(inert(piece), f"black on rgb({','.join(map(str, tint))})" if level else "")
+    console.print(text, soft_wrap=True)

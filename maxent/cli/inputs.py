@@ -1,0 +1,85 @@
+"""Reading data for a model that exists, whose own columns are the first choice."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from maxent.corpus.messages import listed, warn
+from maxent.corpus.options import Reading
+from maxent.errors import MaxentError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from maxent.corpus import Corpus
+    from maxent.model.model import Model
+
+
+def text_columns(model: "Model", table: "pa.Table", reading: Reading, source: str) -> tuple[str, ...]:
+    """Where `table` has the model's text. It must have the model's other columns too."""
+    from maxent.corpus.columns import choose_text, folded
+
+    present = set(map(folded, table.column_names))
+    if missing := [name for name in model.columns if folded(name) not in present]:
+        raise MaxentError(
+            f"{source}: the model reads column {listed(missing)}, which is not here. It has: "
+            f"{listed(table.column_names)}. Add or rename columns, or name those of a headerless file with --columns."
+        )
+    if not model.text_columns:
+        if reading.text:
+            raise MaxentError(f"{source}: this model was trained with no text, so --text does not apply. Leave it out.")
+        return ()
+    found = [name for name in model.text_columns if folded(name) in present]
+    if reading.text is None and 0 < len(found) < len(model.text_columns) and table.column_names != ["text"]:
+        raise MaxentError(
+            f"{source}: the model's text is columns {listed(model.text_columns)}, but this has only {listed(found)}. "
+            "Name the columns to use with --text."
+        )
+    chosen = choose_text(table, reading, source, prefer=model.text_columns)
+    if not chosen:
+        raise MaxentError(f"{source}: this model needs text. It has: {listed(table.column_names)}. Use --text.")
+    if reading.text is None and not found and table.num_columns > 1:
+        warn(f"{source}: no column {listed(model.text_columns)}, so the text is from '{chosen[0]}'; --text names it.")
+    return chosen
+
+
+def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
+    """Labelled data to evaluate, update or refit the model on."""
+    from maxent.corpus.columns import choose_label
+    from maxent.corpus.corpus import checked, labelled
+    from maxent.corpus.reading import read_batches
+    from maxent.corpus.sources import describe
+    from maxent.corpus.tables import concatenated
+
+    source = describe(data)
+    table = concatenated(list(read_batches(data, reading)), source)
+    if not len(table):
+        raise MaxentError(f"{source}: it has no rows of data. Name a source that does.")
+    label = reading.label or _own_label_columns(model, table) or list(choose_label(table, reading, source))
+    reading = replace(reading, label=label)
+    corpus = checked(labelled(table, replace(reading, text=list(text_columns(model, table, reading, source))), source))
+    if corpus.multilabel and not model.multilabel:
+        raise MaxentError(f"{source}: its rows have several labels, but this model gives one. Train on such rows.")
+    if model.multilabel and not corpus.multilabel:
+        _refuse_joined_labels(model, corpus)
+    return corpus
+
+
+def _own_label_columns(model: "Model", table: "pa.Table") -> list[str]:
+    from maxent.corpus.columns import folded
+
+    present, flags = set(map(folded, table.column_names)), list(map(str, model.labels))
+    if model.multilabel and present >= set(map(folded, flags)):
+        return flags
+    return [model.label_column] if model.label_column and folded(model.label_column) in present else []
+
+
+def _refuse_joined_labels(model: "Model", corpus: "Corpus") -> None:
+    known = set(map(str, model.labels))
+    for label in sorted(set(map(str, corpus.labels)) - known):
+        for separator in dict.fromkeys(
+            character for character in label.replace(" ", "") + " " if not character.isalnum()
+        ):
+            if {part.strip() for part in label.split(separator)} <= known:
+                raise MaxentError(
+                    f"{corpus.source}: '{label}' holds several labels. Give --label-separator '{separator}'."
+                )

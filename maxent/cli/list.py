@@ -1,0 +1,87 @@
+"""`maxent list`."""
+
+import inspect
+import json
+import textwrap
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from maxent.cli.console import say
+from maxent.cli.options import Plugins
+from maxent.errors import MaxentError
+
+Entries = Iterator[tuple[str, ...]]
+"""Each a name, and paragraphs about it."""
+
+
+class Kind(StrEnum):
+    FEATURES = "features"
+    SOLVERS = "solvers"
+    CORPORA = "corpora"
+
+
+def command(
+    kind: Annotated[Kind, typer.Argument(metavar="KIND", help="features, solvers or corpora.", case_sensitive=False)],
+    plugins: Plugins = None,
+) -> None:
+    """Describe the feature functions, the solvers or the public corpora."""
+    if plugins and kind != Kind.FEATURES:
+        raise MaxentError(f"--plugin adds feature functions, not {kind}. Leave it out.")
+    entries = list({Kind.FEATURES: _features(plugins or []), Kind.SOLVERS: _solvers(), Kind.CORPORA: _corpora()}[kind])
+    indent = max(len(name) for name, *_ in entries) + 2
+    for name, *paragraphs in entries:
+        lines = [line for each in paragraphs for line in textwrap.wrap(each, 100, break_on_hyphens=False)]
+        say(name.ljust(indent) + f"\n{' ' * indent}".join(lines))
+
+
+def _features(sources: list[str]) -> Entries:
+    from maxent.features import plugins
+    from maxent.features.function import builtins
+
+    for name, function in builtins().items():
+        yield name, _summary(function), _options(function, 0)
+    installed = {name: plugins.load_installed(name) for name in plugins.installed()}
+    for name, target in (installed | plugins.supplied(sources)).items():
+        if target and (mark := plugins.mark_of(target)):
+            arguments = 0 if inspect.isclass(target) else 2 if mark.role == "joint_feature" else 1
+            yield name, f"Plug-in ({mark.role}). {_summary(target)}", _options(target, arguments)
+
+
+def _solvers() -> Entries:
+    from maxent.solvers.registry import solvers
+
+    yield "auto", "Chooses by the problem's shape, and reports its choice."
+    yield from ((name, _summary(solver)) for name, solver in solvers().items())
+
+
+def _corpora() -> Entries:
+    from maxent.corpus import catalogue
+
+    for entry in catalogue():
+        supply = (
+            f"Downloaded on first use: {', '.join(entry.splits)}."
+            if entry.files
+            else "Not downloaded: see docs/data.md."
+        )
+        yield entry.name, entry.description, f"Credit: {entry.credit}", supply
+
+
+def _summary(target: object) -> str:
+    return " ".join((target.__doc__ or "").strip().split("\n\n")[0].split())
+
+
+def _options(target: Callable[..., Any], arguments: int) -> str:
+    """Each option, with its default where it has a plain one."""
+    from maxent.features.function import plain
+
+    def described(option: inspect.Parameter) -> str:
+        if option.default is option.empty:
+            return f"{option.name} (required)"
+        simple = isinstance(option.default, str | int | float | tuple | list)
+        return f"{option.name}={json.dumps(plain(option.default), separators=(',', ':'))}" if simple else option.name
+
+    options = list(inspect.signature(target).parameters.values())[arguments:]
+    return f"Options: {', '.join(map(described, options))}" if options else ""

@@ -1,0 +1,60 @@
+"""`maxent serve`."""
+
+import ipaddress
+import socket
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from maxent import limits, progress
+from maxent.cli.console import note
+from maxent.cli.options import ModelFile, Plugins
+from maxent.errors import MaxentError
+from maxent.extras import require
+
+
+def command(
+    model_file: ModelFile,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8000,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also answer to this Host header, as behind a proxy. Repeatable."),
+    ] = None,
+    max_body: Annotated[int, typer.Option(min=1, metavar="BYTES", help="The largest request.")] = limits.REQUEST_BYTES,
+    max_batch: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The most documents in a request.")
+    ] = limits.REQUEST_DOCUMENTS,
+    plugins: Plugins = None,
+) -> None:
+    """Answer over HTTP, with a page on which to try the model."""
+    uvicorn = require("uvicorn", "serve")
+    import maxent
+    from maxent.serve import LOCAL_HOSTS, create_app
+
+    with _bound(host, port) as listener, progress.listening(None):
+        address, port = listener.getsockname()[:2]
+        local, name = ipaddress.ip_address(address).is_loopback, f"[{address}]" if ":" in address else address
+        hosts = [*LOCAL_HOSTS, host, name, *(allow_host or ())] if local or allow_host else None
+        app = create_app(maxent.load(model_file, plugins or []), max_body=max_body, max_batch=max_batch, hosts=hosts)
+        if not local:
+            note(f"anyone who can reach {name} can use this model: there is no authentication.", "warning")
+        listener.listen()
+        note(f"Serving {model_file} at http://{name}:{port}/ (Ctrl-C stops it)")
+        config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=5)
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    try:
+        # asyncio turns Nagle's delay off only on a socket that names its protocol.
+        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except (OSError, UnicodeError) as error:
+        reason = getattr(error, "strerror", error)
+        raise MaxentError(f"Cannot listen on {host}, port {port}: {reason}. Give another --port or --host.") from None
+    return listener

@@ -1,0 +1,9 @@
+"""A model over HTTP."""
+
+from maxent.extras import require
+
+require("fastapi", "serve")
+
+from maxent.serve.app import LOCAL_HOSTS, create_app  # noqa: E402
+
+__all__ = ["LOCAL_HOSTS", "create_app"]

@@ -1,0 +1,82 @@
+"""A model's answers, as values that JSON can hold."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from maxent.errors import MaxentError
+from maxent.model.model import Model
+from maxent.model.requests import complete_document
+from maxent.serve.messages import Document
+
+
+@dataclass(frozen=True)
+class Answers:
+    model: Model
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "labels": self.model.labels,
+            "multilabel": self.model.multilabel,
+            "text_columns": self.model.text_columns,
+            "other_columns": [name for name in self.model.columns if name not in self.model.text_columns],
+        }
+
+    def predict(self, document: Document, top: int | None) -> dict[str, Any]:
+        if top:
+            return self.predict_batch([document], top)[0]
+        return self.model.classify(self._text_of(document) or self._complete(document))._asdict()
+
+    def predict_batch(self, documents: Sequence[str | Document], top: int | None) -> list[dict[str, Any]]:
+        texts = list(map(self._text_of, documents))
+        decisions = self.model.decide(texts if None not in texts else self._all_complete(documents))
+        answers = [decisions[row]._asdict() for row in range(len(decisions))]
+        if top:
+            labels = self.model.labels
+            for answer, row in zip(answers, decisions.probabilities, strict=True):
+                ranked = np.argsort(-row, kind="stable")[:top].tolist()
+                answer["top"] = [{"label": labels[k], "probability": float(row[k])} for k in ranked]
+        return answers
+
+    def explain(self, document: Document, label: str | None, top: int | None) -> dict[str, Any]:
+        explanation = self.model.explain(self._text_of(document) or self._complete(document), label)
+        figures = explanation.to_dict()
+        return figures | {"contributions": figures["contributions"][:top], "highlights": explanation.highlights()}
+
+    def warm_up(self) -> None:
+        """Load or compile every kernel that a request needs. A plug-in may refuse these made-up documents."""
+        for text in "Warm up.", "Réchauffe\u0301 好":
+            document: Document = dict.fromkeys(self.describe()["other_columns"]) | {"text": text}
+            with suppress(MaxentError):
+                self.predict(document, None)
+                self.predict_batch([document, document], 2)
+                self.explain(document, None, None)
+
+    def _text_of(self, document: str | Document) -> str | None:
+        """The text, where that is all there is to the document, since a string takes the model's quickest path."""
+        if not self.model.text_columns or self.model.columns:
+            return None
+        if isinstance(document, str):
+            return document
+        text = document.get("text") if len(document) == 1 else None
+        return text if isinstance(text, str) else None
+
+    def _complete(self, document: str | Document) -> dict[str, Any]:
+        given = {"text": document} if isinstance(document, str) else document
+        complete = complete_document(self.model, given, "Send an object with those keys; null is an empty cell.")
+        for name in self.model.text_columns:
+            if isinstance(complete[name], list | dict):
+                raise MaxentError("A document's text must be one string. For many, post to /predict/batch.")
+        return complete
+
+    def _all_complete(self, documents: Sequence[str | Document]) -> list[dict[str, Any]]:
+        complete: list[dict[str, Any]] = []
+        try:
+            for document in documents:
+                complete.append(self._complete(document))
+        except MaxentError as error:
+            raise MaxentError(f"documents.{len(complete)}: {error}") from None
+        return complete

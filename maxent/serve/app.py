@@ -1,0 +1,129 @@
+"""The routes."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+import maxent
+from maxent import limits
+from maxent.corpus.messages import clipped
+from maxent.errors import MaxentError
+from maxent.kernels.threads import thread_count
+from maxent.model.model import Model
+from maxent.serve.answers import Answers
+from maxent.serve.messages import Batch, Body, Document, Prediction, Predictions, Refusal
+
+LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")
+# Classifying this much takes less time than handing it to another thread.
+_INLINE_BYTES = 2**13
+_POLICY = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:"
+_QUERIES = {
+    "top": {"description": "List this many labels or features.", "schema": {"type": "integer", "minimum": 1}},
+    "label": {"description": "Explain this label, not the most probable.", "schema": {"type": "string"}},
+}
+
+
+def create_app(
+    model: Model,
+    *,
+    max_body: int = limits.REQUEST_BYTES,
+    max_batch: int = limits.REQUEST_DOCUMENTS,
+    hosts: Sequence[str] | None = LOCAL_HOSTS,
+) -> FastAPI:
+    """An ASGI application, warm by the time it is returned.
+
+    `hosts` are the Host headers that it answers, or None for any. Checking them keeps a web page on another site from
+    reaching a local server by pointing its own name at this machine.
+    """
+    answers = Answers(model)
+    answers.warm_up()
+    # The documentation pages that FastAPI offers fetch their scripts from another site.
+    app = FastAPI(title="maxent", version=maxent.__version__, docs_url=None, redoc_url=None)
+    if hosts is not None:
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
+    app.add_exception_handler(MaxentError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
+    _add_predictions(app, answers, max_body, max_batch)
+    _add_page(app)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """Answers once the model is loaded and warm."""
+        return {"status": "ok"}
+
+    @app.get("/model")
+    async def description() -> dict[str, Any]:
+        """The labels, the columns that a document needs, and the limits on a request."""
+        return answers.describe() | {"max_body": max_body, "max_batch": max_batch}
+
+    return app
+
+
+def _add_predictions(app: FastAPI, answers: Answers, max_body: int, max_batch: int) -> None:
+    one = Body[Document](Document, {"text": "My card was declined"})
+    many = Body[Batch](Batch, {"documents": ["My card was declined", {"text": "Where is my parcel?"}]})
+    # Users' functions may be slow, and need not be safe on several threads.
+    has_plugins = any(answers.model.scorer.plugins())
+    pool = ThreadPoolExecutor(1 if has_plugins else max(thread_count(answers.model.threads), 2))
+
+    async def aside(work: Callable[[], Any]) -> Response:
+        return await asyncio.get_running_loop().run_in_executor(pool, lambda: JSONResponse(work()))
+
+    @app.post("/predict", **_documented(one, Prediction, "top"))
+    async def predict(request: Request) -> Response:
+        """The label of one document: an object with `text`, and any other columns that the model reads."""
+        top, (document, size) = _top(request, "top"), await one.read(request, max_body)
+        if has_plugins or size > _INLINE_BYTES or top:
+            return await aside(lambda: answers.predict(document, top))
+        return JSONResponse(answers.predict(document, top))
+
+    @app.post("/predict/batch", **_documented(many, Predictions, "top"))
+    async def predict_batch(request: Request) -> Response:
+        """A prediction for each document, in order. A document is a string or an object."""
+        top, (batch, _) = _top(request, "top"), await many.read(request, max_body)
+        if len(batch.documents) > max_batch:
+            raise HTTPException(413, f"There are more than the limit of {max_batch:,} documents. Send fewer at a time.")
+        return await aside(lambda: {"predictions": answers.predict_batch(batch.documents, top)})
+
+    @app.post("/explain", **_documented(one, dict[str, Any], "top", "label"))
+    async def explain(request: Request) -> Response:
+        """Each feature's share of the log-odds against the runner-up, and the text in pieces to highlight."""
+        top, (document, _) = _top(request, "top", "label"), await one.read(request, max_body)
+        return await aside(lambda: answers.explain(document, request.query_params.get("label"), top))
+
+
+def _add_page(app: FastAPI) -> None:
+    html, script = (files(__package__).joinpath(name).read_bytes() for name in ("page.html", "page.js"))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return HTMLResponse(html, headers={"Content-Security-Policy": _POLICY})
+
+    @app.get("/page.js", include_in_schema=False)
+    async def page_script() -> Response:
+        return Response(script, media_type="text/javascript")
+
+
+def _documented(body: Body[Any], answer: Any, *queries: str) -> dict[str, Any]:
+    parameters = [{"name": name, "in": "query", **_QUERIES[name]} for name in queries]
+    return {
+        "responses": {200: {"model": answer}, "4XX": {"model": Refusal}},
+        "openapi_extra": body.openapi | {"parameters": parameters},
+    }
+
+
+def _top(request: Request, *allowed: str) -> int | None:
+    """The parameter `top`, from a query that may have only these parameters."""
+    if not request.scope["query_string"]:
+        return None
+    for name in request.query_params.keys() - set(allowed):
+        raise MaxentError(f"There is no query parameter '{clipped(name)}'. Choose from: {', '.join(allowed)}.")
+    top = request.query_params.get("top")
+    if top is not None and not (top.isdecimal() and len(top) < 10 and int(top)):
+        raise MaxentError(f"top is '{clipped(top)}', but must be a whole number from 1.")
+    return None if top is None else int(top)

@@ -16,7 +16,7 @@ def command(
     as_json: AsJson = False,
     plugins: Plugins = None,
 ) -> None:
-    """Show each label's strongest features, and the certificate of training."""
+    """Show each label's strongest features, and how training ended."""
     import maxent
 
     model = maxent.load(model_file, plugins or [])

@@ -27,7 +27,7 @@ def command(
     kind: Annotated[Kind, typer.Argument(metavar="KIND", help="features, solvers or corpora.", case_sensitive=False)],
     plugins: Plugins = None,
 ) -> None:
-    """Describe the feature functions, the solvers or the public corpora."""
+    """Describe the feature functions, solvers or public corpora."""
     if plugins and kind != Kind.FEATURES:
         raise MaxentError(f"--plugin adds feature functions, not {kind}. Leave it out.")
     entries = list({Kind.FEATURES: _features(plugins or []), Kind.SOLVERS: _solvers(), Kind.CORPORA: _corpora()}[kind])

@@ -1,16 +1,82 @@
 """`maxent train`."""
 
-from maxent.cli.options import Data, NewModel, given
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from maxent.cli.options import ConfigFile, NewModel, Overrides, Plugins, given
 from maxent.cli.outputs import check_output, save_trained
 from maxent.cli.summaries import say_trained
+from maxent.corpus.messages import listed, warn
 from maxent.corpus.options import Reading
+from maxent.errors import MaxentError
+
+if TYPE_CHECKING:
+    from maxent.corpus import Corpus
+    from maxent.experiment.config import Config
 
 
-def command(data: Data, output: NewModel, *, reading: Reading) -> None:
+def command(
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="DATA", help="Files, folders or globs; - is standard input. By default, the config's."),
+    ] = None,
+    *,
+    output: NewModel,
+    config_file: ConfigFile = None,
+    overrides: Overrides = None,
+    precision: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Mark predictions as uncertain, so that this share of the rest is right."),
+    ] = None,
+    plugins: Plugins = None,
+    reading: Reading,
+) -> None:
     """Train a model on labelled data."""
     import maxent
+    from maxent.experiment.config import load_config
+    from maxent.features.plugins import supplied
+    from maxent.settings import Settings
 
-    check_output(output, data)
-    corpus = maxent.read_corpus(data, **given(reading))
-    model = maxent.train(corpus)
+    functions = supplied(plugins or [])
+    config = load_config(config_file, overrides or [], **({} if precision is None else {"precision": precision}))
+    settings = config.settings
+    if functions and settings.features is None and settings.candidates is None:
+        raise MaxentError(
+            f"--plugin loads {listed(functions)}, but no feature uses it. List the features that you want, as in "
+            f"--set 'features=[words, chars, {next(iter(functions))}]'."
+        )
+    _check_unused_keys(config)
+    check_output(output, [data, config_file, plugins, settings.plugins, *map(config.source, ("train", "dev", "test"))])
+    corpus = _read(config, data, reading)
+    with config.locating():
+        model = maxent.train(corpus, **{key: getattr(settings, key) for key in Settings.model_fields})
     say_trained(corpus, model, save_trained(model, output))
+    if model.training.status == "interrupted":
+        raise KeyboardInterrupt
+
+
+def _check_unused_keys(config: "Config") -> None:
+    """An experiment's file serves for training too, but to set one of its keys here is a mistake."""
+    splits = [("corpus", split) for split in ("dev", "test") if config.source(split)]
+    unused = [*((key,) for key in config.experiment_keys), *splits]
+    for key in unused:
+        if (place := config.origin.place(key) or "").startswith("--set"):
+            raise MaxentError(f"{place}: only `maxent run` uses this key. Leave it out, or use that command.")
+    if unused:
+        warn(f"{config.origin.path}: left aside {listed(map('.'.join, unused))}, which only `maxent run` uses.")
+
+
+def _read(config: "Config", data: list[str] | None, flags: Reading) -> "Corpus":
+    from maxent.corpus import named_corpus, read_corpus
+
+    settings, reading = config.settings, replace(config.reading, **given(flags))
+    needs_text = not settings.features or settings.candidates or any(None in each.reads for each in settings.features)
+    if reading.text is None and not needs_text:
+        reading = replace(reading, text=[])
+    if source := data or config.source("train"):
+        return read_corpus(source, **given(reading))
+    if settings.corpus.name is None:
+        raise MaxentError("There is nothing to train on. Name the data, as in: maxent train tickets.csv -o my.maxent")
+    return named_corpus(settings.corpus.name, **given(reading))

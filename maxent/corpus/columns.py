@@ -113,7 +113,10 @@ def choose_text(table: pa.Table, reading: Reading, source: str, prefer: Sequence
     candidates = _text_candidates(table, labels)
     if len(candidates) == 1 or (not candidates and any(pa.types.is_map(kind) for kind in table.schema.types)):
         return tuple(candidates)
-    raise MaxentError(f"{source}: cannot tell which column holds the text. {_has(table)} Name one or more with --text.")
+    raise MaxentError(
+        f"{source}: cannot tell which column holds the text. {_has(table)} Name one or more with --text, or give "
+        "--text '' if none does."
+    )
 
 
 def choose_label(table: pa.Table, reading: Reading, source: str) -> tuple[str, ...]:

@@ -25,9 +25,12 @@ def setting_error(error: ValidationError, schema: Any, given: Any) -> SettingErr
         return SettingError(
             f"unknown key '{key[-1]}'. {suggestion(key[-1], valid) if valid else 'It takes none.'}", key
         )
-    if mistake["type"] == "missing":
-        return SettingError(f"'{mistake['loc'][-1]}' is missing.", key)
     name = next((part for part in reversed(key) if isinstance(part, str)), "the value")
+    if mistake["type"] == "missing":
+        absent = mistake["loc"][-1]
+        if isinstance(absent, int):
+            return SettingError(f"{name} is {mistake['input']!r:.80}, which has too few values.", key)
+        return SettingError(f"'{absent}' is missing.", key)
     if mistake["type"] == "value_error":
         return SettingError(str(mistake["ctx"]["error"]), key)
     # A key that takes several types fails once for each of them.

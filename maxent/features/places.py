@@ -16,7 +16,7 @@ def _clusters(text: str) -> Iterator[Place]:
     for end in range(1, len(text)):
         run, following = text[start:end], text[end]
         joins = not following.isascii() and (
-            kind_of(following) in ("mark", "ignored")
+            kind_of(normalised(following, "kept")[0]) in ("mark", "ignored")
             or normalised(run + following, "folded") != normalised(run, "folded") + normalised(following, "folded")
         )
         if not joins or end - start > _LONGEST_CLUSTER:

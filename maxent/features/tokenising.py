@@ -63,7 +63,7 @@ class TokenFunction(Function):
     def tokens(self, batch: Batch) -> Tokens:
         if self.uses_plain_tokens:
             return batch.tokens(self.column, self.case)
-        key = (self.column, self.case, repr(self.tokeniser), repr(self.stop_words), self.stem, self.lemmas)
+        key = (self.column, self.case, repr(self.tokeniser), repr(self.stop_words), self.stem, bool(self.lemmas))
         return batch.shared(key, lambda: self._rewritten(self._split(batch)))
 
     def split_with(self, texts: list[str], rows: Any = None) -> Tokens:

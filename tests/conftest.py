@@ -1,0 +1,46 @@
+import csv
+import os
+from pathlib import Path
+
+import pytest
+
+# Numba reads this when it is first imported. Kernels compiled with it are cached apart from the others.
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+
+
+@pytest.fixture(scope="session")
+def support():
+    """The rows of the small corpus of support messages as dicts, and their queues."""
+    with (Path(__file__).parents[1] / "corpora" / "support.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    return rows, [row.pop("queue") for row in rows]
+
+
+@pytest.fixture(scope="session")
+def messages(support):
+    """The same corpus as texts and labels."""
+    return [row["text"] for row in support[0]], support[1]
+
+
+@pytest.fixture(scope="session")
+def public_corpus():
+    """Reads a split of a public corpus from MAXENT_CORPORA, or skips the test."""
+
+    def read(name, split="train"):
+        from maxent.corpus import named_corpus
+
+        folder = os.environ.get("MAXENT_CORPORA")
+        if not folder or not Path(folder, name).is_dir():
+            pytest.skip(f"needs {name} under MAXENT_CORPORA")
+        return named_corpus(name, split)
+
+    return read
+
+
+@pytest.fixture
+def forget_plugins(monkeypatch):
+    """Keeps the plug-ins that a test defines from other tests. Calling it forgets them, as a new process would."""
+    from maxent.features import plugins
+
+    monkeypatch.setattr(plugins, "imported", {})
+    return plugins.imported.clear

@@ -1,0 +1,106 @@
+"""Weightings, minimum counts and selection, against scikit-learn, SciPy and the formulas."""
+
+import numpy as np
+import pytest
+from features.plain import tokens_of
+from scipy.stats import chi2_contingency, entropy
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.metrics import mutual_info_score
+from sklearn.preprocessing import normalize
+
+import maxent
+from maxent.features.batch import Batch
+from maxent.settings import Settings
+from maxent.training.dataset import dataset_of
+from maxent.training.design import design_for
+
+UNIGRAMS = [{"words": {"ngrams": [1, 1]}}]
+
+
+def designed(documents, labels, rows=None, **keywords):
+    settings = Settings.of({"bias": False, "features": UNIGRAMS} | keywords).resolved()
+    rows = np.arange(len(labels)) if rows is None else rows
+    return design_for(dataset_of(documents, labels, settings), settings, rows)
+
+
+def table(design):
+    """Every document's value of each predicate, by name. Training and prediction must give the same."""
+    vectoriser, documents = design.features.vectoriser, design.dataset.documents
+    matrix = design.inputs(np.arange(len(documents)), 2).matrix.to_scipy().toarray()
+    np.testing.assert_array_equal(vectoriser.rows(Batch(documents))[0].to_scipy().toarray(), matrix)
+    return {vectoriser.name(j): matrix[:, j] for j in range(vectoriser.columns)}
+
+
+def counted(texts, least):
+    counter = CountVectorizer(analyzer=tokens_of, min_df=least)
+    return counter.fit_transform(texts).toarray(), [f"words={name}" for name in counter.get_feature_names_out()]
+
+
+def informative(counts, labels):
+    members = np.array(labels)[:, None] == np.unique(labels)
+    prior = members.mean(axis=0)
+    scales = np.sqrt(entropy((counts > 0).T @ members.astype(float) + 2 * prior, prior, axis=1))
+    return normalize(np.where(counts, 1 + np.log(np.maximum(counts, 1)), 0) * scales)
+
+
+WEIGHTINGS = {
+    "count": lambda counts, _: counts,
+    "binary": lambda counts, _: counts > 0,
+    "tfidf": lambda counts, _: TfidfTransformer(sublinear_tf=True).fit_transform(counts).toarray(),
+    "informative": informative,
+}
+
+
+@pytest.mark.parametrize("least", [1, 3])
+@pytest.mark.parametrize("weighting", WEIGHTINGS)
+def test_a_weighting_follows_its_formula(weighting, least, messages):
+    texts, labels = [*messages[0], "card " * 300 + "my"], [*messages[1], "billing"]
+    found, (counts, names) = table(designed(texts, labels, weighting=weighting, min_count=least)), counted(texts, least)
+    assert sorted(found) == sorted(names)
+    np.testing.assert_allclose(np.array([found[name] for name in names]).T, WEIGHTINGS[weighting](counts, labels), 1e-4)
+
+
+@pytest.mark.parametrize("weighting", WEIGHTINGS)
+def test_text_functions_share_one_length_and_measured_values_stay_apart(weighting):
+    rows = [{"text": "red apple pie", "n": 3}, {"text": "red apple apple", "n": 300}] * 2
+    features = ["words", "chars", {"number": {"column": "n", "scale": "none"}}]
+    found = table(designed(rows, list("abab"), features=features, weighting=weighting))
+    assert found["number[n]=value"].tolist() == [3, 300, 3, 300]
+    for function in ("words", "chars") if weighting in ("tfidf", "informative") else ():
+        assert sum(values**2 for name, values in found.items() if name.startswith(function)) == pytest.approx(0.5)
+
+
+MERITS = {
+    "count": lambda present, _: present.sum(),
+    "chi2": lambda present, members: chi2_contingency([members[present].sum(0), members[~present].sum(0)])[0],
+    "information_gain": lambda present, members: mutual_info_score(present, members.argmax(axis=1)),
+}
+
+
+@pytest.mark.parametrize("by", MERITS)
+def test_selection_keeps_the_best(by, messages):
+    texts, labels = messages
+    (counts, names), members = counted(texts, 5), np.array(labels)[:, None] == np.unique(labels)
+    merits = {name: MERITS[by](present, members) for name, present in zip(names, counts.T > 0, strict=True)}
+    kept = table(designed(texts, labels, min_count=5, select={"by": by, "keep": 25}))
+    assert sorted(merits[name] for name in kept) == pytest.approx(sorted(merits.values())[-25:])
+
+
+def test_nothing_is_fitted_on_rows_outside_the_training_set(messages):
+    rows, labels = [{"text": text, "n": len(text)} for text in messages[0]], messages[1]
+    options = {"features": ["words", "chars", {"number": {"column": "n"}}], "select": {"keep": 1500}}
+    among = table(designed(rows, labels, np.arange(1, len(rows), 2), **options))
+    alone = table(designed(rows[1::2], labels[1::2], **options))
+    assert among.keys() == alone.keys()
+    np.testing.assert_allclose([among[name][1::2] for name in alone], list(alone.values()), 1e-5)
+
+
+def test_a_functions_own_min_count_comes_before_the_general_one():
+    features = [{"words": {"ngrams": [1, 1], "min_count": 1}}, "last_words"]
+    found = table(designed(["a b", "c b", "d"], list("xyy"), features=features, min_count=2))
+    assert sorted(found) == ["last_words=b", "words=a", "words=b", "words=c", "words=d"]
+
+
+@pytest.mark.parametrize("pair", [("vitamin C", "vitamin D"), ("ok 👍", "ok 👎"), ("很好", "很差")])
+def test_small_differences_are_told_apart_by_default(pair):
+    assert maxent.train(pair, ["first", "second"]).predict(pair) == ["first", "second"]

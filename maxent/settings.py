@@ -93,6 +93,9 @@ class Settings(SolverSettings):
     and 0 when only l1 is given."""
     calibrate: bool | None = None
     """Rescale the scores so that probabilities hold on held-out rows. On by default when l2 is auto."""
+    blend: bool | None = None
+    """Mix naive Bayes and centroid weights into the model as far as held-out rows favour them. On by default when
+    the scores are calibrated, the weighting is informative, and no solver or l1 is named."""
     precision: Annotated[float, Field(gt=0, lt=1)] | None = None
     """Mark predictions as uncertain below the probability at which this share of the rest is right."""
 

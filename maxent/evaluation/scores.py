@@ -104,7 +104,7 @@ class Scores(ABC):
     @cached_property
     def intervals(self) -> dict[str, Interval]:
         """The 95% interval of each headline figure, by the figure's name."""
-        return {metric: self._interval(metric) for metric in self._HEADLINES}
+        return {metric: self.interval(metric) for metric in self._HEADLINES}
 
     def row_scores(self, metric: str = "accuracy") -> Floats:
         """A number for each document, whose mean is `metric`: what `paired_test` compares."""
@@ -143,7 +143,8 @@ class Scores(ABC):
     def _f1_tally(self, metric: str) -> Tally:
         return self._tally if metric == "macro_f1" else self._tally.pooled
 
-    def _interval(self, metric: str) -> Interval:
+    def interval(self, metric: str) -> Interval:
+        """The 95% interval of any figure that `row_scores` takes."""
         if metric == "log_loss":
             return loss_interval(self.losses, self._groups)
         unseen = 0.0 if metric == "accuracy" else self._f1_tally(metric).unseen_f1_variance()

@@ -119,8 +119,7 @@ def register(function: F) -> F:
 
 
 def builtin_named(name: str) -> type[Function] | None:
-    """Most models use only words and chars, and need not import the rest."""
-    importlib.import_module(f"{builtin.__name__}.ngrams")
+    """A model of the default functions has imported them already, and need not import the rest."""
     return _registered.get(name) or builtins().get(name)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxent.kernels.jit import Array
 
-_PSEUDO_DOCUMENTS = 2.0
+_PSEUDO_DOCUMENTS = 1.0
 
 
 @dataclass(frozen=True, eq=False)

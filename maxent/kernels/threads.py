@@ -4,11 +4,14 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
+from threading import Event
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+_callers: ContextVar[tuple[Event, ...]] = ContextVar("callers", default=())
 
 
 def thread_count(threads: int | None) -> int:
@@ -24,26 +27,40 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max_workers=4096, thread_name_prefix="maxent")
 
 
+def abandoned() -> bool:
+    """Whether the thread that handed this one its work has left, after an error or Ctrl-C."""
+    return any(left.is_set() for left in _callers.get())
+
+
 def spread(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     """[function(item) for item in items], shared between this thread and others."""
+    if threads <= 1 or len(items) <= 1:
+        return list(map(function, items))
     results: dict[int, R] = {}
-    waiting = deque(enumerate(items))
+    waiting, left, callers = deque(enumerate(items)), Event(), _callers.get()
 
     def work() -> None:
-        try:
-            while waiting:
-                try:
-                    position, item = waiting.popleft()
-                except IndexError:
-                    return
-                results[position] = function(item)
-        finally:
-            waiting.clear()  # After an error or Ctrl-C, the other threads take nothing new.
+        while not left.is_set():
+            try:
+                position, item = waiting.popleft()
+            except IndexError:
+                return
+            results[position] = function(item)
 
-    others = [_pool(os.getpid()).submit(work) for _ in range(min(threads, len(items)) - 1)]
-    work()
-    for other in others:
-        other.result()
+    def help_out() -> None:
+        _callers.set((*callers, left))
+        try:
+            work()
+        finally:
+            waiting.clear()
+
+    others = [_pool(os.getpid()).submit(help_out) for _ in range(min(threads, len(items)) - 1)]
+    try:
+        work()
+        for other in others:
+            other.result()
+    finally:
+        left.set()
     return [results[position] for position in range(len(items))]
 
 

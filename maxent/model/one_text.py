@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from maxent.features.builtin.ngrams import Chars, Words
+from maxent.features.builtin.word_pairs import WordPairs, find_pairs
 from maxent.features.characters import character_table
 from maxent.features.keys import look_up, write_keys
 from maxent.features.ngrams import find_char_ngrams, find_word_ngrams
@@ -23,7 +24,8 @@ from maxent.model.scorer import Scorer
 
 LONGEST = 2**15
 DECLINED = -1
-_WORDS, _MARKED_WORDS, _CHARS = range(3)
+_Plain = Words | Chars | WordPairs
+_WORDS, _MARKED_WORDS, _CHARS, _PAIRS = range(4)
 _SLACK = 64
 _MOST_LENGTHS = 32  # Each thread's scratch memory grows with the number of n-gram lengths.
 
@@ -51,30 +53,22 @@ def _classify(
     found = 0
     for b in range(blocks):
         kind, shortest, longest = plan[b + 1, 0], plan[b + 1, 1], plan[b + 1, 2]
-        if kind == _CHARS:
+        names = data
+        if kind == _PAIRS:
+            names = data[2 * size + _SLACK :]
+            find_pairs(
+                data, tokens, documents, shortest, longest, False, names, narrow[4 * room :], opens, closes, terms
+            )
+        elif kind == _CHARS:
             find_char_ngrams(data, tokens, documents, shortest, longest, opens, closes, terms)
         else:
             find_word_ngrams(tokens, documents, shortest, longest, kind == _MARKED_WORDS, opens, closes, terms)
-        write_keys(data, opens[: terms[1]], closes, b, keys[found:])
+        write_keys(names, opens[: terms[1]], closes, b, keys[found:])
         found = merge_repeats(terms, floats[:0], found, keys, floats, numbers, spans[2 * b :], narrow[4 * room :])
     look_up(keys[:found], slots, numbers)
     values, evidence = floats[room:], flags
-    weigh(
-        only,
-        spans,
-        rules,
-        numbers,
-        floats,
-        None,
-        scales,
-        plan[0, 1] > 0,
-        closes,
-        floats[2 * room :],
-        row,
-        opens,
-        values,
-        evidence,
-    )
+    bias, amounts = plan[0, 1] > 0, floats[2 * room :]
+    weigh(only, spans, rules, numbers, floats, None, scales, bias, closes, amounts, row, opens, values, evidence)
     for k in range(labels):
         scores[k] = 0
     gather(opens, values, 0, row[1], weights, labels - plan[0, 0], starts, members, scores, plan[0, 0])
@@ -96,21 +90,25 @@ class Scratch(threading.local):
         wide = np.concatenate([np.zeros(9 + vectoriser.rules.size, np.int64), vectoriser.rules.ravel()])
         self.arguments: tuple[Any, ...] = (
             plan, character_table(vectoriser.functions[0].case), vectoriser.table.slots, vectoriser.scales,  # type: ignore[attr-defined]
-            scorer.weights, np.zeros(3 * (LONGEST + _SLACK), np.uint8), np.empty(8 * room + 2**17, np.uint32),
+            scorer.weights, np.zeros(3 * (LONGEST + _SLACK) + 2 * room, np.uint8), np.empty(8 * room + 2**17, np.uint32),
             np.empty(room, np.uint64), wide, np.empty(3 * room, np.float32), np.empty(pairs.labels),
             pairs.starts, pairs.members,
         )  # fmt: skip
 
 
+def _step(function: _Plain) -> tuple[int, int, int]:
+    if isinstance(function, WordPairs):
+        return _PAIRS, 1, function.window
+    return _CHARS if isinstance(function, Chars) else int(bool(function.markers)), *function.ngrams
+
+
 def scratch_for(scorer: Scorer) -> Scratch | None:
-    """None unless the model has only words and chars, on the same plain tokens of the text."""
+    """None unless the model has only words, chars and word pairs, on the same plain tokens of the text."""
     functions = scorer.vectoriser.functions
-    plain = [
-        each for each in functions if isinstance(each, Words | Chars) and each.uses_plain_tokens and not each.column
-    ]
+    plain = [each for each in functions if isinstance(each, _Plain) and each.uses_plain_tokens and not each.column]
     if scorer.joint or scorer.candidates or len(plain) < len(functions) or len({each.case for each in plain}) != 1:
         return None
-    steps = [(_CHARS if isinstance(each, Chars) else int(bool(each.markers)), *each.ngrams) for each in plain]
+    steps = list(map(_step, plain))
     lengths = sum(longest - shortest + 1 for _, shortest, longest in steps)
     if lengths > _MOST_LENGTHS:
         return None

@@ -60,7 +60,9 @@ class Summary:
     constraints: tuple[Constraint, ...] = field(repr=False)
     """Those whose two counts differ most."""
     sharpness: float = 1.0
-    """What calibration multiplied the weights by. The figures above are for the weights before that."""
+    """What calibration multiplied the weights by. The figures above are for the weights before that, and any blend."""
+    blend: dict[str, float] = field(default_factory=dict, repr=False)
+    """The coefficient of each further ingredient of the weights."""
     held_out: HeldOut | None = None
     abstention: Abstention | None = None
 

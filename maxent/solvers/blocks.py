@@ -160,6 +160,11 @@ class Block:
             _add_moments(*self.joint.arrays, shares, moments[self.matrix.columns :])
         return moments
 
+    def squared_lengths(self) -> tuple[float, float]:
+        """Σ s_i·‖x_i‖² with the joint features averaged over labels, and the number of rows."""
+        labels = 1 if self.joint is None else len(self.joint) // len(self)
+        return float(self.moments(labels)[:, 2].sum()), len(self)
+
     def least_value(self) -> float:
         return min(float(rows.values.min(initial=0)) for rows in (self.matrix, self.joint) if rows is not None)
 

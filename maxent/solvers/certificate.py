@@ -19,6 +19,10 @@ class Imbalance(NamedTuple):
     observed: float
     expected: float
 
+    @property
+    def size(self) -> float:
+        return abs(self.observed - self.expected)
+
 
 @dataclass(frozen=True)
 class Certificate:
@@ -43,7 +47,7 @@ def certificate(problem: Problem, weights: Array) -> Certificate:
     imbalances = [
         Imbalance(int(j), float(seen), float(seen + excess[j])) for j, seen in zip(worst, observed, strict=True)
     ]
-    imbalances.sort(key=lambda each: -abs(each.observed - each.expected))
+    imbalances.sort(key=lambda each: -each.size)
     return Certificate(-loss, entropy / mass, imbalances, curvatures)
 
 

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from maxent import progress
 from maxent.kernels.jit import Array
+from maxent.kernels.threads import abandoned
 from maxent.solvers.problem import ROUNDING, Estimate, Point, Problem
 from maxent.solvers.registry import Solver
 
@@ -44,6 +45,8 @@ def minimize(problem: Problem, solver: Solver, start: Array, max_iter: int) -> O
         with progress.task(f"Training with {solver.name}") as advance:
             for iteration, step in enumerate(solver.steps(problem, start), 1):
                 latest = step
+                if abandoned():
+                    raise KeyboardInterrupt
                 if isinstance(step, Estimate) and (step.distance <= problem.tol or iteration >= max_iter):
                     latest = step = step.exact()
                 exact = isinstance(step, Point)

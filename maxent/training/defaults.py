@@ -1,18 +1,26 @@
 """The features that documents get when none are named."""
 
+import numpy as np
+
 from maxent.errors import MaxentError
 from maxent.features.builtin.columns import Category, Fields, Number, numbers_in
 from maxent.features.builtin.ngrams import Chars, Words
+from maxent.features.builtin.word_pairs import WordPairs
 from maxent.features.documents import Documents
 from maxent.features.function import Function
+from maxent.features.tokeniser import tokenise
 
 _SAMPLE = 200
+# In longer texts, pairs of nearby words cost much and add nothing that the words do not.
+_SHORT_TEXT = 60
 
 
 def default_features(documents: Documents, reserved: object = None) -> list[Function]:
     """`reserved` may name a column that is no feature."""
     if documents.are_strings or documents.text:
-        return [Words(), Chars()]
+        sample = documents[np.arange(0, len(documents), max(len(documents) // _SAMPLE, 1))]
+        is_short = tokenise([text[:2000] for text in sample.texts()]).sizes.mean() <= _SHORT_TEXT
+        return [Words(), Chars(), WordPairs()] if is_short else [Words(), Chars()]
     columns = [
         name for name in documents.columns if not (isinstance(reserved, str) and name == documents.find(reserved))
     ]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from maxent.corpus.messages import listed
 from maxent.errors import MaxentError
 from maxent.features.custom import Candidates, JointFeature
 from maxent.features.fitting import FittedFeatures, Memberships, Selection, frequent_features, selected, weighted
@@ -15,6 +16,10 @@ from maxent.model.scorer import Inputs, Scorer
 from maxent.settings import Settings
 from maxent.training.dataset import Dataset
 from maxent.training.defaults import default_features
+
+
+class NothingToLearn(MaxentError):
+    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +50,7 @@ def functions_of(dataset: Dataset, settings: Settings) -> list[Function]:
     documents = dataset.documents
     if not (documents.text or documents.are_strings) and any(None in function.reads for function in functions):
         raise MaxentError(
-            f"The features read the text, but no column is named as text. There are: {', '.join(map(str, documents.columns))}."
+            f"The features read the text, but no column is named as text. There are: {listed(documents.columns)}."
         )
     return functions
 
@@ -80,7 +85,7 @@ def design_for(dataset: Dataset, settings: Settings, rows: Array) -> Design:
         else None
     )
     if not len(features.numbers) and not (joint and len(joint.numbers)):
-        raise MaxentError(
+        raise NothingToLearn(
             "No feature is left to learn from: the documents are empty, the functions give nothing for them, or "
             "min_count is too high. Check the text column and the features."
         )

@@ -91,5 +91,5 @@ def with_class_weights(row_weights: Array, truth: Array, labels: Sequence[Any], 
             factors[codes[str(label)]] = factor
     weights: Array = row_weights * factors[truth]
     if not weights.any():
-        raise MaxentError("Every row has the weight 0, so there is nothing to train on.")
+        raise MaxentError("Every row has a weight of zero, so there is nothing to train on.")
     return weights

@@ -1,29 +1,26 @@
 """`maxent.train`: from labelled documents to a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from maxent.errors import MaxentError
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import thread_count
 from maxent.model.decisions import Decisions
 from maxent.model.model import Model
-from maxent.model.summary import Constraint, Summary
 from maxent.settings import Settings
-from maxent.solvers.blocks import Block
-from maxent.solvers.certificate import certificate
 from maxent.solvers.choice import named_solver
 from maxent.solvers.loop import Step
 from maxent.solvers.penalty import Penalty
-from maxent.solvers.problem import Problem
-from maxent.solvers.solve import choose_pairs, solve
+from maxent.training.assembly import model_of
 from maxent.training.dataset import Dataset, dataset_of
 from maxent.training.design import Design, design_for
 from maxent.training.status import warn_of
-from maxent.training.targets import with_class_weights
+from maxent.training.task import Task, task_for
+from maxent.training.thresholds import warn_if_no_promise
+from maxent.training.tuning import Tuner, Tuning, Wishes, usual_l2
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +31,12 @@ class Fit:
     design: Design
     history: tuple[Step, ...]
     seconds: float
+    task: Task
+    weights: Array
+    """As the solver left them."""
+
+    def task_like(self, settings: Settings, threads: int) -> Task:
+        return replace(self.task, settings=settings, threads=threads)
 
     def decide(self, rows: Array) -> Decisions:
         """For any rows of the dataset, without running a feature function again."""
@@ -52,6 +55,7 @@ def train(documents: Any, labels: Any = None, /, *, text: str | Sequence[str] | 
     settings = Settings.of(keywords).resolved()
     model = fit_rows(dataset_of(documents, labels, settings, text), settings).model
     warn_of(model.training.status, model.training.solver)
+    warn_if_no_promise(model.training.abstention)
     return model
 
 
@@ -63,38 +67,24 @@ def fit_rows(dataset: Dataset, settings: Settings, rows: Array | None = None, af
     """
     if settings.solver != "auto":
         named_solver(settings.solver)
-    row_weights, targets, threads = dataset.row_weights(settings), dataset.targets, thread_count(settings.threads)
-    rows = np.flatnonzero(row_weights) if rows is None else rows[row_weights[rows] > 0]
-    truth = targets.truth[rows]
-    row_weights = with_class_weights(row_weights[rows], truth, targets.labels, settings.class_weights)
+    row_weights, threads = dataset.row_weights(settings), thread_count(settings.threads)
+    rows = np.flatnonzero(row_weights) if rows is None else np.sort(rows[row_weights[rows] > 0])
     design = after.design if after else design_for(dataset, settings, rows)
-    inputs = design.inputs(rows, threads)
-    if inputs.candidates is not None and not (allowed := inputs.candidates[np.arange(len(rows)), truth]).all():
-        row = rows[allowed.argmin()]
-        raise MaxentError(
-            f"Row {dataset.documents.row_numbers[row]} has the label '{targets.labels[targets.truth[row]]}', which "
-            f"'{settings.candidates.mark.name}' does not give as one of its candidates."
-        )
-    block = Block(inputs.matrix, truth, row_weights, inputs.joint, inputs.candidates, threads)
-    pairs = choose_pairs(settings.pairs, block, block.matrix.columns, len(targets.labels))
-    l2 = settings.l2 if isinstance(settings.l2, float) else 0.0 if settings.l1 else 1 / 15
-    problem = Problem(block, pairs, Penalty(settings.l1, l2), block.joint_size, settings.tol, threads, settings.seed)
-    start = after.model.scorer.weights.astype(np.float64) if after else None
-    result = solve(problem, settings.solver, settings.max_iter, start)
-    scorer, proof = design.scorer(pairs, result.weights), certificate(problem, result.weights)
-    constraints = []
-    for position, observed, expected in proof.imbalances:
-        if position < pairs.size:
-            predicate, label = (int(each[0]) for each in pairs.locate(np.array([position])))
-            constraints.append(Constraint(scorer.vectoriser.name(predicate), targets.labels[label], observed, expected))
-        elif scorer.joint:
-            constraints.append(Constraint(scorer.joint.name(position - pairs.size), None, observed, expected))
-    summary = Summary(
-        len(rows), result.solver, result.status, result.iterations, settings.l1, l2, pairs.kind, result.objective,
-        result.gap, proof.log_likelihood, proof.entropy, tuple(constraints),
-    )  # fmt: skip
-    model = Model(
-        targets.labels, scorer, summary, dataset.documents.text, dataset.label_column,
-        curvatures=proof.curvatures.astype(np.float32), threads=settings.threads,
-    )  # fmt: skip
-    return Fit(model, design, result.history, result.seconds)
+    wishes = Wishes.of(settings, dataset.targets.multilabel)
+    tuner = Tuner(dataset, settings, rows, wishes, threads)
+    try:
+        tuning = tuner.run() if wishes else Tuning(wishes.l2)
+        task = after.task_like(settings, threads) if after else task_for(design, settings, rows, threads)
+        l2 = usual_l2(task) if tuning.l2 is None else tuning.l2
+        result = task.solve(Penalty(settings.l1, l2), after.weights if after else None)
+        if result.status == "interrupted":
+            # What held-out rows showed of finished weights does not hold for these.
+            tuning = Tuning()
+        model = model_of(design, task, rows, result, l2, tuning)
+    except KeyboardInterrupt:
+        if (latest := tuner.latest()) is None:
+            raise
+        design, task, rows, result, l2 = latest
+        result = replace(result, status="interrupted")
+        model = model_of(design, task, rows, result, l2, Tuning())
+    return Fit(model, design, result.history, result.seconds, task, result.weights)

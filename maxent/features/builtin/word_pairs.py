@@ -24,17 +24,17 @@ def _follows(data: Array, left: np.int64, right: np.int64) -> bool:
 
 
 @kernel
-def _pair(
+def find_pairs(
     data: Array, tokens: Array, documents: Array, nearest: int, farthest: int, ordered: bool,
     joined: Array, sources: Array, starts: Array, ends: Array, indptr: Array,
 ) -> None:  # fmt: skip
-    count = at = 0
+    count = at = indptr[0] = 0
     for i in range(len(documents) - 1):
         for distance in range(nearest, farthest + 1):
             for t in range(documents[i] + 1, documents[i + 1] - 1 - distance):
                 swap = not ordered and _follows(data, np.int64(tokens[t]), np.int64(tokens[t + distance]))
                 left, right = choose(swap, t + distance, t), choose(swap, t, t + distance)
-                starts[count], sources[count, 0], sources[count, 1] = at, left, right
+                starts[count], sources[2 * count], sources[2 * count + 1] = at, left, right
                 at = copy_bytes(data, tokens[left], tokens[left + 1], joined, at)
                 ends[count] = at = copy_bytes(data, tokens[right], tokens[right + 1] - 1, joined, at)
                 count += 1
@@ -44,11 +44,11 @@ def _pair(
 def _pairs(tokens: Tokens, nearest: int, farthest: int, ordered: bool) -> Terms:
     distances = farthest - nearest + 1
     starts, ends, indptr = room_for(len(tokens.starts) * distances, len(tokens))
-    joined, sources = np.empty(2 * distances * len(tokens.data), np.uint8), np.empty((len(starts), 2), np.uint32)
-    _pair(*tokens.arrays, nearest, farthest, ordered, joined, sources, starts, ends, indptr)
+    joined, sources = np.empty(2 * distances * len(tokens.data), np.uint8), np.empty(2 * len(starts), np.uint32)
+    find_pairs(*tokens.arrays, nearest, farthest, ordered, joined, sources, starts, ends, indptr)
 
     def locate(term: int) -> list[Place]:
-        return sorted(place for token in sources[term] if (place := tokens.places[token]))
+        return sorted(place for token in sources[2 * term : 2 * term + 2] if (place := tokens.places[token]))
 
     return Terms(joined, starts[: indptr[-1]], ends[: indptr[-1]], indptr, locate=locate)
 

@@ -1,0 +1,116 @@
+"""Further sets of weights that held-out rows may mix into the maximum-entropy ones.
+
+Maximum entropy stops learning from a predicate once its rows are classified well, and so wastes rare ones. Naive
+Bayes does not. Each ingredient here is linear in the same features and comes in closed form from each predicate's
+total under each label, so any mixture of them is still one table of weights.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from maxent.features import weighing
+from maxent.features.vectoriser import Vectoriser
+from maxent.kernels.jit import Array
+from maxent.kernels.pairs import Pairs
+
+# Smoothing, in units of a typical feature value.
+_LIGHT, _HEAVY, _COMPLEMENT = 0.03, 1.0, 0.2
+_COSINE_SCALE = 30.0  # Brings cosines to the size of log-odds.
+_MOST_BLOCKS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Ingredients:
+    vectoriser: Vectoriser
+    sums: Array
+    """float32, predicates × labels: totals of the text predicates over each label's rows, and 0 for the others."""
+    label_sizes: Array
+    unit: float
+    """A typical value of a text feature."""
+
+    @staticmethod
+    def of(vectoriser: Vectoriser, label_sums: Array, label_sizes: Array, unit: float) -> "Ingredients":
+        sums = np.zeros(label_sums.shape, np.float32)
+        for rows in _text_blocks(vectoriser).values():
+            sums[rows] = label_sums[rows]
+        return Ingredients(vectoriser, sums, label_sizes, unit)
+
+    @cached_property
+    def _masses(self) -> Array:
+        masses: Array = np.einsum("jk->k", self.sums, dtype=np.float64) + self.unit
+        return masses
+
+    def _naive_bayes(self, smoothing: float) -> Array:
+        """log P(predicate | label), smoothed in proportion to each label's mass so that no label gains by it."""
+        pseudo_counts = smoothing * self.unit * len(self._masses) * self._masses / self._masses.sum()
+        table: Array = self.sums * (1 / pseudo_counts).astype(np.float32)
+        table += 1
+        return np.log(table, out=table)
+
+    def _complement(self) -> Array:
+        """−log P(predicate | any other label) (Rennie et al. 2003), which is steadier when labels differ in size."""
+        smoothing = _COMPLEMENT * self.unit
+        totals = np.einsum("jk->j", self.sums)[:, None] + np.float32(smoothing)
+        others = self._masses.sum() - self._masses + smoothing * len(self.sums)
+        shares = (totals - self.sums) / totals
+        np.maximum(shares, 1e-7, out=shares)
+        shares *= (others.mean() / others).astype(np.float32)
+        table: Array = np.zeros_like(shares)
+        for rows in _text_blocks(self.vectoriser).values():
+            np.negative(np.log(shares[rows], out=shares[rows]), out=table[rows])
+        return table
+
+    def _centroid(self) -> Array:
+        lengths = np.sqrt(np.einsum("jk,jk->k", self.sums, self.sums, dtype=np.float64)) + self.unit
+        table: Array = self.sums * (_COSINE_SCALE / lengths).astype(np.float32)
+        return table
+
+    def _prior(self) -> Array:
+        table = np.zeros_like(self.sums)
+        table[-1] = np.log((self.label_sizes + 1) / (self.label_sizes.mean() + 1))
+        return table
+
+    def tables(self) -> Iterator[tuple[str, Array]]:
+        """Each ingredient as predicates × labels, one at a time."""
+        makers: dict[str, Callable[[], Array]] = {
+            "naive Bayes": lambda: self._naive_bayes(_LIGHT),
+            "smooth naive Bayes": lambda: self._naive_bayes(_HEAVY),
+            "complement naive Bayes": self._complement,
+            "centroid": self._centroid,
+        }
+        if self.vectoriser.bias:
+            makers["label prior"] = self._prior
+        return ((name, make()) for name, make in makers.items())
+
+    def mixed(self, pairs: Pairs, coefficients: Mapping[str, float]) -> Array:
+        """The ingredients' sum, laid out as `pairs` has it."""
+        total = np.zeros_like(self.sums)
+        for name, table in self.tables():
+            table *= np.float32(coefficients.get(name, 0))
+            total += table
+        return (total[:, 1:] - total[:, :1] if pairs.first else total).ravel()
+
+
+def _text_blocks(vectoriser: Vectoriser) -> dict[str, slice]:
+    spans = enumerate(zip(vectoriser.spans(), vectoriser.rules[::2], strict=True))
+    return {f"block {b}": slice(*span) for b, (span, rule) in spans if rule == weighing.UNIT}
+
+
+def adjustable_blocks(vectoriser: Vectoriser) -> dict[str, slice]:
+    """The text blocks after the first, whose maximum-entropy weights may each get a factor of their own."""
+    return dict(list(_text_blocks(vectoriser).items())[1:_MOST_BLOCKS])
+
+
+def can_blend(vectoriser: Vectoriser, pairs: Pairs) -> bool:
+    return pairs.starts is None and any(rows.stop > rows.start for rows in _text_blocks(vectoriser).values())
+
+
+def factors(vectoriser: Vectoriser, sharpness: float, coefficients: Mapping[str, float]) -> Array:
+    """What each predicate's maximum-entropy weights are multiplied by."""
+    result = np.full(vectoriser.columns, sharpness, np.float32)
+    for name, rows in adjustable_blocks(vectoriser).items():
+        result[rows] += coefficients.get(name, 0)
+    return result

@@ -1,0 +1,151 @@
+"""Some rows of a dataset as a problem to solve, for any l2."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from maxent import progress
+from maxent.errors import MaxentError, SettingError
+from maxent.kernels.jit import Array
+from maxent.kernels.pairs import Pairs
+from maxent.kernels.threads import spread
+from maxent.memory import require_memory
+from maxent.settings import Settings
+from maxent.solvers.blocks import Block, Rows
+from maxent.solvers.certificate import Certificate, certificate
+from maxent.solvers.penalty import Penalty
+from maxent.solvers.problem import Problem
+from maxent.solvers.solve import Result, choose_pairs, solve
+from maxent.training.design import Design
+from maxent.training.targets import with_class_weights
+
+_WORST_FIRST = ("interrupted", "no_finite_optimum", "stalled", "iteration_limit", "converged")
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One label a row."""
+
+    rows: Rows
+    pairs: Pairs
+    joint_size: int
+    settings: Settings
+    threads: int
+
+    def problem(self, penalty: Penalty, tol: float | None = None) -> Problem:
+        tol = max(self.settings.tol, tol or 0)
+        return Problem(self.rows, self.pairs, penalty, self.joint_size, tol, self.threads, self.settings.seed)
+
+    def solve(self, penalty: Penalty, start: Array | None = None, tol: float | None = None) -> Result:
+        """`tol` may loosen that of the settings."""
+        return solve(self.problem(penalty, tol), self.settings.solver, self.settings.max_iter, start)
+
+    def certificate(self, weights: Array) -> Certificate:
+        return certificate(self.problem(Penalty()), weights)
+
+    def label_sums(self) -> Array:
+        """Predicates × labels: each predicate's total over the rows of each label."""
+        every = Pairs(self.pairs.predicates, self.pairs.labels)
+        return every.table(replace(self.problem(Penalty()), pairs=every).observed[: every.size])
+
+
+@dataclass(frozen=True, eq=False)
+class MultilabelTask(Task):
+    """A yes-or-no problem for each label, over one matrix. A label's weights are its log-odds."""
+
+    rows: Block
+    truth: Array  # bool, rows × labels
+
+    def _each(self) -> Iterator[Task]:
+        binary = Pairs(self.pairs.predicates, 2, first=1)
+        for answers in self.truth.T:
+            truth = answers.astype(np.int64)
+            row_weights = with_class_weights(self.rows.row_weights, truth, (0, 1), self.settings.class_weights)
+            yield Task(replace(self.rows, truth=truth, row_weights=row_weights, threads=1), binary, 0, self.settings, 1)
+
+    def solve(self, penalty: Penalty, start: Array | None = None, tol: float | None = None) -> Result:
+        labels = self.pairs.labels
+        table = np.zeros((labels, self.pairs.predicates), np.float32)
+        results: list[Result] = []
+
+        def solve_one(numbered: tuple[int, Task]) -> Result:
+            k, task = numbered
+            own = slice(k, None, labels)
+            with progress.listening(None):
+                result = task.solve(penalty.only(own), None if start is None else start[own].astype(np.float64), tol)
+            table[k] = result.weights
+            results.append(replace(result, weights=table[k]))
+            if result.status == "interrupted":
+                raise KeyboardInterrupt
+            advance()
+            return results[-1]
+
+        with progress.task("Training a model for each label", labels) as advance:
+            try:
+                results = spread(solve_one, list(enumerate(self._each())), self.threads)
+            except KeyboardInterrupt:
+                if not results:
+                    raise
+                results = [replace(result, status="interrupted") for result in results]
+        worst = min(results, key=lambda result: (_WORST_FIRST.index(result.status), -result.iterations))
+        totals = {name: sum(getattr(each, name) for each in results) for name in ("objective", "gap", "seconds")}
+        return replace(worst, weights=table.T.ravel(), **totals)
+
+    def certificate(self, weights: Array) -> Certificate:
+        table = self.pairs.table(weights)
+
+        def of_label(numbered: tuple[int, Task]) -> Certificate:
+            k, task = numbered
+            proof = task.certificate(table[:, k].astype(np.float64))
+            moved = [each._replace(weight=each.weight * self.pairs.labels + k) for each in proof.imbalances]
+            return replace(proof, imbalances=moved, curvatures=proof.curvatures.astype(np.float32))
+
+        proofs = spread(of_label, list(enumerate(self._each())), self.threads)
+        imbalances = sorted((each for proof in proofs for each in proof.imbalances), key=lambda each: -each.size)
+        return Certificate(
+            sum(proof.log_likelihood for proof in proofs),
+            sum(proof.entropy for proof in proofs),
+            imbalances[: len(proofs[0].imbalances)],
+            np.mean([proof.curvatures for proof in proofs], axis=0),
+        )
+
+    def label_sums(self) -> Array:
+        sums = np.zeros(self.pairs.size)
+        self.pairs.add_counts(self.rows.matrix, self.truth * self.rows.row_weights[:, None], sums, self.threads)
+        return self.pairs.table(sums)
+
+
+def weights_of_rows(design: Design, settings: Settings, rows: Array) -> Array:
+    """Row weights, times class weights where a row has one label."""
+    targets, row_weights = design.dataset.targets, design.dataset.row_weights(settings)[rows]
+    if targets.multilabel:
+        return row_weights
+    return with_class_weights(row_weights, targets.truth[rows], targets.labels, settings.class_weights)
+
+
+def task_for(design: Design, settings: Settings, rows: Array, threads: int) -> Task:
+    dataset, inputs = design.dataset, design.inputs(rows, threads)
+    truth, labels, row_weights = (
+        dataset.targets.truth[rows],
+        dataset.targets.labels,
+        weights_of_rows(design, settings, rows),
+    )
+    if dataset.targets.multilabel:
+        if settings.pairs not in ("auto", "all"):
+            raise SettingError("with several labels a row, every label has its own weights. Remove pairs.", ("pairs",))
+        if isinstance(settings.class_weights, dict):
+            raise SettingError("with several labels a row, class_weights can only be balanced.", ("class_weights",))
+        pairs = Pairs(inputs.matrix.columns, len(labels))
+        require_memory(16 * pairs.size, f"Training {pairs.size:,} weights", "Use fewer features (min_count, select).")
+        block = Block(inputs.matrix, np.zeros(len(rows), np.int64), row_weights, threads=threads)
+        return MultilabelTask(block, pairs, 0, settings, threads, truth)
+    if inputs.candidates is not None and not (allowed := inputs.candidates[np.arange(len(rows)), truth]).all():
+        row = rows[allowed.argmin()]
+        raise MaxentError(
+            f"Row {dataset.documents.row_numbers[row]} has the label '{labels[dataset.targets.truth[row]]}', which "
+            f"'{settings.candidates.mark.name}' does not give as one of its candidates."
+        )
+    block = Block(inputs.matrix, truth, row_weights, inputs.joint, inputs.candidates, threads)
+    pairs = choose_pairs(settings.pairs, block, block.matrix.columns, len(labels))
+    return Task(block, pairs, block.joint_size, settings, threads)

@@ -1,6 +1,7 @@
 """What a model remembers of its training."""
 
 from dataclasses import asdict, dataclass, field, fields
+from types import UnionType
 from typing import Any, TypeVar, get_origin
 
 T = TypeVar("T")
@@ -84,7 +85,10 @@ def _built(kind: type[T], values: dict[str, Any]) -> T:
     built: Any = kind(**values)
     for each in fields(built):
         declared: Any = each.type
-        value, wanted = getattr(built, each.name), tuple if get_origin(declared) is tuple else declared
+        value, wanted = (
+            getattr(built, each.name),
+            get_origin(declared) if get_origin(declared) in (tuple, dict) else declared,
+        )
         if not (wanted is Any or isinstance(value, wanted) or (type(value) is int and isinstance(0.0, wanted))):
             raise TypeError(f"{each.name} in the record of training")
     result: T = built

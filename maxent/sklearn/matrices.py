@@ -1,0 +1,105 @@
+"""`maxent.fit` as an estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from maxent.errors import BadValue, suggestion
+from maxent.kernels.jit import Array
+from maxent.model.scorer import to_probabilities
+from maxent.settings import SolverSettings
+from maxent.sklearn.bridge import as_value_errors, keywords_of
+from maxent.training.matrices import fit
+
+_MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+# Up to this many rows and weights, Newton's method costs next to nothing. Its steps do not depend on the order
+# of the rows, so a weight of 2 gives exactly the model of a repeated row, as scikit-learn expects.
+_TINY = 128
+
+
+class MaxentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Multinomial logistic regression on a dense or sparse matrix. `l2` is 1/C, and the bias is penalised too.
+
+    After `fit` it has `classes_`, `coef_`, `intercept_`, `n_iter_`, `status_`, `objective_` and `gap_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        solver: str | None = None,
+        l1: float | None = None,
+        l2: float | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        bias: bool | None = None,
+        pairs: str | None = None,
+        class_weight: str | dict[Any, float] | None = None,
+        threads: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.solver, self.tol, self.max_iter = solver, tol, max_iter
+        self.l1, self.l2, self.bias, self.pairs, self.class_weight = l1, l2, bias, pairs, class_weight
+        self.threads, self.seed = threads, seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = validate_data(self, X, y, **_MATRIX)
+        check_classification_targets(y)
+        # Numbers go in place of the classes, which would otherwise be trimmed as labels from a file are.
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise BadValue(f"y has only one class, {self.classes_[0]}. Training needs at least two.")
+        keywords = keywords_of(self, row_weights=sample_weight, class_weight=self._weights_by_code())
+        tiny = X.shape[0] <= _TINY and (X.shape[1] + 1) * len(self.classes_) <= _TINY
+        with as_value_errors():
+            settings = SolverSettings.of(keywords)
+            if self.solver is None and not settings.l1 and tiny:
+                keywords["solver"] = "irls"
+            solution = fit(X, codes, labels=range(len(self.classes_)), **keywords)
+        weights, bias = solution.weights.T, solution.bias
+        binary = len(self.classes_) == 2
+        self.coef_, self.intercept_ = (np.diff(each, axis=0) if binary else each for each in (weights, bias))
+        self.n_iter_, self.status_ = solution.iterations, solution.status
+        self.objective_, self.gap_ = solution.objective, solution.gap
+        return self
+
+    def _weights_by_code(self) -> Any:
+        if not isinstance(self.class_weight, dict):
+            return self.class_weight
+        codes = {label: code for code, label in enumerate(self.classes_.tolist())}
+        # A fold may lack a class. But a stray key beside a class that has none is most likely that class, misspelt.
+        if (stray := self.class_weight.keys() - codes) and codes.keys() - self.class_weight:
+            key = stray.pop()
+            raise BadValue(f"class_weight has {key!r}, which is no class of y. {suggestion(key, map(str, codes))}")
+        return {code: self.class_weight.get(label, 1) for label, code in codes.items()}
+
+    def decision_function(self, X: Any) -> Array:
+        """Rows × classes or, with two classes, the log-odds of the second."""
+        scores = self._scores(X)
+        return scores[:, 1] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> Array:
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_.take(best)  # type: ignore[no-any-return]
+
+    def predict_proba(self, X: Any) -> Array:
+        return to_probabilities(self._scores(X), independent=False)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        logarithms: Array = log_softmax(self._scores(X), axis=1)
+        return logarithms
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self, "coef_")
+        X = validate_data(self, X, reset=False, **_MATRIX)
+        scores = np.zeros((X.shape[0], len(self.classes_)))
+        scores[:, -len(self.coef_) :] = X @ self.coef_.T + self.intercept_
+        return scores
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,98 @@
+"""`maxent.train` as an estimator."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import type_of_target, unique_labels
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from maxent.errors import BadValue
+from maxent.kernels.jit import Array
+from maxent.model.decisions import Decisions
+from maxent.model.truth import cleaned
+from maxent.sklearn.bridge import as_value_errors, keywords_of, reading_text
+from maxent.training.texts import train
+
+
+class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """From raw documents to classes. After `fit`, `model_` is a maxent Model, which can explain and be saved."""
+
+    def __init__(
+        self,
+        *,
+        features: list[Any] | None = None,
+        plugins: list[Any] | None = None,
+        text: str | Sequence[str] | None = None,
+        weighting: str | None = None,
+        min_count: int | None = None,
+        select: dict[str, Any] | None = None,
+        candidates: Any = None,
+        solver: str | None = None,
+        l1: float | None = None,
+        l2: float | str | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        bias: bool | None = None,
+        pairs: str | None = None,
+        calibrate: bool | None = None,
+        blend: bool | None = None,
+        precision: float | None = None,
+        class_weight: str | dict[Any, float] | None = None,
+        threads: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.features, self.plugins, self.text, self.candidates = features, plugins, text, candidates
+        self.weighting, self.min_count, self.select = weighting, min_count, select
+        self.solver, self.l1, self.l2, self.tol, self.max_iter = solver, l1, l2, tol, max_iter
+        self.bias, self.pairs, self.calibrate, self.precision = bias, pairs, calibrate, precision
+        self.blend, self.class_weight, self.threads, self.seed = blend, class_weight, threads, seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`y` has a class for each document, or is a 0/1 matrix of documents × classes."""
+        self.classes_ = unique_labels(y)
+        declared = self.classes_.tolist()
+        own = list(map(str, cleaned(declared)))
+        if None in cleaned(declared) or len(set(own)) < len(own):
+            raise BadValue("y has a blank class, or two that differ only in outer spaces or in Unicode form. Clean it.")
+        with as_value_errors():
+            self.model_ = train(X, labels_in(y), labels=declared, **keywords_of(self, row_weights=sample_weight))
+        columns = {str(label): column for column, label in enumerate(self.model_.labels)}
+        self._columns = np.array([columns[label] for label in own])
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """A class for each document, or a 0/1 matrix if that is what `fit` was given."""
+        chosen = self._decide(X).chosen
+        if self.model_.multilabel:
+            return chosen[:, self._columns].astype(int)
+        classes: Array = self.classes_[np.argsort(self._columns)[chosen]]
+        return classes
+
+    def predict_proba(self, X: Any) -> Array:
+        return self._decide(X).probabilities[:, self._columns]
+
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _decide(self, X: Any) -> Decisions:
+        check_is_fitted(self, "model_")
+        with as_value_errors():
+            return self.model_.decide(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = reading_text(super().__sklearn_tags__())
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def labels_in(y: Any) -> list[Any]:
+    """scikit-learn's classes, as `train` takes them."""
+    if type_of_target(y) != "multilabel-indicator":
+        return list(column_or_1d(y, warn=True).tolist())
+    marks = csr_array(y if hasattr(y, "tocsr") else np.asarray(y), copy=True)
+    marks.eliminate_zeros()
+    return [row.tolist() for row in np.split(marks.indices, marks.indptr[1:-1])]

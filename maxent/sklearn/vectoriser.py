@@ -1,0 +1,109 @@
+"""Feature extraction as a transformer."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted
+
+from maxent.corpus.options import as_names
+from maxent.errors import MaxentError
+from maxent.features.batch import Batch
+from maxent.features.custom import JointFeature
+from maxent.features.documents import as_documents
+from maxent.features.extraction import usable_threads
+from maxent.features.fitting import FittedFeatures
+from maxent.kernels.jit import Array
+from maxent.kernels.sparse import SparseRows
+from maxent.kernels.threads import spread, thread_count
+from maxent.model.truth import cleaned
+from maxent.settings import Settings
+from maxent.sklearn.bridge import as_value_errors, keywords_of, reading_text
+from maxent.sklearn.texts import labels_in
+from maxent.training.dataset import Dataset
+from maxent.training.design import design_for
+from maxent.training.targets import Targets, targets_of
+
+
+class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
+    """From raw documents to a sparse matrix with named columns.
+
+    By default the weighting is "informative" when `fit` is given classes, and otherwise "tfidf".
+    `weighting_` says which.
+    """
+
+    def __init__(
+        self,
+        *,
+        features: list[Any] | None = None,
+        plugins: list[Any] | None = None,
+        text: str | Sequence[str] | None = None,
+        weighting: str | None = None,
+        min_count: int | None = None,
+        select: dict[str, Any] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.features, self.plugins, self.text, self.threads = features, plugins, text, threads
+        self.weighting, self.min_count, self.select = weighting, min_count, select
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._fit(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        features = self._fit(X, y)
+        rows = np.arange(len(features.extraction.documents))
+        return _stacked([features.matrix(rows, thread_count(self.threads))[0]])
+
+    @as_value_errors()
+    def _fit(self, X: Any, y: Any) -> FittedFeatures:
+        has_classes = y is not None and type_of_target(y) in ("binary", "multiclass", "multilabel-indicator")
+        weighting = self.weighting or ("informative" if has_classes else "tfidf")
+        settings = Settings.of(keywords_of(self, text=None, weighting=weighting, bias=False)).resolved()
+        if any(isinstance(function, JointFeature) for function in settings.features or ()):
+            raise MaxentError("A joint feature depends on the label, so it has no column. Use TextClassifier.")
+        documents = as_documents(X, None if self.text is None else as_names(self.text))
+        if not len(documents):
+            raise MaxentError("There are no documents to fit on.")
+        targets = Targets((None,), np.zeros(len(documents), np.int64))
+        if settings.weighting == "informative" or (settings.select and settings.select.by != "count"):
+            labels = cleaned(labels_in(y)) if has_classes else []
+            if len(labels) != len(documents) or None in labels:
+                raise MaxentError(
+                    "The weighting 'informative', and select unless it is by count, need a class in y for each "
+                    f"of the {len(documents):,} documents. Give y, or choose another."
+                )
+            targets = targets_of(labels, list(set(labels)) if labels and not isinstance(labels[0], tuple) else None)
+        dataset = Dataset(documents, targets, thread_count(settings.threads))
+        features = design_for(dataset, settings, np.arange(len(documents))).features
+        features = features.keeping(features.vectoriser.sorted_columns())
+        self._vectoriser, self._text, self.weighting_ = features.vectoriser, documents.text, settings.weighting
+        return features
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        vectoriser = self._vectoriser
+        vectoriser.table  # noqa: B018 (built here once, and not by every thread)
+        with as_value_errors():
+            documents = as_documents(X, self._text or None, fallback="text")
+            threads = usable_threads(vectoriser.functions, thread_count(self.threads))
+            parts = spread(lambda rows: vectoriser.rows(Batch(documents[rows]))[0], documents.batches(), threads)
+        return _stacked(parts) if parts else sparse.csr_matrix(np.empty((0, vectoriser.columns), np.float32))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Such as "words=card declined". The names do not depend on `input_features`, which Pipeline passes."""
+        check_is_fitted(self)
+        return np.array(list(map(self._vectoriser.name, range(self._vectoriser.columns))), object)
+
+    def __sklearn_tags__(self) -> Any:
+        return reading_text(super().__sklearn_tags__())
+
+
+def _stacked(parts: list[SparseRows]) -> Any:
+    matrices = [part.to_scipy() for part in parts]
+    matrix = sparse.csr_matrix(matrices[0] if len(matrices) == 1 else sparse.vstack(matrices, format="csr"))
+    matrix.sort_indices()
+    return matrix

@@ -66,6 +66,9 @@ def inspect(model: "Model", top: int) -> Inspection:
         pairs, weights = scorer.pairs.take(np.arange(first, min(first + step, named)), crossed)
         table = pairs.table(weights).astype(np.float64)
         leads = table if model.multilabel else table - (table.sum(axis=1, keepdims=True) - table) / (len(labels) - 1)
+        for (start, end), owner in zip(scorer.vectoriser.spans(), scorer.vectoriser.owners, strict=True):
+            if owner.opaque:
+                leads[max(start - first, 0) : max(end - first, 0)] = 0
         for k, column in enumerate(np.ascontiguousarray(leads.T)):
             found[k] += [(column[j], first + j, table[j, k]) for j in _top(column, top) if column[j] > 0]
     strongest = {

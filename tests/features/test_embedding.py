@@ -96,7 +96,7 @@ def hub(folder, tmp_path, monkeypatch):
     for description in ("modules.json", "sentence_bert_config.json"):
         (snapshots["exports/tiny"] / description).unlink()
     (snapshots["exports/tiny"] / "README.md").write_text("---\nbase_model: makers/tiny\n---\n")
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda name, **_: str(snapshots[name]))
     return snapshots
 
@@ -264,8 +264,8 @@ def test_a_missing_extra_names_the_install_command(folder, monkeypatch):
 
 
 @pytest.mark.skipif("MAXENT_CORPORA" not in os.environ, reason="downloads a model")
-def test_minilm_gives_the_vectors_on_its_model_card():
-    found = vectors(["This is an example sentence", "Each sentence is converted"], model="Xenova/all-MiniLM-L6-v2")
-    # The card's figures are from the quantised file, or from the full one: they agree with it only loosely.
-    assert_allclose(found[:, :3], [[0.0459, 0.0733, 0.0540], [0.0819, 0.1076, -0.0132]], atol=0.03)
-    assert_allclose(np.linalg.norm(found, axis=1), 1, atol=1e-5)
+def test_minilm_gives_the_similarities_in_the_readme_of_sentence_transformers(capfd):
+    texts = ["The weather is lovely today.", "It's so sunny outside!", "He drove to the stadium."]
+    found = vectors(texts, model="Xenova/all-MiniLM-L6-v2")
+    assert_allclose(found @ found.T, [[1, 0.6660, 0.1046], [0.6660, 1, 0.1411], [0.1046, 0.1411, 1]], atol=1e-4)
+    assert capfd.readouterr() == ("", "")

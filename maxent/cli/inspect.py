@@ -37,13 +37,14 @@ def command(
     for heading, strongest in [*found.strongest.items(), ("Joint features", found.joint)]:
         if strongest:
             rows = [(f"{each.weight:+.3f}", f"{each.odds_ratio:.4g}", each.feature) for each in strongest]
-            say(f"\n{heading}")
+            is_reference = training.pairs == "reference" and not model.multilabel and heading == model.labels[0]
+            say(f"\n{heading}" + (" (the reference label, whose own weights are 0)" if is_reference else ""))
             say_table([("weight", "odds ratio", "feature"), *rows], ">>", indent=2)
     if training.constraints:
         counts = [
             (
-                f"{each.observed:.4g}",
-                f"{each.expected:.4g}",
+                f"{each.observed:,.3f}",
+                f"{each.expected:,.3f}",
                 "(joint)" if each.label is None else each.label,
                 each.feature,
             )

@@ -38,7 +38,9 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def gathering(**given: Any) -> None:
         options = {field.name: given.pop(field.name) for field in fields(Reading)}
-        named = {name: _column_names(value) for name, value in options.items() if isinstance(value, list)}
+        named: dict[str, Any] = {
+            name: _column_names(value) for name, value in options.items() if isinstance(value, list)
+        }
         command(reading=Reading(**options | named), **given)
 
     own = [each.replace(kind=each.KEYWORD_ONLY) for each in signature.parameters.values() if each.name != "reading"]
@@ -79,4 +81,4 @@ def _descriptions() -> dict[str, str]:
     """The docstring under each field of Reading, which Python itself does not keep."""
     declaration: Any = ast.parse(inspect.getsource(Reading)).body[0]
     pairs: Any = pairwise(declaration.body)
-    return {field.target.id: under.value.value for field, under in pairs if isinstance(field, ast.AnnAssign)}
+    return {ast.unparse(field.target): under.value.value for field, under in pairs if isinstance(field, ast.AnnAssign)}

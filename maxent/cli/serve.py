@@ -1,8 +1,7 @@
 """`maxent serve`."""
 
 import ipaddress
-import socket
-from contextlib import suppress
+import re
 from typing import Annotated
 
 import typer
@@ -11,7 +10,6 @@ from maxent import limits, progress
 from maxent.cli.console import note
 from maxent.cli.options import ModelFile, Plugins
 from maxent.errors import MaxentError
-from maxent.extras import require
 
 
 def command(
@@ -29,11 +27,13 @@ def command(
     plugins: Plugins = None,
 ) -> None:
     """Answer over HTTP, with a page on which to try the model."""
-    uvicorn = require("uvicorn", "serve")
     import maxent
     from maxent.serve import LOCAL_HOSTS, create_app
+    from maxent.serve.listening import bound, serve_until_stopped
 
-    with _bound(host, port) as listener, progress.listening(None):
+    if wrong := [name for name in allow_host or () if not re.fullmatch(r"\*|(\*\.)?[\w.-]+|\[[\w:.]+]", name)]:
+        raise MaxentError(f"--allow-host {wrong[0]}: give a name with no port, such as example.org or '*.example.org'.")
+    with bound(host, port) as listener, progress.listening(None):
         address, port = listener.getsockname()[:2]
         local, name = ipaddress.ip_address(address).is_loopback, f"[{address}]" if ":" in address else address
         hosts = [*LOCAL_HOSTS, host, name, *(allow_host or ())] if local or allow_host else None
@@ -42,19 +42,4 @@ def command(
             note(f"anyone who can reach {name} can use this model: there is no authentication.", "warning")
         listener.listen()
         note(f"Serving {model_file} at http://{name}:{port}/ (Ctrl-C stops it)")
-        config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=5)
-        with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
-
-
-def _bound(host: str, port: int) -> socket.socket:
-    try:
-        # asyncio turns Nagle's delay off only on a socket that names its protocol.
-        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        listener = socket.socket(family, kind, protocol)
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind(address)
-    except (OSError, UnicodeError) as error:
-        reason = getattr(error, "strerror", error)
-        raise MaxentError(f"Cannot listen on {host}, port {port}: {reason}. Give another --port or --host.") from None
-    return listener
+        serve_until_stopped(app, listener)

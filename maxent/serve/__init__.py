@@ -3,6 +3,7 @@
 from maxent.extras import require
 
 require("fastapi", "serve")
+require("uvicorn", "serve")
 
 from maxent.serve.app import LOCAL_HOSTS, create_app  # noqa: E402
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.routing import APIRoute
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 import maxent
@@ -29,6 +30,13 @@ _QUERIES = {
 }
 
 
+class _Route(APIRoute):
+    """An endpoint that takes the request alone is called directly: FastAPI's injection takes longer than the model."""
+
+    def get_route_handler(self) -> Callable[[Request], Any]:
+        return self.endpoint if self.dependant.request_param_name else super().get_route_handler()
+
+
 def create_app(
     model: Model,
     *,
@@ -45,6 +53,7 @@ def create_app(
     answers.warm_up()
     # The documentation pages that FastAPI offers fetch their scripts from another site.
     app = FastAPI(title="maxent", version=maxent.__version__, docs_url=None, redoc_url=None)
+    app.router.route_class = _Route
     if hosts is not None:
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
     app.add_exception_handler(MaxentError, lambda _, error: JSONResponse({"detail": str(error)}, 422))

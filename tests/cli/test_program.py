@@ -1,0 +1,121 @@
+"""What every command shares: starting, ending, printing and the reading flags."""
+
+import os
+import pty
+import subprocess
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+import maxent
+from maxent.corpus import Reading
+from maxent.extras import require
+
+MAXENT = [sys.executable, "-m", "maxent"]
+ESCAPE = "\x1b]0;title\x07"
+
+
+def on_a_terminal(command, typed=b""):
+    """Everything that a command shows on a terminal."""
+    screen, terminal = pty.openpty()
+    environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"} | {"TERM": "xterm-256color"}
+    process = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal, env=environment)
+    os.close(terminal)
+    os.write(screen, typed)
+    shown = b""
+    try:
+        while chunk := os.read(screen, 2**16):
+            shown += chunk
+    except OSError:  # How Linux says that the other end has closed.
+        pass
+    os.close(screen)
+    assert process.wait() == 0, shown
+    return shown.decode()
+
+
+@pytest.mark.parametrize("arguments", [["-c", "import maxent"], ["-m", "maxent", "--help"]])
+def test_starting_loads_no_heavy_library(arguments):
+    ended = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip().split(".")[0] for line in ended.stderr.splitlines()}
+    assert "maxent" in loaded
+    assert not loaded & {"numba", "nltk", "pyarrow", "scipy", "numpy"}
+
+
+def test_version(cli):
+    assert cli("--version").out == f"maxent {maxent.__version__}\n"
+
+
+@pytest.mark.parametrize("command", ["train", "predict", "evaluate", "update", "shrink", "init"])
+def test_commands_that_read_data_have_every_reading_flag(cli, command):
+    words = cli(command, "--help").out.split()
+    assert {f"--{field.name.replace('_', '-')}" for field in fields(Reading)} <= set(words)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "absent.csv", "-o", "m"], "absent.csv: no such file"),
+        (["train", "-o", "m"], "nothing to train on"),
+        (["train", "[/bold].csv", "-o", "m"], "[/bold].csv"),
+        (["train", "--[/bold]"], "No such option"),
+        (["predict", "absent.maxent"], "cannot read the model"),
+        (["trian"], "train"),
+        (["list", "solvers", "--plugin", "mine.py"], "Leave it out"),
+    ],
+)
+def test_a_mistake_exits_2_with_a_message(cli, arguments, message):
+    ending = cli(*arguments, code=2)
+    assert message in ending.err
+    assert not ending.out
+
+
+def test_users_text_is_neither_markup_nor_an_escape(cli):
+    label = f"[bold]{ESCAPE}:smile:"
+    Path("data.csv").write_text(f"text,label\n{ESCAPE} up,{label}\n{ESCAPE} up up,{label}\ndown,b\ndown down,b\n")
+    cli("train", "data.csv", "-o", "m", "--set", "l2=1")
+    for arguments in ["evaluate", "m", "data.csv"], ["inspect", "m"], ["explain", "m", f"{ESCAPE} up"]:
+        assert "[bold]\\x1b]0;title\\x07:smile:" in cli(*arguments).out
+    assert "\x1b" not in cli("train", f"{ESCAPE}.csv", "-o", "m", code=2).err
+    shown = on_a_terminal([*MAXENT, "predict", "m", "data.csv"])
+    assert "\\x1b]0;title\\x07 up" in shown
+    assert ESCAPE not in shown
+
+
+def test_a_terminal_gets_answers_to_typed_lines(support_model):
+    shown = on_a_terminal([*MAXENT, "predict", support_model], b"my card was charged twice\n\x04")
+    assert "my card was charged twice,billing," in shown
+
+
+def test_only_long_work_gets_a_progress_bar():
+    script = (
+        "import time; from maxent import progress; from maxent.cli.bars import progress_bars\n"
+        "with progress_bars():\n"
+        "    with progress.task('Quick', 1) as advance: advance()\n"
+        "    with progress.task('Slow [/x]', 2) as advance: advance(); time.sleep(1)"
+    )
+    shown = on_a_terminal([sys.executable, "-c", script])
+    assert "Slow [/x]" in shown and "50%" in shown
+    assert "Quick" not in shown
+
+
+def test_a_closed_pipe_ends_quietly(support_model, support):
+    reader, writer = os.pipe()
+    os.close(reader)
+    ended = subprocess.run([*MAXENT, "predict", support_model, support], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (ended.returncode, ended.stderr) == (141, b"")
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [("features", "ngrams=[2,5]"), ("solvers", "owlqn"), ("corpora", "Credit: Casanueva")],
+)
+def test_list(cli, kind, expected):
+    assert expected in cli("list", kind).out
+
+
+def test_a_missing_extra_names_the_install_command():
+    with pytest.raises(maxent.MaxentError, match=r"no_such_module is not installed.*pip install .*\[serve\]"):
+        require("no_such_module", "serve")

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress, repeat
 from numbers import Integral, Real
+from operator import itemgetter
 from types import GeneratorType
 from typing import Any
 
@@ -35,10 +37,29 @@ def _items(result: Any) -> Iterable[Any]:
     return () if result is None else result
 
 
+def _in_bulk(items: list[Any], ends: Sequence[int], apart: bool) -> list[Terms]:
+    """The usual case, with no loop in Python: strings, and pairs of a string and a number. Anything else raises."""
+    is_bare = np.fromiter(map(isinstance, items, repeat(str)), bool, len(items))
+    pairs = list(compress(items, (~is_bare).tolist()))
+    if (is_bare.any() and not apart) or set(map(type, pairs)) != {tuple} or set(map(len, pairs)) != {2}:
+        raise TypeError
+    numbers = list(map(itemgetter(1), pairs))
+    if not set(map(type, numbers)) <= {float, int, bool, np.float64}:
+        raise TypeError
+    values = np.array(numbers, np.float64)
+    if not (np.abs(values) <= limits.FEATURE_VALUE).all():
+        raise ValueError
+    before = np.searchsorted(np.flatnonzero(is_bare), ends)
+    measured = named(list(map(itemgetter(0), pairs)), np.asarray(ends) - before, values).where(values != 0)
+    return [named(list(compress(items, is_bare.tolist())), before), measured] if apart else [measured]
+
+
 def sorted_out(items: list[Any], ends: Sequence[int], apart: bool) -> list[Terms]:
     """Bare names and names with values, as two blocks if `apart`, or else as one where a bare name has value 1."""
     with suppress(TypeError):
         return [named(items, ends), named([], np.zeros(len(ends)))] if apart else [named(items, ends)]
+    with suppress(TypeError, ValueError, OverflowError):
+        return _in_bulk(items, ends, apart)
     bare, measured, values, is_bare, is_measured = [], [], [], np.zeros(len(items), bool), np.zeros(len(items), bool)
     for position, item in enumerate(items):
         name, value = item if isinstance(item, tuple | list) and len(item) == 2 else (item, _BARE)

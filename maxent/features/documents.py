@@ -126,6 +126,14 @@ def as_list(given: Any, what: str) -> list[Any]:
     """A list from a sequence, an iterator, or a column of NumPy, pandas, Polars or Arrow."""
     if isinstance(given, str | bytes | Mapping | PathLike | set) or not isinstance(given, Iterable):
         raise MaxentError(f"Expected a list of {what}, but got one {type(given).__name__}. For one, put it in a list.")
+    shape: tuple[int, ...] = getattr(given, "shape", ())
+    if len(shape) == 2:
+        if shape[1] != 1:
+            advice = (
+                "For a matrix of numbers, use maxent.fit" if what == "documents" else "For several a row, give lists"
+            )
+            raise MaxentError(f"Expected one column of {what}, but got {shape[1]:,}. {advice}.")
+        return list(np.asarray(given).ravel().tolist())
     for method in ("to_pylist", "to_list", "tolist"):
         if hasattr(given, method):
             return list(getattr(given, method)())

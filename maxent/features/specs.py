@@ -15,8 +15,9 @@ from maxent.features.function import Function, builtin_named, builtins
 from maxent.features.plugins import Plugin, Role, mark_of
 
 _ARGUMENTS: dict[Role, int] = {"feature": 1, "joint_feature": 2, "candidates": 1, "tokeniser": 1}
-# Options of words and chars that are safe whatever their type, so that loading a usual model need not import pydantic.
-_SELF_CHECKED = {"ngrams", "min_count", "markers", "lowercase", "lemmas"}
+# The default functions' options that are safe whatever their type, so that loading a usual model needs no pydantic.
+_DEFAULTS = ("words", "chars", "word_pairs")
+_SELF_CHECKED = {"ngrams", "window", "min_count", "markers", "lowercase", "lemmas"}
 
 
 @contextmanager
@@ -52,7 +53,7 @@ class Resolver:
         target, options = _parts(spec)
         if isinstance(target, str) and target not in self.supplied and (builtin := builtin_named(target)):
             with under(target):
-                if not (self.stored and target in ("words", "chars") and options.keys() <= _SELF_CHECKED):
+                if not (self.stored and target in _DEFAULTS and options.keys() <= _SELF_CHECKED):
                     options = _converted(target, builtin, 0, options, self.folder)
                 return builtin(**builtin.linked(options, self))
         shared = (

@@ -90,9 +90,9 @@ class Scratch(threading.local):
         wide = np.concatenate([np.zeros(9 + vectoriser.rules.size, np.int64), vectoriser.rules.ravel()])
         self.arguments: tuple[Any, ...] = (
             plan, character_table(vectoriser.functions[0].case), vectoriser.table.slots, vectoriser.scales,  # type: ignore[attr-defined]
-            scorer.weights, np.zeros(3 * (LONGEST + _SLACK) + 2 * room, np.uint8), np.empty(8 * room + 2**17, np.uint32),
-            np.empty(room, np.uint64), wide, np.empty(3 * room, np.float32), np.empty(pairs.labels),
-            pairs.starts, pairs.members,
+            scorer.weights, np.zeros(3 * (LONGEST + _SLACK) + 2 * room, np.uint8),
+            np.empty(8 * room + 2**17, np.uint32), np.empty(room, np.uint64), wide, np.empty(3 * room, np.float32),
+            np.empty(pairs.labels), pairs.starts, pairs.members,
         )  # fmt: skip
 
 

@@ -1,7 +1,6 @@
 """What a model remembers of its training."""
 
 from dataclasses import asdict, dataclass, field, fields
-from types import UnionType
 from typing import Any, TypeVar, get_origin
 
 T = TypeVar("T")

@@ -1,5 +1,6 @@
 """The labels that come with documents."""
 
+import math
 from collections.abc import Collection
 from numbers import Real
 from typing import Any
@@ -14,6 +15,10 @@ from maxent.features.documents import Documents, as_list, is_blank
 
 def _is_set(value: object) -> bool:
     return isinstance(value, Collection) and not isinstance(value, str | bytes)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def cleaned(values: list[Any]) -> list[Any]:
@@ -34,7 +39,7 @@ def cleaned(values: list[Any]) -> list[Any]:
     if all(isinstance(value, bool | np.bool_) for value in given):
         clean |= {value: bool(value) for value in given}
     elif len({type(clean[value]) for value in given}) > 1 or not all(isinstance(value, str) for value in given):
-        kind = str if not all(isinstance(value, Real) for value in given) else float
+        kind = float if all(map(_is_number, given)) else str
         if not all(isinstance(clean[value], int) for value in given):
             clean |= {value: kind(clean[value]) for value in given}
     unchanged = all(type(old) is type(new) and old == new for old, new in clean.items())

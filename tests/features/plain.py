@@ -11,12 +11,16 @@ from maxent.features.documents import as_documents
 from maxent.features.specs import Resolver
 
 UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "BOPOMOFO")
-WORDS = ["the", "card", "Card", "DECLINED", "not", "no", "but", "don't", "can’t", "never", "good", "bad", "very", "a", "I", "x", "1", "2024", "3.50", ",", ".", "!", "?", "-", "...", "$", "aaaaaaa", "internationalisation", "café", "café", "Straße", "ΟΔΌΣ", "İstanbul", "ﬁne", "ＡＢＣ", "½", "很好", "不好", "ｶﾞ", "ありがとう", "한국어", "किताब", "अच्छी", "สวัสดี", "مرحبا", "👍", "❤️", "👩\u200d💻", "soft\xadhyphen"]
+VOCABULARY = (
+    "the card Card DECLINED not no but don't can’t never good bad very a I x 1 2024 3.50 , . ! ? - ... $ aaaaaaa "
+    "internationalisation café cafe\u0301 Straße ΟΔΌΣ İstanbul ﬁne ＡＢＣ ½ 很好 不好 ｶﾞ ありがとう 한국어 "
+    "किताब अच्छी สวัสดี مرحبا 👍 ❤\ufe0f 👩\u200d💻 soft\u00adhyphen"
+)
 
 
 def made_up_texts(count=60, seed=0, longest=14):
     chance = random.Random(seed)
-    texts = [" ".join(chance.choices(WORDS, k=chance.randint(0, longest))) for _ in range(count)]
+    texts = [" ".join(chance.choices(VOCABULARY.split(), k=chance.randint(0, longest))) for _ in range(count)]
     return ["", *texts, " \n", "x"]
 
 

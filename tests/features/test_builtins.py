@@ -102,11 +102,11 @@ CASES = [
         lambda t: list(map(" & ".join, itertools.product(edges(t, 1, 1), words(t), edges(t, 1, -1)))),
     ),
 ]
-TESTED_BELOW_OR_WITH_NLTK = {"category", "number", "fields", "pos"}
+TESTED_APART = {"category", "number", "fields", "pos", "embedding"}
 
 
 def test_every_built_in_has_a_case():
-    assert {name for name, _, _ in CASES} | TESTED_BELOW_OR_WITH_NLTK >= set(builtins()) - {"embedding"}
+    assert {name for name, _, _ in CASES} | TESTED_APART == set(builtins())
 
 
 @pytest.mark.parametrize(("name", "options", "plain"), CASES)
@@ -211,6 +211,7 @@ def test_a_conjunction_that_would_be_huge_is_refused():
         ("word,category\r\ngood,praise\r\nvery,degree\r\n", {"praise": 2, "degree": 1}),
         ("\ufeffgood\t2\nvery good\t-0.5\n", {"score": 3.5}),
         ("token;valence\ngood;1,5\nvery;1e1\n", {"score": 13}),
+        (",score,word\n,2,good\n", {"score": 4}),
     ],
 )
 def test_a_lexicon_is_read_from_a_file(content, wanted, tmp_path):
@@ -222,6 +223,8 @@ def test_a_lexicon_is_read_from_a_file(content, wanted, tmp_path):
     ("content", "message"),
     [
         ("good\t1\nbad\tl\nfine\t2\n", "'bad' has 'l' where other lines have a number"),
+        ("bad\tn/a\ngood\t1\nfine\t2\n", "'bad' has 'n/a'"),
+        ('"good,1\nbad,2\n', "Check its quotes"),
         ("good\t1\t2\nbad\t1\t3\n", "has 3 values"),
         ("# nothing\n", "no phrases"),
         ("word " * 100, "one phrase a line"),

@@ -28,6 +28,8 @@ def train(*features, **keywords):
         (("flag", np.True_), {"flag": 1}),
         ({"a"}, {"a": 1}),
         (["a", ("b", np.float32(-2)), ("c", "x"), ("d", None), ("e", False)], {"a": 1, "b": -2, "c=x": 1}),
+        ([("z", 0), "a", ("b", 0.5), "c", ("b", 2)], {"a": 1, "b": 2.5, "c": 1}),
+        ({7: 2.0}, {"7": 2}),
         ({"a": True, "b": 300}, {"a": 1, "b": 300}),
         (["nul\0", "lone\ud800"], {"nul\ufffd": 1, "lone?": 1}),
         (None, {}),
@@ -77,7 +79,7 @@ def test_options_are_given_in_any_of_three_ways_and_checked():
 
     for spec in ({"ending": {"length": 2}}, partial(ending, length=2), LastLetters(2), {"last_letters": {"length": 2}}):
         assert predicates(spec, ["hello"]) == [{"lo": 1}]
-    with pytest.raises(maxent.MaxentError, match="ending: unknown key 'lenght'. Did you mean 'length'"):
+    with pytest.raises(maxent.MaxentError, match=r"ending: unknown key 'lenght'. Did you mean 'length'"):
         train({"ending": {"lenght": 2}})
     for name in ("ending", "last_letters"):
         with pytest.raises(maxent.MaxentError, match="length is 'long', but should be"):
@@ -198,7 +200,7 @@ def saved(tmp_path, forget_plugins):
 def test_a_missing_plug_in_is_named_and_never_looked_for(saved):
     path, source = saved
     assert source.name.encode() not in path.read_bytes()
-    with pytest.raises(maxent.MaxentError, match="needs the plug-in 'colour'. Give its file with --plugin"):
+    with pytest.raises(maxent.MaxentError, match=r"needs the plug-in 'colour'. Give its file with --plugin"):
         maxent.load(path, plugins=None)
     assert maxent.load(path, plugins=source).predict(["red car"]) == ["warm"]
 

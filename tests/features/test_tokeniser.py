@@ -12,7 +12,10 @@ from maxent.features.characters import kind_of
 from maxent.features.tokeniser import tokenise
 
 # Characters that combine, fold, expand or vanish, among which the interesting cases lie.
-AWKWARD = "aeZ1 \0\2\3\t\x85\u00a0\u00ad\u00a8ßẞİǰΣςͅ\u0301\u0323\u200b\u200d\ufe0fȺﬁﷺ㍿ｶﾞか\u3099ᄀ\u1161\u11a8가ㅏกำ中👍\ud800\udfff"
+AWKWARD = (
+    "aeZ1 \0\2\3\t\x85\u00a0\u00ad\u00a8ßẞİǰΣςͅ\u0301\u0323\u200b\u200d\ufe0f"
+    "Ⱥﬁﷺ㍿ｶﾞか\u3099ᄀ\u1161\u11a8가ㅏกำ中👍\ud800\udfff"
+)
 
 
 def tokenised(texts, case="folded"):

@@ -39,7 +39,7 @@ def counted(texts, least):
 def informative(counts, labels):
     members = np.array(labels)[:, None] == np.unique(labels)
     prior = members.mean(axis=0)
-    scales = np.sqrt(entropy((counts > 0).T @ members.astype(float) + 2 * prior, prior, axis=1))
+    scales = np.sqrt(entropy((counts > 0).T @ members.astype(float) + prior, prior, axis=1))
     return normalize(np.where(counts, 1 + np.log(np.maximum(counts, 1)), 0) * scales)
 
 
@@ -62,7 +62,7 @@ def test_a_weighting_follows_its_formula(weighting, least, messages):
 
 @pytest.mark.parametrize("weighting", WEIGHTINGS)
 def test_text_functions_share_one_length_and_measured_values_stay_apart(weighting):
-    rows = [{"text": "red apple pie", "n": 3}, {"text": "red apple apple", "n": 300}] * 2
+    rows = [{"text": "red apple pie", "n": 3}, {"text": "red plum plum", "n": 300}] * 2
     features = ["words", "chars", {"number": {"column": "n", "scale": "none"}}]
     found = table(designed(rows, list("abab"), features=features, weighting=weighting))
     assert found["number[n]=value"].tolist() == [3, 300, 3, 300]

@@ -107,3 +107,26 @@ def test_inspection_lists_the_largest_weights_of_each_label(messages):
     table = model.scorer.pairs.table(model.scorer.weights)[:-1]
     for k, found in enumerate(model.inspect(5).strongest.values()):
         assert [each.weight for each in found] == pytest.approx(np.sort(table[:, k])[::-1][:5], abs=1e-4)
+
+
+def test_a_calibrated_blend_is_explained_exactly_after_reloading(messages, tmp_path):
+    maxent.train(*messages).save(tmp_path / "model")
+    model = maxent.load(tmp_path / "model")
+    for text in messages[0][::80]:
+        second, first = np.sort(model.predict_proba([text])[0])[-2:]
+        total = sum(each.contribution for each in model.explain(text).contributions)
+        assert total == pytest.approx(math.log(first / second), abs=1e-4)
+
+
+def test_a_multi_label_model_weighs_a_label_against_its_absence(support, tmp_path):
+    rows, queues = support
+    maxent.train(rows, [[queue, row["channel"]] for row, queue in zip(rows, queues, strict=True)], l2=0.1).save(
+        tmp_path / "model"
+    )
+    model = maxent.load(tmp_path / "model")
+    explanation, p = model.explain(rows[0], "billing"), model.predict_proba(rows[:1])[0, model.labels.index("billing")]
+    assert "billing" in model.classify(rows[0]).label
+    assert explanation.runner_up is None
+    assert sum(each.contribution for each in explanation.contributions) == pytest.approx(
+        math.log(p / (1 - p)), abs=1e-4
+    )

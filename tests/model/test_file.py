@@ -204,4 +204,4 @@ def test_loading_and_classifying_import_no_heavy_library(files, tmp_path):
     code = "import sys, maxent; maxent.load(sys.argv[1]).classify('good'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model"], text=True).split()
     assert "maxent.model.one_text" in modules
-    assert not {"pydantic", "nltk", "pyarrow", "maxent.solvers"} & set(modules)
+    assert {"pydantic", "nltk", "pyarrow", "maxent.solvers"}.intersection(modules) == set()

@@ -19,9 +19,9 @@ LONGEST = one_text.LONGEST
 # The most tokens, n-grams and growth for their size, on both sides of the longest that one compiled call takes.
 EXTREMES = [
     (piece * size).encode()[:size].decode(errors="ignore")
-    for piece in ("!", "a ", "a", "Ⱥ!", "很", "my card was declined. ")
+    for piece in ("!", "a ", "a", "Ⱥ!", "Ⱥ", "很", "my card was declined. ")
     for size in (1, 9, LONGEST - 1, LONGEST, LONGEST + 1)
-]
+] + ["a " * 40 + "Ⱥ" * (LONGEST // 2 - 90) + " a" * 40]
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +38,8 @@ def model(messages):
         {"features": [{"chars": {"ngrams": [1, 12]}}, {"words": {"ngrams": [1, 8]}}], "select": {"keep": 3000}},
         {"features": [{"chars": {"ngrams": [1, 1], "lowercase": False}}]},
         {"features": [{"words": {"ngrams": [2, 2], "markers": False}}], "weighting": "count"},
+        {"features": [{"word_pairs": {"window": 1}}]},
+        {"features": [{"word_pairs": {"window": 30}}], "select": {"keep": 3000}},
         {"features": ["words", "shape"], "l1": 0.1},
     ],
     ids=str,
@@ -112,7 +114,7 @@ def test_a_document_past_the_limit_is_refused(tokeniser):
 
 def test_features_that_would_not_fit_in_memory_are_refused(model, monkeypatch):
     monkeypatch.setattr("maxent.memory.installed_memory", lambda: 2**28)
-    with pytest.raises(maxent.MaxentError, match="needs about .* GB of memory"):
+    with pytest.raises(maxent.MaxentError, match=r"needs about .* GB of memory"):
         model.classify("word " * 500_000)
 
 
@@ -142,6 +144,20 @@ def test_integer_labels_match_their_text_in_a_file(tmp_path):
     (path := tmp_path / "test.csv").write_text("text,label\ngood,1\nbad,0\n")
     assert maxent.train(["good", "bad"], np.array([1, 0]), l2=1).evaluate(maxent.read_corpus(path)).accuracy == 1
     assert maxent.train(maxent.read_corpus(path), l2=1).evaluate(["good", "bad"], [1, 0]).accuracy == 1
+
+
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, lambda rows: pl.DataFrame(rows, orient="row")])
+def test_labels_in_a_table_of_one_column_are_one_label_each(form):
+    assert maxent.train(["a", "b"], form([["x"], ["y"]]), l2=1).predict(["b"]) == ["y"]
+    with pytest.raises(maxent.MaxentError, match="one column of labels, but got 2"):
+        maxent.train(["a", "b"], form([[1, 0], [0, 1]]), l2=1)
+
+
+@pytest.mark.parametrize("labels", [[True, 2], [float("inf"), 1.5], ["a", 1]])
+def test_labels_of_mixed_kinds_become_text(labels):
+    assert pickle.loads(pickle.dumps(maxent.train(["a", "b"], labels, l2=1))).predict(["a", "b"]) == list(
+        map(str, labels)
+    )
 
 
 def test_blank_labels_are_left_out_and_counted():
@@ -193,6 +209,8 @@ def test_a_table_with_no_text_gets_numbers_and_categories():
         (lambda model: model.predict([["a", "b"]]), "Join tokens with spaces"),
         (lambda model: model.predict([{"body": "a"}]), "no column 'text'"),
         (lambda model: model.evaluate(["a"], ["x", "y"]), "1 documents but 2 labels"),
+        (lambda model: model.inspect("billing"), "must be a whole number"),
+        (lambda model: maxent.train(np.eye(2), ["x", "y"]), "use maxent.fit"),
         (lambda model: model.evaluate(["a"]), "labels are missing"),
         (lambda model: maxent.train(["a", "b"], ["x", "x"]), "only one label"),
         (lambda model: maxent.train([], []), "no labelled documents"),

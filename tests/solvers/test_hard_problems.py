@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import minimize
 from solvers.problems import Plain, make
 
 import maxent
@@ -73,12 +74,19 @@ def test_scores_of_800_give_proper_probabilities():
 @pytest.mark.parametrize("labels", [2, 4])
 def test_columns_scaled_from_1_to_10000_converge_by_default(labels, penalty):
     X, y, options = make(rows=400, labels=labels, density=1, **penalty)
-    scaled = sparse.csr_array(X * np.geomspace(1, 10_000, X.shape[1]))
-    solution = maxent.fit(scaled, y, **options)
-    tight = maxent.fit(scaled, y, **options, tol=1e-6, max_iter=10_000)
+    scales = np.geomspace(1, 10_000, X.shape[1])
+    X = sparse.csr_array(X * scales)
+    plain, solution = Plain(X, y, options), maxent.fit(X, y, **options)
+    units, l1 = np.tile(np.repeat(1 / np.append(scales, 1), labels), 2), penalty.get("l1", 0)
+
+    def in_even_units(both):
+        """The oracle is told the scales. Its weights are u − v with u, v ≥ 0, which makes L1 smooth."""
+        value, gradient = plain.smooth(np.subtract(*np.split(both * units, 2)))
+        return value + l1 * both @ units, (np.append(gradient, -gradient) + l1) * units
+
+    best = minimize(in_even_units, 0 * units, jac=True, bounds=[(0, None)] * len(units), tol=1e-12).fun
     assert solution.status == "converged"
-    plain = Plain(scaled, y, options)
-    assert plain.objective(plain.weights_of(solution)) == pytest.approx(tight.objective, rel=3e-4)
+    assert plain.objective(plain.weights_of(solution)) == pytest.approx(best, rel=1e-4)
 
 
 @pytest.mark.parametrize("solver", solvers())

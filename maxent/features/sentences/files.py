@@ -21,7 +21,7 @@ def download(name: str, revision: str | None, files: list[str]) -> Path:
 
     class Silent(tqdm):
         def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(*args, **options | {"disable": True})
+            super().__init__(*args, **options | {"disable": True})  # type: ignore[no-untyped-call]
 
     try:
         with progress.task(f"Fetching {name}"):

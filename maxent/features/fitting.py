@@ -148,16 +148,16 @@ def _columns_for(numbers: Array, size: int) -> Array:
 
 def frequent_features(
     extraction: Extraction, functions: Sequence[Function], rows: Array, weighting: Weighting, bias: bool,
-    min_count: int | None = None,
+    seen: int = 0,
 ) -> FittedFeatures:  # fmt: skip
-    """The predicates that are in enough of `rows`, not yet scaled."""
+    """The predicates that are in enough of `rows`, not yet scaled. A model being updated has `seen` more rows."""
     blocks = extraction.blocks_of(functions)
     names, owners, spans = extraction.names, extraction.blocks, extraction.spans[np.array(blocks, np.int64)]
     frequencies, kept = np.zeros(len(names), np.uint32), [np.empty(0, np.int64)]
     _count_documents(_each_row(rows, extraction.rows_each), spans, extraction.numbers, frequencies)
     for block, function in zip(blocks, (each for each in functions for _ in each.kinds), strict=True):
-        least: Array | int = function.min_count or min_count or (2 if function.quotes_text else 1)
-        if function.quotes_text and not (function.min_count or min_count) and len(rows) < SMALL_CORPUS:
+        least: Array | int = function.min_count or (2 if function.quotes_text else 1)
+        if function.quotes_text and not function.min_count and max(len(rows), seen) < SMALL_CORPUS:
             # One-off phrases stay out even so, because they could be chained back into the documents.
             least = 1 + names.holding(SPACE)[: len(frequencies)] if function.name != "chars" else 2
         kept.append(np.flatnonzero((frequencies >= least) & (owners[: len(frequencies)] == block)))
@@ -182,9 +182,24 @@ def selected(features: FittedFeatures, members: Memberships, selection: Selectio
     return features.keeping(np.sort(by_name[np.argsort(-merits[by_name], kind="stable")[: selection.keep]]))
 
 
-def weighted(features: FittedFeatures, members: Memberships, documents: int) -> FittedFeatures:
+def weighted(
+    features: FittedFeatures, members: Memberships, documents: int, label_sizes: Array | None = None
+) -> FittedFeatures:
+    """`documents` and `label_sizes` may count rows from earlier training too."""
     if features.vectoriser.weighting == "tfidf":
         return features.scaled(statistics.inverse_frequency(features.frequencies, documents))
     if features.vectoriser.weighting == "informative":
-        return features.scaled(np.sqrt(statistics.divergence(features.label_counts(members))))
+        counts = features.label_counts(members)
+        counts = counts if label_sizes is None else replace(counts, label_sizes=label_sizes)
+        return features.scaled(np.sqrt(statistics.divergence(counts)))
     return features
+
+
+def attached(vectoriser: Vectoriser, extraction: Extraction) -> FittedFeatures:
+    """A vectoriser that was fitted elsewhere, ready to make matrices of this extraction's documents."""
+    unlimited = [replace(function, min_count=1) for function in vectoriser.functions]
+    rows = np.arange(len(extraction.documents))
+    every = frequent_features(extraction, unlimited, rows, vectoriser.weighting, vectoriser.bias)
+    columns = np.full(len(every.columns), MISSING, np.uint32)
+    columns[every.numbers] = vectoriser.table.look_up(every.vectoriser.keys())
+    return replace(every, vectoriser=vectoriser, columns=columns)

@@ -96,6 +96,13 @@ class Vectoriser:
         edges = np.searchsorted(blocks, np.arange(len(self.edges)))
         return replace(self, names=self.names.take(columns), edges=edges, scales=self.scales[columns])
 
+    def joined(self, other: "Vectoriser") -> "Vectoriser":
+        """With the columns of `other`, which has the same blocks and other names, after its own in each block."""
+        blocks = [np.repeat(np.arange(len(self.owners)), np.diff(each.edges)) for each in (self, other)]
+        order = np.argsort(np.concatenate(blocks), kind="stable")
+        names, scales = Names.joined([self.names, other.names]), np.append(self.scales, other.scales)
+        return replace(self, names=names.take(order), edges=self.edges + other.edges, scales=scales[order])
+
     def sorted_columns(self) -> Array:
         """The named columns by block and name. In first-seen order, bigrams would spell out the training text."""
         return np.concatenate([np.empty(0, np.int64), *(self.names.sorted_order(*span) for span in self.spans())])

@@ -26,6 +26,7 @@ from maxent.memory import require_memory
 from maxent.model import envelope
 from maxent.model.fingerprint import fingerprint, probe_texts
 from maxent.model.model import Model
+from maxent.model.recollection import Recollection
 from maxent.model.scorer import Scorer
 from maxent.model.summary import Summary
 
@@ -80,15 +81,14 @@ def to_bytes(model: Model) -> bytes:
     arrays = _name_arrays(scorer.vectoriser, "") | (_name_arrays(scorer.joint, "joint_") if scorer.joint else {})
     arrays["scales"] = scorer.vectoriser.scales.astype(np.float16) if model.step else scorer.vectoriser.scales
     arrays["weights"] = _narrowest(np.rint(scorer.weights / model.step), signed=True) if model.step else scorer.weights
-    if scorer.pairs.starts is not None and scorer.pairs.members is not None:
-        arrays |= {
-            "pair_counts": _narrowest(np.diff(scorer.pairs.starts)),
-            "pair_labels": _narrowest(scorer.pairs.members),
-        }
+    arrays |= _pair_arrays(scorer.pairs, "pair_")
     if model.thresholds is not None:
         arrays["thresholds"] = model.thresholds
-    if model.curvatures is not None:
-        arrays["curvatures"] = np.append(model.curvatures[columns], model.curvatures[len(columns) :])
+    if model.recollection:
+        past = model.recollection.take(columns)
+        header["unit"] = past.unit
+        arrays |= {"curvatures": past.curvatures, "label_sizes": past.label_sizes, "sums": past.sums}
+        arrays |= _pair_arrays(past.pairs, "sum_")
     try:
         return envelope.pack(header, arrays, compress=bool(model.step))
     except (TypeError, ValueError) as error:
@@ -101,6 +101,12 @@ def _narrowest(numbers: Array, signed: bool = False) -> Array:
     largest = np.abs(numbers).max(initial=0)
     kinds: Any = (np.int8, np.int16, np.int64) if signed else (np.uint8, np.uint16, np.uint32)
     return numbers.astype(next(kind for kind in kinds if largest <= np.iinfo(kind).max))
+
+
+def _pair_arrays(pairs: Pairs, prefix: str) -> dict[str, Array]:
+    if pairs.starts is None or pairs.members is None:
+        return {}
+    return {f"{prefix}counts": _narrowest(np.diff(pairs.starts)), f"{prefix}labels": _narrowest(pairs.members)}
 
 
 def _name_arrays(vectoriser: Vectoriser, prefix: str) -> dict[str, Array]:
@@ -189,13 +195,22 @@ def _vectoriser(
     return vectoriser
 
 
-def _pairs(kind: str, arrays: dict[str, Array], predicates: int, labels: int) -> Pairs:
+def _pairs(kind: str, arrays: dict[str, Array], predicates: int, labels: int, prefix: str = "pair_") -> Pairs:
     if kind != "observed":
         return Pairs(predicates, labels, {"all": 0, "reference": 1}[kind])
-    starts = offsets(_counts(arrays["pair_counts"], predicates, "counts of pairs"))
-    members = _counts(arrays["pair_labels"], starts[-1], "labels of pairs").astype(np.uint32)
+    starts = offsets(_counts(arrays[f"{prefix}counts"], predicates, "counts of pairs"))
+    members = _counts(arrays[f"{prefix}labels"], starts[-1], "labels of pairs").astype(np.uint32)
     _require(members.max(initial=0) < labels, "labels of pairs")
     return Pairs(predicates, labels, 0, starts, members)
+
+
+def _recollection(unit: float, arrays: dict[str, Array], weighted: Pairs) -> Recollection:
+    pairs = _pairs("observed", arrays, weighted.predicates, weighted.labels, "sum_")
+    sizes = {"curvatures": pairs.predicates, "label_sizes": pairs.labels, "sums": pairs.size}
+    curvatures, label_sizes, sums = (_floats(arrays[name], size, name, 1e39) for name, size in sizes.items())
+    _require(type(unit) is float and unit > 0, "unit")
+    _require(all(each.min(initial=0) >= 0 for each in (curvatures, label_sizes, sums)), "negative totals")
+    return Recollection(curvatures, label_sizes, unit, pairs, sums)
 
 
 def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver) -> Model:
@@ -222,6 +237,6 @@ def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver)
         tuple(header["text_columns"]),
         header["label_column"],
         _floats(arrays["thresholds"], len(labels), "thresholds") if "thresholds" in arrays else None,
-        _floats(arrays["curvatures"], pairs.predicates, "curvatures", 1e39) if "curvatures" in arrays else None,
+        _recollection(header["unit"], arrays, pairs) if "curvatures" in arrays else None,
         step,
     )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from maxent.kernels.jit import Array
 from maxent.kernels.threads import spread, thread_count
 from maxent.model import one_text
 from maxent.model.decisions import NO_EVIDENCE, OK, UNCERTAIN, Decisions, Prediction
+from maxent.model.recollection import Recollection
 from maxent.model.scorer import Scorer, to_probabilities
 from maxent.model.summary import Summary
 
@@ -24,6 +26,11 @@ if TYPE_CHECKING:
     from maxent.model.inspection import Inspection
 
 _CELLS_PER_BATCH = 2**18
+
+
+def _training(name: str) -> Any:
+    """Found by name when called: training depends on models, and loading a model must not load a solver."""
+    return getattr(import_module(f"maxent.training.{name}"), name)
 
 
 @dataclass(eq=False, repr=False)
@@ -38,8 +45,8 @@ class Model:
     label_column: str | None = None
     thresholds: Array | None = None
     """In a multi-label model, the probability from which each label is given."""
-    curvatures: Array | None = None
-    """How firmly the training rows hold each predicate's weights, which `update` needs."""
+    recollection: Recollection | None = None
+    """What `update` needs. A shrunk model has none."""
     step: float | None = None
     """In a shrunk model, every weight is a whole multiple of this."""
     threads: int | None = None
@@ -111,6 +118,16 @@ class Model:
         if not self.multilabel and any(isinstance(each, tuple) for each in truth):
             raise MaxentError("These documents have several labels each, but this model gives one label a document.")
         return self.decide(batch).evaluate(truth)
+
+    def update(self, documents: Any, labels: Any = None) -> "Model":
+        """A new model that has also learnt these rows, with their new words and labels. It needs no old rows."""
+        updated: Model = _training("update")(self, documents, labels)
+        return updated
+
+    def shrink(self, size: int | str, documents: Any = None, labels: Any = None) -> "Model":
+        """A new model whose file is at most `size`, such as "1MB". Given labelled documents, it is refitted on them."""
+        small: Model = _training("shrink")(self, size, documents, labels)
+        return small
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from maxent.model.file import save

@@ -6,6 +6,7 @@ import numpy as np
 
 from maxent.kernels.jit import Array
 from maxent.model.model import Model
+from maxent.model.recollection import Recollection
 from maxent.model.scorer import Scorer
 from maxent.model.summary import Constraint, Summary
 from maxent.solvers.certificate import Certificate
@@ -13,7 +14,7 @@ from maxent.solvers.solve import Result
 from maxent.training import blend
 from maxent.training.design import Design
 from maxent.training.task import Task
-from maxent.training.tuning import Tuning, ingredients_for
+from maxent.training.tuning import Tuning, sizes_and_unit
 
 
 def summary_of(
@@ -32,19 +33,34 @@ def summary_of(
     )  # fmt: skip
 
 
-def finished(
-    scorer: Scorer, sharpness: float, coefficients: dict[str, float], ingredients: blend.Ingredients | None
-) -> Scorer:
-    """The maximum-entropy weights, calibrated and blended."""
-    if sharpness == 1 and not coefficients:
+def _adjustments(scorer: Scorer, training: Summary, ingredients: blend.Ingredients | None) -> tuple[Array, Array]:
+    """What calibration and blending multiply each maximum-entropy weight by, and what they then add to it."""
+    pairs, joint = scorer.pairs, len(scorer.weights) - scorer.pairs.size
+    factors = pairs.repeat(blend.factors(scorer.vectoriser, training.sharpness, training.blend))
+    addends = ingredients.mixed(pairs, training.blend) if ingredients else np.zeros(pairs.size, np.float32)
+    if "offset" in training.blend:
+        pairs.table(addends)[-1] += training.blend["offset"]
+    if not joint:
+        return factors, addends
+    return np.pad(factors, (0, joint), constant_values=training.sharpness), np.pad(addends, (0, joint))
+
+
+def finished(scorer: Scorer, training: Summary, ingredients: blend.Ingredients | None) -> Scorer:
+    if training.sharpness == 1 and not training.blend:
         return scorer
-    pairs, weights = scorer.pairs, scorer.weights.copy()
-    weights[: pairs.size] *= pairs.repeat(blend.factors(scorer.vectoriser, sharpness, coefficients))
-    weights[pairs.size :] *= sharpness
-    if ingredients:
-        weights[: pairs.size] += ingredients.mixed(pairs, coefficients)
-    if "offset" in coefficients:
-        pairs.table(weights)[-1] += coefficients["offset"]
+    factors, addends = _adjustments(scorer, training, ingredients)
+    factors *= scorer.weights
+    addends += factors
+    return replace(scorer, weights=addends)
+
+
+def unfinished(scorer: Scorer, training: Summary, past: Recollection) -> Scorer:
+    """With the maximum-entropy weights recovered, which spares the model a second table of them."""
+    ingredients = None
+    if blend.is_blended(training.blend):
+        ingredients = blend.Ingredients(scorer.vectoriser, past.pairs.table(past.sums), past.label_sizes, past.unit)
+    factors, addends = _adjustments(scorer, training, ingredients)
+    weights = np.divide(scorer.weights - addends, factors, out=np.zeros_like(factors), where=np.abs(factors) > 1e-4)
     return replace(scorer, weights=weights)
 
 
@@ -55,12 +71,14 @@ def model_of(design: Design, task: Task, rows: Array, result: Result, l2: float,
         summary_of(result, proof, scorer, dataset.targets.labels, len(rows), settings.l1, l2),
         sharpness=mixture.sharpness, blend=mixture.coefficients, held_out=tuning.held_out, abstention=tuning.abstention,
     )  # fmt: skip
-    ingredients = ingredients_for(design, task, rows) if set(mixture.coefficients) - {"offset"} else None
+    ingredients, (sizes, unit) = None, sizes_and_unit(design, settings, rows)
+    if blend.is_blended(mixture.coefficients):
+        ingredients = blend.Ingredients.of(scorer.vectoriser, task.label_sums(), sizes, unit)
     thresholds = tuning.thresholds
     if thresholds is None and dataset.targets.multilabel:
         thresholds = np.full(len(dataset.targets.labels), 0.5, np.float32)
+    kept = Recollection.of(proof.curvatures, sizes, unit, ingredients.sums if ingredients else None)
     return Model(
-        dataset.targets.labels, finished(scorer, mixture.sharpness, mixture.coefficients, ingredients), summary,
-        dataset.documents.text, dataset.label_column, thresholds, proof.curvatures.astype(np.float32),
-        threads=settings.threads,
+        dataset.targets.labels, finished(scorer, summary, ingredients), summary, dataset.documents.text,
+        dataset.label_column, thresholds, kept, threads=settings.threads,
     )  # fmt: skip

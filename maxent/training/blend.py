@@ -108,6 +108,10 @@ def can_blend(vectoriser: Vectoriser, pairs: Pairs) -> bool:
     return pairs.starts is None and any(rows.stop > rows.start for rows in _text_blocks(vectoriser).values())
 
 
+def is_blended(coefficients: Mapping[str, float]) -> bool:
+    return "centroid" in coefficients
+
+
 def factors(vectoriser: Vectoriser, sharpness: float, coefficients: Mapping[str, float]) -> Array:
     """What each predicate's maximum-entropy weights are multiplied by."""
     result = np.full(vectoriser.columns, sharpness, np.float32)

@@ -66,6 +66,9 @@ def memberships(dataset: Dataset, rows: Array) -> Memberships:
 def design_for(dataset: Dataset, settings: Settings, rows: Array) -> Design:
     """Vocabulary, selection and weighting from `rows` alone."""
     labels, functions = dataset.targets.labels, functions_of(dataset, settings)
+    if settings.min_count:
+        # The functions carry it into the model, so that an update honours it too.
+        functions = [replace(each, min_count=each.min_count or settings.min_count) for each in functions]
     candidates = Candidates(settings.candidates, labels) if settings.candidates else None
     crossed = [each.fitted(dataset.documents, rows) for each in functions if not isinstance(each, JointFeature)]
     shared = [
@@ -73,17 +76,11 @@ def design_for(dataset: Dataset, settings: Settings, rows: Array) -> Design:
     ]
     if dataset.targets.multilabel and (shared or candidates):
         raise MaxentError("Joint features and candidates compare labels with each other, so they need one label a row.")
-    features = frequent_features(
-        dataset.extraction, crossed, rows, settings.weighting, settings.bias, settings.min_count
-    )
+    features = frequent_features(dataset.extraction, crossed, rows, settings.weighting, settings.bias)
     members = memberships(dataset, rows)
     if settings.select:
         features = selected(features, members, Selection(settings.select.by, settings.select.keep))
-    joint = (
-        frequent_features(dataset.joint_extraction, shared, rows, "count", False, settings.min_count)
-        if shared
-        else None
-    )
+    joint = frequent_features(dataset.joint_extraction, shared, rows, "count", False) if shared else None
     if not len(features.numbers) and not (joint and len(joint.numbers)):
         raise NothingToLearn(
             "No feature is left to learn from: the documents are empty, the functions give nothing for them, or "

@@ -24,6 +24,7 @@ from maxent.training import blend, stacking
 from maxent.training.dataset import Dataset
 from maxent.training.design import Design, NothingToLearn, design_for
 from maxent.training.stacking import Mixture
+from maxent.training.targets import Targets
 from maxent.training.task import Task, task_for, weights_of_rows
 from maxent.training.thresholds import abstention, label_thresholds
 
@@ -82,12 +83,18 @@ def usual_l2(task: Task) -> float:
     return float(f"{max(squares / mass, 1e-12) / (40 if task.pairs.labels > 2 else 20):.1g}")
 
 
-def ingredients_for(design: Design, task: Task, rows: Array) -> blend.Ingredients:
-    targets, vectoriser = design.dataset.targets, design.features.vectoriser
-    row_weights, truth = weights_of_rows(design, task.settings, rows), targets.truth[rows]
-    sizes = row_weights @ truth if targets.multilabel else np.bincount(truth, row_weights, len(targets.labels))
+def label_sizes(targets: Targets, rows: Array, row_weights: Array) -> Array:
+    truth = targets.truth[rows]
+    if targets.multilabel:
+        return np.asarray(np.einsum("i,ik->k", row_weights, truth))
+    return np.bincount(truth, row_weights, len(targets.labels))
+
+
+def sizes_and_unit(design: Design, settings: Settings, rows: Array) -> tuple[Array, float]:
+    """The total weight of each label's rows, and a typical value of a text feature."""
+    row_weights = weights_of_rows(design, settings, rows)
     unit = row_weights.mean() * math.sqrt(len(rows) / max(float(design.features.frequencies.sum()), 1)) / 2
-    return blend.Ingredients.of(vectoriser, task.label_sums(), sizes, float(unit))
+    return label_sizes(design.dataset.targets, rows, row_weights), float(unit)
 
 
 class _Fold:
@@ -103,7 +110,8 @@ class _Fold:
         vectoriser, matrix = self.design.features.vectoriser, self.inputs.matrix
         if blended and blend.can_blend(vectoriser, self.task.pairs):
             self._blocks, every = blend.adjustable_blocks(vectoriser), Pairs(vectoriser.columns, self.task.pairs.labels)
-            for name, table in ingredients_for(self.design, self.task, split.train).tables():
+            sizes, unit = sizes_and_unit(self.design, settings, split.train)
+            for name, table in blend.Ingredients.of(vectoriser, self.task.label_sums(), sizes, unit).tables():
                 self._fixed[name] = np.zeros((len(matrix), every.labels))
                 every.add_scores(matrix, table.ravel(), self._fixed[name], (0, len(matrix)))
 

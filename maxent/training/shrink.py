@@ -1,0 +1,130 @@
+"""A smaller model file: prune the weights that matter least, refit the rest if there is data, and round them."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from maxent import progress
+from maxent.errors import MaxentError
+from maxent.features.weighing import RAW
+from maxent.kernels.jit import Array
+from maxent.model.file import to_bytes
+from maxent.model.model import Model
+from maxent.model.scorer import Scorer
+from maxent.solvers.penalty import Penalty
+from maxent.training.dataset import Dataset
+from maxent.training.task import task_for
+from maxent.training.tuning import usual_l2
+from maxent.training.update import dataset_for, design_with, settings_of
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+# Roughly what a weight and a predicate take once packed.
+_WEIGHT_BYTES, _PREDICATE_BYTES = 1.5, 6.0
+# The rounding step, as a share of the kept weights' root mean square.
+_STEP = 1 / 6
+# Refitting corrects what pruning broke, under a prior this many times firmer than usual around the old weights.
+_REFIT_FIRMNESS = 4.0
+_GOOD_FILL, _ATTEMPTS = 0.96, 12
+
+
+def bytes_in(size: int | float | str) -> int:
+    found = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([kmg]i?|)b?\s*", str(size).lower())
+    if not found:
+        raise MaxentError(f"'{size}' is not a size. Write it like 1MB, 500kB or 250000.")
+    return int(float(found[1]) * _UNITS[found[2]])
+
+
+def shrink(model: Model, size: int | str, source: Any = None, labels: Any = None) -> Model:
+    budget, dataset = bytes_in(size), None if source is None else dataset_for(model, source, labels)
+    if dataset and (unknown := set(dataset.targets.labels) - set(model.labels)):
+        raise MaxentError(f"The data has the label '{unknown.pop()}', which the model lacks. Update it, then shrink.")
+    scorer, worths, costs = _ranked(model)
+    allowance, best, least = float(budget), None, budget
+    with progress.task("Shrinking") as advance:
+        for _ in range(_ATTEMPTS):
+            count = int(np.searchsorted(costs, allowance))
+            small = _pruned(scorer, worths > np.sort(worths)[::-1][count] if count < len(costs) else worths > 0)
+            candidate = _rounded(model, _refitted(model, small, dataset) if dataset else small)
+            least = len(to_bytes(candidate))
+            advance(note=f"{least:,} bytes")
+            if least <= budget:
+                best = candidate
+                if least >= _GOOD_FILL * budget or count == len(costs):
+                    break
+            elif best or not count:
+                break
+            allowance *= ((1 + _GOOD_FILL) / 2 * budget / least) ** (1 if least <= budget else 1.3)
+    if best is None or not len(best.scorer.vectoriser.names) + (best.scorer.joint is not None):
+        raise MaxentError(
+            f"No useful model fits in {budget:,} bytes: labels and options alone take {least:,}. Allow more."
+        )
+    return best
+
+
+def _ranked(model: Model) -> tuple[Scorer, Array, Array]:
+    """The scorer with each predicate's weights centred, each weight's worth for its bytes, and the running cost of
+    keeping weights from the worthiest down."""
+    scorer = model.scorer
+    pairs, weights = scorer.pairs, scorer.weights.copy()
+    if pairs.kind == "all" and not model.multilabel:
+        # Adding one number to all of a predicate's weights changes no probability, and the median leaves most near 0.
+        table = pairs.table(weights[: pairs.size])
+        table -= np.median(table, axis=1, keepdims=True)
+    # Dropping a weight raises the loss by about curvature·w²/2 (LeCun, Denker and Solla 1989).
+    curvatures = model.recollection.curvatures if model.recollection else np.ones(pairs.predicates, np.float32)
+    losses = weights[: pairs.size] ** 2 * pairs.repeat(curvatures + np.float32(1e-12))
+    if scorer.vectoriser.bias:
+        losses[pairs.repeat(np.arange(pairs.predicates) == pairs.predicates - 1)] = np.inf
+    owners = pairs.repeat(np.arange(pairs.predicates, dtype=np.int32))
+    order = np.argsort(-losses, kind="stable")[: np.count_nonzero(losses)]
+    costs = np.full(len(order), _WEIGHT_BYTES)
+    costs[np.unique(owners[order], return_index=True)[1]] += _PREDICATE_BYTES
+    return replace(scorer, weights=weights), losses, np.cumsum(costs)
+
+
+def _pruned(scorer: Scorer, kept: Array) -> Scorer:
+    pairs, named = scorer.pairs, len(scorer.vectoriser.names)
+    listed = pairs.only(kept)
+    assert listed.starts is not None
+    used = np.flatnonzero(np.diff(listed.starts)[:named])
+    if pairs.width == 1 and pairs.starts is None:
+        return scorer.take(used)
+    weights = np.append(scorer.weights[: pairs.size][kept], scorer.weights[pairs.size :])
+    return replace(scorer, pairs=listed, weights=weights).take(used)
+
+
+def _refitted(model: Model, scorer: Scorer, dataset: Dataset) -> Scorer:
+    design, pairs = design_with(dataset, scorer), scorer.pairs
+    task = task_for(design, settings_of(model), np.arange(len(dataset)), dataset.threads)
+    l2 = _REFIT_FIRMNESS * (model.training.l2 or usual_l2(task))
+    if not model.multilabel:
+        result = replace(task, pairs=pairs).solve(Penalty(l2=l2, centres=scorer.weights.astype(np.float64)), tol=1e-2)
+        weights = result.weights
+    else:
+        # Each label is fitted over all the predicates, and keeps the pairs that it had.
+        result = task.solve(Penalty(l2=l2, centres=pairs.table(scorer.weights).ravel().astype(np.float64)), tol=1e-2)
+        weights = task.pairs.table(result.weights)[pairs.repeat(np.arange(pairs.predicates)), pairs.label_of_each()]
+    if result.status == "interrupted":
+        raise KeyboardInterrupt
+    return design.scorer(pairs, weights)
+
+
+def _rounded(model: Model, scorer: Scorer) -> Model:
+    """Exactly as its file will hold it. Scales keep four significant bits."""
+    crossed = scorer.weights[: scorer.pairs.size]
+    step = float(np.float32(_STEP * np.sqrt(np.mean(np.square(crossed, dtype=np.float64))))) if crossed.any() else 1e-3
+    if _has_measured_values(scorer):
+        # A weight on a value in the thousands must not move by as much as one on a word.
+        step = min(step, float(np.float32(np.abs(scorer.weights).max() / 30_000))) or step
+    weights = np.rint(scorer.weights / np.float32(step)) * np.float32(step)
+    scales = ((scorer.vectoriser.scales.astype(np.float16).view(np.uint16) + 0x40) & 0xFF80).view(np.float16)
+    scorer = replace(scorer, vectoriser=replace(scorer.vectoriser, scales=scales.astype(np.float32)), weights=weights)
+    training = replace(model.training, held_out=None)
+    return replace(model, scorer=scorer, training=training, recollection=None, step=step)
+
+
+def _has_measured_values(scorer: Scorer) -> bool:
+    blocks = zip(scorer.vectoriser.owners, scorer.vectoriser.rules[::2], np.diff(scorer.vectoriser.edges), strict=True)
+    return bool(scorer.joint) or any(rule == RAW and size and owner.name != "category" for owner, rule, size in blocks)

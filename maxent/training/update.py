@@ -1,0 +1,168 @@
+"""Learning from new rows without the old ones, through a Gaussian prior centred on the old weights.
+
+The old rows' loss is stood in for by a parabola around their optimum. Each predicate's precision is l2 plus a multiple
+of its mean curvature there, for every label alike: with each label's own curvature, a new label would be free to
+claim the old labels' words.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from maxent.corpus.messages import warn
+from maxent.errors import MaxentError
+from maxent.features.fitting import attached, frequent_features, weighted
+from maxent.features.keys import MISSING
+from maxent.features.vectoriser import Vectoriser
+from maxent.kernels.jit import Array
+from maxent.kernels.pairs import Pairs
+from maxent.kernels.threads import thread_count
+from maxent.model.model import Model
+from maxent.model.recollection import Recollection
+from maxent.model.scorer import Scorer
+from maxent.model.truth import labelled_documents
+from maxent.settings import Settings
+from maxent.solvers.penalty import Penalty
+from maxent.training import blend
+from maxent.training.assembly import finished, summary_of, unfinished
+from maxent.training.dataset import Dataset
+from maxent.training.design import Design, memberships
+from maxent.training.status import warn_of
+from maxent.training.targets import Targets, targets_of
+from maxent.training.task import task_for
+from maxent.training.tuning import label_sizes, usual_l2
+
+# Training rows are fitted so closely that the curvature at the optimum understates what moving away from it costs.
+FIRMNESS = 40.0
+
+
+def dataset_for(model: Model, source: Any, labels: Any) -> Dataset:
+    """Labelled documents as `model` reads them, with its labels among theirs."""
+    documents, values = labelled_documents(model.documents(source), source, labels)
+    if any(isinstance(value, tuple) for value in values) and not model.multilabel:
+        raise MaxentError("These documents have several labels each, but this model gives one label a document.")
+    rows = [value if isinstance(value, tuple) else (value,) for value in values]
+    # A file gives "1" for the label that the model knows as the integer 1.
+    known = {str(label): label for label in model.labels}
+    convert = str if isinstance(model.labels[0], str) else _integer_if_whole if type(model.labels[0]) is int else None
+    spelt = {each: known.get(str(each), convert(each) if convert else each) for row in rows for each in row}
+    values = [tuple(spelt[each] for each in row) if model.multilabel else spelt[row[0]] for row in rows]
+    targets = targets_of(values, [*model.labels, *(set(spelt.values()) - set(model.labels))])
+    return Dataset(documents, targets, thread_count(model.threads), model.label_column)
+
+
+def _integer_if_whole(label: Any) -> Any:
+    return int(label) if str(label).lstrip("-").isdecimal() and str(int(label)) == str(label) else label
+
+
+def design_with(dataset: Dataset, scorer: Scorer) -> Design:
+    """The dataset's rows under features that were fitted elsewhere."""
+    joint = attached(scorer.joint, dataset.joint_extraction) if scorer.joint else None
+    return Design(dataset, attached(scorer.vectoriser, dataset.extraction), joint, scorer.candidates)
+
+
+def settings_of(model: Model) -> Settings:
+    candidates = model.scorer.candidates
+    given = {
+        "bias": model.scorer.vectoriser.bias,
+        "threads": model.threads,
+        "candidates": candidates and candidates.plugin,
+    }
+    return Settings.of(given)
+
+
+def update(model: Model, source: Any, labels: Any = None) -> Model:
+    past, training = model.recollection, model.training
+    if past is None:
+        raise MaxentError("A shrunk model cannot be updated. Update the full model, and then shrink that.")
+    dataset = dataset_for(model, source, labels)
+    targets, rows, settings = dataset.targets, np.arange(len(dataset)), settings_of(model)
+    codes = {str(label): code for code, label in enumerate(targets.labels)}
+    old_labels = np.array([codes[str(label)] for label in model.labels])
+    sizes = label_sizes(targets, rows, np.ones(len(rows)))
+    sizes[old_labels] += past.label_sizes
+
+    old = unfinished(model.scorer, training, past)
+    scorer, old_columns, old_joint = _grown(old, dataset, sizes, training.documents + len(rows))
+    design = design_with(dataset, scorer)
+    task = task_for(design, settings.model_copy(update={"pairs": _kind(old.pairs, targets)}), rows, dataset.threads)
+    pairs, centres = _moved(old.pairs, old.weights[: old.pairs.size], old_columns, old_labels, task.pairs)
+    if targets.multilabel and scorer.vectoriser.bias:
+        # The old rows all said no to a new label.
+        biases = pairs.table(centres)[-1]
+        biases[np.setdiff1d(np.arange(pairs.labels), old_labels)] = biases[old_labels].min()
+    shared, task = np.zeros(task.joint_size), replace(task, pairs=pairs)
+    shared[old_joint] = old.weights[old.pairs.size :]
+    curvatures = np.zeros(pairs.predicates)
+    curvatures[old_columns] = past.curvatures
+
+    l2 = training.l2 or usual_l2(task)
+    # A joint feature's curvature is not kept. It is on every row, as the bias is, so it is held as firmly.
+    precisions = l2 + FIRMNESS * np.append(pairs.repeat(curvatures), np.full(len(shared), curvatures.max(initial=0)))
+    precisions[pairs.size :][shared == 0] = l2
+    centres = np.append(centres, shared)
+    result = task.solve(Penalty(training.l1, l2, precisions, centres), centres if training.l1 else None)
+    proof, scorer = task.certificate(result.weights), design.scorer(pairs, result.weights)
+
+    ingredients = None
+    if blend.is_blended(training.blend):
+        sums = task.label_sums()
+        sums[np.ix_(old_columns, old_labels)] += past.pairs.table(past.sums)
+        ingredients = blend.Ingredients.of(scorer.vectoriser, sums, sizes, past.unit)
+    summary = replace(
+        summary_of(result, proof, scorer, targets.labels, training.documents + len(rows), training.l1, l2),
+        sharpness=training.sharpness, blend=training.blend, abstention=training.abstention,
+    )  # fmt: skip
+    thresholds = None
+    if model.thresholds is not None:
+        thresholds = np.full(pairs.labels, np.median(model.thresholds), np.float32)
+        thresholds[old_labels] = model.thresholds
+    if training.abstention:
+        warn("The threshold for precision was set before this update, and is kept. Check it on new labelled rows.")
+    warn_of(result.status, result.solver)
+    kept = Recollection.of(curvatures + proof.curvatures, sizes, past.unit, ingredients.sums if ingredients else None)
+    scorer = finished(scorer, training, ingredients)
+    return replace(
+        model, _labels=targets.labels, scorer=scorer, training=summary, thresholds=thresholds, recollection=kept
+    )
+
+
+def _kind(old: Pairs, targets: Targets) -> str:
+    """Two labels default to `reference`, which would be lopsided for more."""
+    return "all" if old.kind == "reference" and old.labels == 2 < len(targets.labels) else old.kind
+
+
+def _grown(old: Scorer, dataset: Dataset, sizes: Array, documents: int) -> tuple[Scorer, Array, Array]:
+    """With the new rows' predicates and labels added, and where the old columns and joint features now are."""
+    rows, labels, known = np.arange(len(dataset)), dataset.targets.labels, old.vectoriser
+    found = frequent_features(dataset.extraction, known.functions, rows, known.weighting, known.bias, seen=documents)
+    vectoriser, old_columns = _extended(known, weighted(found, memberships(dataset, rows), documents, sizes).vectoriser)
+    candidates = replace(old.candidates, labels=labels) if old.candidates else None
+    joint, old_joint = None, np.empty(0, np.int64)
+    if old.joint:
+        functions = tuple(replace(each, labels=labels, candidates=candidates) for each in old.joint.functions)  # type: ignore[call-arg]
+        found = frequent_features(dataset.joint_extraction, functions, rows, "count", False)
+        joint, old_joint = _extended(replace(old.joint, functions=functions, rows_each=len(labels)), found.vectoriser)
+    return replace(old, vectoriser=vectoriser, joint=joint, candidates=candidates), old_columns, old_joint
+
+
+def _extended(known: Vectoriser, found: Vectoriser) -> tuple[Vectoriser, Array]:
+    fresh = found.take(np.flatnonzero(known.table.look_up(found.keys()) == MISSING))
+    both = known.joined(fresh)
+    moved = np.arange(len(known.names)) + np.repeat(fresh.edges[:-1], np.diff(known.edges))
+    return both, np.append(moved, np.arange(len(both.names), both.columns))
+
+
+def _moved(old: Pairs, weights: Array, columns: Array, labels: Array, new: Pairs) -> tuple[Pairs, Array]:
+    """Pairs that cover both sets, and the old weights laid out for them."""
+    if old.members is None:
+        table, given = np.zeros((new.predicates, new.labels)), old.table(weights)
+        table[np.ix_(columns, labels)] = given - given.mean(axis=1, keepdims=True) if old.first > new.first else given
+        return new, (table[:, 1:] - table[:, :1] if new.first else table).ravel()
+    old_cells = old.repeat(columns) * new.labels + labels[old.members]
+    cells = np.union1d(old_cells, new.repeat(np.arange(new.predicates)) * new.labels + new.label_of_each())
+    centres = np.zeros(len(cells))
+    centres[np.searchsorted(cells, old_cells)] = weights
+    starts = np.searchsorted(cells, np.arange(new.predicates + 1) * new.labels)
+    return replace(new, starts=starts, members=(cells % new.labels).astype(np.uint32)), centres

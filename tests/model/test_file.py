@@ -114,8 +114,10 @@ def test_a_header_with_any_value_replaced_is_refused_or_sound(kind, files):
 def test_inconsistent_arrays_are_refused_or_sound(content):
     header, arrays = parts(content)
     for name, array in arrays.items():
-        for wrong in array[:-1], np.append(array, array[-1:]), array[:0]:
-            assert is_refused_or_sound(envelope.pack(header, arrays | {name: wrong}, False)), name
+        for wrong in array[:-1], np.append(array, np.ones(1, array.dtype)), array[:0]:
+            assert len(wrong) == len(array) or is_refused_or_sound(
+                envelope.pack(header, arrays | {name: wrong}, False)
+            ), name
         for dtype in "u1", "i1", "u4", "i8", "f2", "f4":
             for odd in array[::-1], array * 0, -array.astype(float), array * 1e37, np.full(len(array), np.nan):
                 is_refused_or_sound(envelope.pack(header, arrays | {name: odd.astype(dtype)}, False))
@@ -173,6 +175,12 @@ def test_a_foreign_newer_oversized_or_absent_file_is_refused_with_the_reason(fil
 def test_a_model_is_saved_however_its_training_ended(settings):
     model = maxent.train(ROWS, LABELS, **settings)
     assert from_bytes(to_bytes(model), "model").training == model.training
+
+
+def test_a_blended_model_with_negative_values_loads(messages):
+    rows = [{"text": text, "n": -len(text)} for text in messages[0]]
+    model = maxent.train(rows, messages[1], features=["words", {"number": {"column": "n", "scale": [0, 100]}}])
+    np.testing.assert_array_equal(from_bytes(to_bytes(model), "model").predict_proba(rows), model.predict_proba(rows))
 
 
 def stored_names(model):

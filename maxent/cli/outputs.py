@@ -1,5 +1,7 @@
 """Where a command writes: checked before its long work, and never at the cost of something better."""
 
+import os
+import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,7 +18,7 @@ def check_output(path: Path, inputs: Iterable[Any]) -> None:
     """Refuse a file that cannot be written, or that is among `inputs`: paths, globs, lists of them, or None."""
     from maxent.corpus.sources import is_among
 
-    if is_among(path, inputs):
+    if is_among(path, inputs) or _is_standard_input(path):
         raise MaxentError(f"{path}: this is also an input, and would be lost. Write to another name.")
     try:
         if str(path) == "-" or (path.exists() and not path.is_file()):
@@ -24,6 +26,13 @@ def check_output(path: Path, inputs: Iterable[Any]) -> None:
         tempfile.TemporaryFile(dir=next(folder for folder in path.resolve().parents if folder.exists())).close()
     except OSError as error:
         raise MaxentError(f"{path}: cannot write it: {error.strerror}. Name another place.") from None
+
+
+def _is_standard_input(path: Path) -> bool:
+    try:
+        return path.is_file() and os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+    except (OSError, AttributeError):  # Standard input may be closed, or no file at all.
+        return False
 
 
 def save_trained(model: "Model", path: Path) -> Path:

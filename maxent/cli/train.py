@@ -39,6 +39,8 @@ def command(
     from maxent.features.plugins import supplied
     from maxent.settings import Settings
 
+    if precision is not None and not 0 < precision < 1:
+        raise MaxentError(f"--precision is {precision:g}, but must be a share between 0 and 1, such as 0.95.")
     functions = supplied(plugins or [])
     config = load_config(config_file, overrides or [], **({} if precision is None else {"precision": precision}))
     settings = config.settings

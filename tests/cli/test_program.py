@@ -61,6 +61,8 @@ def test_commands_that_read_data_have_every_reading_flag(cli, command):
         (["train", "[/bold].csv", "-o", "m"], "[/bold].csv"),
         (["train", "--[/bold]"], "No such option"),
         (["predict", "absent.maxent"], "cannot read the model"),
+        (["train", "d.csv", "-o", "m", "--precision", "95"], "such as 0.95"),
+        (["serve", "m", "--allow-host", "a.example:80"], "no port"),
         (["trian"], "train"),
         (["list", "solvers", "--plugin", "mine.py"], "Leave it out"),
     ],
@@ -98,6 +100,15 @@ def test_only_long_work_gets_a_progress_bar():
     shown = on_a_terminal([sys.executable, "-c", script])
     assert "Slow [/x]" in shown and "50%" in shown
     assert "Quick" not in shown
+
+
+def test_an_output_never_replaces_the_file_behind_standard_input(tmp_path, support_model):
+    path = tmp_path / "d.csv"
+    path.write_text("my card\n")
+    with path.open() as redirected:
+        ended = subprocess.run([*MAXENT, "predict", support_model, "-o", path], stdin=redirected, capture_output=True)
+    assert (ended.returncode, path.read_text()) == (2, "my card\n")
+    assert b"also an input" in ended.stderr
 
 
 def test_a_closed_pipe_ends_quietly(support_model, support):

@@ -11,6 +11,8 @@ from maxent.errors import MaxentError, MaxentWarning
 if TYPE_CHECKING:
     from maxent.corpus import Corpus, read_corpus
     from maxent.evaluation.metrics import Evaluation
+    from maxent.experiment.results import Result
+    from maxent.experiment.running import run
     from maxent.features.batch import Document
     from maxent.features.plugins import candidates, feature, joint_feature, tokeniser
     from maxent.model.decisions import Prediction
@@ -30,6 +32,7 @@ __all__ = [
     "MaxentWarning",
     "Model",
     "Prediction",
+    "Result",
     "Solution",
     "candidates",
     "feature",
@@ -37,6 +40,7 @@ __all__ = [
     "joint_feature",
     "load",
     "read_corpus",
+    "run",
     "tokeniser",
     "train",
 ]
@@ -44,6 +48,8 @@ __all__ = [
 _MODULES = {
     "corpus": ("Corpus", "read_corpus"),
     "evaluation.metrics": ("Evaluation",),
+    "experiment.results": ("Result",),
+    "experiment.running": ("run",),
     "features.batch": ("Document",),
     "features.plugins": ("candidates", "feature", "joint_feature", "tokeniser"),
     "model.decisions": ("Prediction",),

@@ -1,1 +1,1 @@
-"""Experiments: their configs, comparisons, run folders and reports."""
+"""One config file, from a corpus to a run folder."""

@@ -19,6 +19,8 @@ from maxent.model.scorer import Inputs, Scorer
 if TYPE_CHECKING:
     from maxent.model.model import Model
 
+_Places = dict[int, tuple[str | None, list[Place]]]
+
 
 @dataclass(frozen=True)
 class Contribution:
@@ -95,9 +97,11 @@ class Explanation:
         )
 
 
-def explain(model: "Model", batch: Batch, label: Any) -> Explanation:
+def explain(model: "Model", batch: Batch, label: Any, extracted: Inputs | None = None) -> Explanation:
+    """With `extracted`, the document as numbers, users' feature functions are not run again, and so get no spans."""
     scorer, labels = model.scorer, model.labels
-    inputs = scorer.inputs(batch)
+    inputs = extracted or scorer.inputs(batch)
+    places = _places(scorer.vectoriser, batch, extracted is None)
     scores = scorer.scores(inputs)
     ranked = [int(k) for k in np.argsort(-scores[0], kind="stable") if np.isfinite(scores[0, k])]
     named = {str(labels[k]): k for k in ranked}
@@ -110,7 +114,7 @@ def explain(model: "Model", batch: Batch, label: Any) -> Explanation:
         signs[chosen] = 1
     if other is not None:
         signs[other] = -1
-    contributions = [*_crossed(scorer, inputs, batch, signs), *_joint(scorer, inputs, signs)]
+    contributions = [*_crossed(scorer, inputs, places, signs), *_joint(scorer, inputs, signs)]
     contributions.sort(key=lambda each: (-abs(each.contribution), each.feature))
     log_odds = float(scores[0, signs != 0] @ signs[signs != 0])
     decisions = model.decisions(scores, inputs.evidence)
@@ -119,8 +123,8 @@ def explain(model: "Model", batch: Batch, label: Any) -> Explanation:
     return Explanation(text, labels[chosen], probability, runner_up, log_odds, status, tuple(contributions))
 
 
-def _crossed(scorer: Scorer, inputs: Inputs, batch: Batch, signs: Array) -> Iterator[Contribution]:
-    columns, places = inputs.matrix.indices.astype(np.int64), _places(scorer.vectoriser, batch)
+def _crossed(scorer: Scorer, inputs: Inputs, places: _Places, signs: Array) -> Iterator[Contribution]:
+    columns = inputs.matrix.indices.astype(np.int64)
     pairs, weights = scorer.pairs.take(columns, scorer.weights[: scorer.pairs.size])
     differences = pairs.table(weights)[:, signs != 0] @ signs[signs != 0]
     for (first, last), owner in zip(scorer.vectoriser.spans(), scorer.vectoriser.owners, strict=True):
@@ -149,11 +153,17 @@ def _joint(scorer: Scorer, inputs: Inputs, signs: Array) -> Iterator[Contributio
         yield Contribution(scorer.joint.name(column), value, weight, value * weight)
 
 
-def _places(vectoriser: Vectoriser, batch: Batch) -> dict[int, tuple[str | None, list[Place]]]:
+def _places(vectoriser: Vectoriser, batch: Batch, custom: bool) -> _Places:
     """For each known predicate of the document, the column that it came from and its places there."""
-    places: dict[int, tuple[str | None, list[Place]]] = {}
-    blocks = [(function, terms) for function in vectoriser.functions for terms in function.terms(batch)]
+    places: _Places = {}
+    blocks = [
+        (function, terms)
+        for function in vectoriser.functions
+        for terms in (function.terms(batch) if custom or not hasattr(function, "plugin") else [None])
+    ]
     for block, (function, terms) in enumerate(blocks):
+        if terms is None:
+            continue
         columns = vectoriser.table.look_up(keys_of(terms.data, terms.starts, terms.ends, block))
         source = function.reads[0] if function.reads else None
         if source and batch.documents.text == (batch.documents.find(source),):

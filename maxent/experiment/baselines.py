@@ -1,0 +1,90 @@
+"""Other classifiers on the same features and folds. Each gives the probabilities of rows × labels."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from maxent.errors import SettingError
+from maxent.experiment.outcomes import Predictions
+from maxent.kernels.jit import Array
+from maxent.settings import Settings
+from maxent.training.dataset import Dataset
+from maxent.training.design import design_for
+
+MAJORITY = "majority"
+_LDA_DIMENSIONS = 300
+# Rows have length 1, so that Laplace's count of 1 for every predicate would drown them.
+_SMOOTHING = 0.01
+_LEAST_ESTIMATE = 1e-4
+
+
+def require_scikit_learn(names: list[str]) -> None:
+    if set(names) - {MAJORITY} and find_spec("sklearn") is None:
+        raise SettingError("these baselines need scikit-learn. Run: pip install 'maxent[sklearn]'", ("baselines",))
+
+
+def baseline_predictions(name: str, dataset: Dataset, settings: Settings, train: Array, test: Array) -> Predictions:
+    targets, allowed = dataset.targets, None
+    train = train[dataset.row_weights(settings)[train] > 0]
+    truth, size = targets.truth[train], len(targets.labels)
+    if name == MAJORITY:
+        shares = truth.mean(axis=0) if targets.multilabel else np.bincount(truth, minlength=size) / len(train)
+        probabilities = np.tile(shares, (len(test), 1))
+    else:
+        design = design_for(dataset, settings, train)
+        known, new = design.inputs(train, 1), design.inputs(test, 1)
+        named, allowed = len(design.features.frequencies), new.candidates
+        if not named:
+            raise SettingError(f"{name} cannot use joint features, and there are no others.", ("baselines",))
+        matrices = (inputs.matrix.to_scipy()[:, :named].astype(np.float64) for inputs in (known, new))
+        probabilities = _METHODS[name](*matrices, truth, size, settings.seed)
+    if allowed is not None:
+        probabilities = np.where(allowed, np.maximum(probabilities, np.finfo(float).tiny), 0)
+    if targets.multilabel:
+        return Predictions(np.minimum(probabilities, 1), probabilities >= 0.5, np.ones(len(test), bool))
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return Predictions(probabilities, probabilities.argmax(axis=1), np.ones(len(test), bool))
+
+
+def _classified(classifier: Any, known: Any, new: Any, truth: Array, size: int) -> Array:
+    """With several labels a row, one yes-or-no classifier for each."""
+    if truth.ndim == 2:
+        return np.column_stack([_classified(classifier, known, new, each.astype(int), 2)[:, 1] for each in truth.T])
+    probabilities, present = np.zeros((new.shape[0], size)), np.unique(truth)
+    probabilities[:, present] = classifier.fit(known, truth).predict_proba(new) if len(present) > 1 else 1
+    return probabilities
+
+
+def _naive_bayes(known: Any, new: Any, truth: Array, size: int, seed: int) -> Array:
+    from sklearn.naive_bayes import MultinomialNB
+
+    if known.min() < 0:
+        message = "naive_bayes needs values from 0 up, but a feature is negative. Bin it, or remove this baseline."
+        raise SettingError(message, ("baselines",))
+    return _classified(MultinomialNB(alpha=_SMOOTHING), known, new, truth, size)
+
+
+def _lda(known: Any, new: Any, truth: Array, size: int, seed: int) -> Array:
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    from sklearn.utils.extmath import randomized_svd
+
+    if len(truth) <= size:
+        raise SettingError("lda needs more training rows than labels. Remove this baseline.", ("baselines",))
+    # The shared covariance needs several rows for each dimension.
+    dimensions = max(min(_LDA_DIMENSIONS, known.shape[0] // 4, known.shape[1]), 1)
+    basis = randomized_svd(known, dimensions, n_iter=2, random_state=seed % 2**32)[2].T
+    return _classified(LinearDiscriminantAnalysis(), known @ basis, new @ basis, truth, size)
+
+
+def _least_squares(known: Any, new: Any, truth: Array, size: int, seed: int) -> Array:
+    """Ridge regression on each label's indicator. Its estimates can fall below 0, so they are clipped."""
+    from sklearn.linear_model import Ridge
+
+    indicators = truth if truth.ndim == 2 else truth[:, None] == np.arange(size)
+    estimates: Array = np.maximum(Ridge().fit(known, indicators.astype(float)).predict(new), _LEAST_ESTIMATE)
+    return estimates
+
+
+_METHODS: dict[str, Callable[..., Array]] = {"naive_bayes": _naive_bayes, "lda": _lda, "least_squares": _least_squares}

@@ -1,0 +1,87 @@
+"""From the outcomes of single fits to a result: pooled scores, curves, tests and the choice of a variant."""
+
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from maxent.corpus.messages import counted
+from maxent.corpus.splits import Split
+from maxent.evaluation.scores import Scores
+from maxent.experiment.data import Data
+from maxent.experiment.fitting import Fitter, Trial, merit
+from maxent.experiment.mistakes import SHOWN
+from maxent.experiment.outcomes import Outcome, Predictions
+from maxent.experiment.results import CurvePoint, Entry, Result, tested_against_first
+from maxent.experiment.variants import Variant
+from maxent.model.model import Model
+
+
+def result_of(title: str, fitter: Fitter, baselines: list[str], shares: list[float], model: Model | None) -> Result:
+    """`model` is the final one, if that has been trained already."""
+    data, notes = fitter.data, []
+    entries = [_variant_entry(fitter, variant, shares) for variant in fitter.variants]
+    entries += [Entry(name, "baseline", *_pooled(data, _outcomes(fitter, name))) for name in baselines]
+    entries = tested_against_first(entries, data.metric, data.groups[data.tested])
+    position, chosen_on = _choice(data, entries)
+    final_test = None
+    if model is None:
+        fit = fitter.final(fitter.variants[position])
+        model = fit.model
+        if data.tested_split == "train" and (test := data.rows.get("test")) is not None:
+            final_test = fit.decide(test).evaluate(data.truth_of(test), data.groups[test])
+            if seen := data.seen_in_training([Split(data.rows["train"], test)]):
+                notes.append(f"The test split has {counted(seen, 'row')} whose text also occurs in training.")
+    if fitter.resumed:
+        notes.append(f"Took {counted(fitter.resumed, 'finished fit')} from an earlier run that was stopped.")
+    return Result(
+        title, data.method, data.metric, len(np.unique(data.tested)), entries, entries[position], model, chosen_on,
+        data.seen_in_training(data.splits), final_test, tuple(notes),
+    )  # fmt: skip
+
+
+def _choice(data: Data, entries: list[Entry]) -> tuple[int, str | None]:
+    """Never on a test split, whose figure would then flatter the winner."""
+    variants = [entry for entry in entries if entry.kind == "variant"]
+    if len(variants) == 1 or (data.dev is None and data.tested_split == "test"):
+        return 0, None
+    merits = [merit(data.metric, each.score(data.metric) if each.dev is None else each.dev) for each in variants]
+    return merits.index(max(merits)), "tested" if data.dev is None else "dev"
+
+
+def _outcomes(fitter: Fitter, name: str, share: float = 1.0) -> list[Outcome]:
+    return [fitter.outcomes[Trial(name, split, share)] for split in range(len(fitter.data.splits))]
+
+
+def _pooled(data: Data, outcomes: list[Outcome]) -> tuple[Scores, Predictions]:
+    predictions = Predictions.joined([outcome.predictions for outcome in outcomes])
+    labels, rows = data.dataset.targets.labels, data.tested
+    return predictions.evaluate(labels, data.truth_of(rows), data.groups[rows]), predictions
+
+
+def _variant_entry(fitter: Fitter, variant: Variant, shares: list[float]) -> Entry:
+    data, outcomes = fitter.data, _outcomes(fitter, variant.name)
+    scores, predictions = _pooled(data, outcomes)
+    fits: list[dict[str, Any]] = []
+    curve = []
+    for share in (1.0, *shares):
+        found = _outcomes(fitter, variant.name, share)
+        fits += [{"fold": fold, "share": share, **outcome.record} for fold, outcome in enumerate(found, 1)]
+        if shares:
+            point = scores if share == 1 else _pooled(data, found)[0]
+            size = round(fmean(outcome.record["documents"] for outcome in found))
+            curve.append(CurvePoint(size, getattr(point, data.metric), point.interval(data.metric)))
+    mistakes = sorted((each for outcome in outcomes for each in outcome.mistakes), key=lambda each: each["probability"])
+    once_each = {mistake["row"]: mistake for mistake in mistakes}.values()
+    return Entry(
+        variant.name, "ablation" if variant.ablation else "variant", scores, predictions, fits,
+        sorted(once_each, key=lambda each: -each["probability"])[:SHOWN], sorted(curve), _place_on_path(variant),
+        None if data.dev is None else fmean(outcome.record["dev"] for outcome in outcomes),
+    )  # fmt: skip
+
+
+def _place_on_path(variant: Variant) -> tuple[str, str, float] | None:
+    key = next((choice.key for choice in reversed(variant.choices) if choice.key in ("l1", "l2")), None)
+    if key is None or variant.ablation or not isinstance(value := getattr(variant.settings, key), float) or not value:
+        return None
+    return ", ".join(choice.name for choice in variant.choices if choice.key != key), key, value

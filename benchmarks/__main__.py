@@ -6,7 +6,7 @@ import warnings
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks import adapters, features, serving, solvers, text  # noqa: F401 (importing them registers their races)
+from benchmarks import adapters, experiments, features, serving, solvers, text  # noqa: F401 (importing them registers their races)
 from benchmarks.harness import RACES
 
 RESULTS = Path(__file__).with_name("results.json")

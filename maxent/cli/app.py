@@ -19,9 +19,11 @@ from maxent.errors import MaxentError, MaxentWarning
 
 # In the order of --help. Each is a module here, with a function `command` whose docstring is its help.
 COMMANDS = (
+    "run",
     "train",
     "predict",
     "evaluate",
+    "audit",
     "explain",
     "inspect",
     "update",

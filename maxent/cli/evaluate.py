@@ -2,13 +2,20 @@
 
 from maxent.cli.console import note, say, say_json, say_table
 from maxent.cli.inputs import corpus_for
-from maxent.cli.options import AsJson, Data, ModelFile, Plugins
+from maxent.cli.options import AsJson, Data, ModelFile, Plugins, Report
+from maxent.cli.outputs import check_output
 from maxent.cli.summaries import corpus_rows, evaluation_rows, say_per_label
 from maxent.corpus.options import Reading
 
 
 def command(
-    model_file: ModelFile, data: Data, as_json: AsJson = False, plugins: Plugins = None, *, reading: Reading
+    model_file: ModelFile,
+    data: Data,
+    as_json: AsJson = False,
+    plugins: Plugins = None,
+    report: Report = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Score a model on labelled data."""
     import numpy as np
@@ -16,10 +23,16 @@ def command(
     import maxent
     from maxent.model.decisions import OK
 
+    if report:
+        check_output(report, [model_file, data, plugins])
     model = maxent.load(model_file, plugins or [])
     corpus = corpus_for(model, data, reading)
     decisions = model.decide(corpus)
     scores = decisions.evaluate(corpus.labels)
+    if report:
+        from maxent.experiment.report import write_model_report
+
+        write_model_report(report, model, corpus, decisions)
     sure = np.array(decisions.status) == OK
     precision = float(scores.correct[sure].mean()) if sure.any() else None
     if as_json:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from maxent.cli.options import ConfigFile, NewModel, Overrides, Plugins, given
+from maxent.cli.options import ConfigFile, NewModel, Overrides, Plugins, Report, given
 from maxent.cli.outputs import check_output, save_trained
 from maxent.cli.summaries import say_trained
 from maxent.corpus.messages import listed, warn
@@ -31,6 +31,7 @@ def command(
         typer.Option(metavar="SHARE", help="Mark predictions as uncertain, so that this share of the rest is right."),
     ] = None,
     plugins: Plugins = None,
+    report: Report = None,
     reading: Reading,
 ) -> None:
     """Train a model on labelled data."""
@@ -50,13 +51,23 @@ def command(
             f"--set 'features=[words, chars, {next(iter(functions))}]'."
         )
     _check_unused_keys(config)
-    check_output(output, [data, config_file, plugins, settings.plugins, *map(config.source, ("train", "dev", "test"))])
+    inputs = [data, config_file, plugins, settings.plugins, *map(config.source, ("train", "dev", "test"))]
+    check_output(output, inputs)
+    if report:
+        check_output(report, inputs)
+        if report.resolve() == output.resolve() or settings.scheduler is not None:
+            raise MaxentError("--report needs a file of its own, and training on this machine, with no scheduler.")
     corpus = _read(config, data, reading)
     with config.locating():
         model = maxent.train(corpus, **{key: getattr(settings, key) for key in Settings.model_fields})
     say_trained(corpus, model, save_trained(model, output))
     if model.training.status == "interrupted":
         raise KeyboardInterrupt
+    if report:
+        from maxent.experiment.report import write_cross_validated_report
+
+        with config.locating():
+            write_cross_validated_report(report, model, corpus, settings)
 
 
 def _check_unused_keys(config: "Config") -> None:
@@ -71,14 +82,15 @@ def _check_unused_keys(config: "Config") -> None:
 
 
 def _read(config: "Config", data: list[str] | None, flags: Reading) -> "Corpus":
-    from maxent.corpus import named_corpus, read_corpus
+    from maxent.corpus import named_corpus
+    from maxent.training.texts import read_for_training
 
     settings, reading = config.settings, replace(config.reading, **given(flags))
     needs_text = not settings.features or settings.candidates or any(None in each.reads for each in settings.features)
     if reading.text is None and not needs_text:
         reading = replace(reading, text=[])
     if source := data or config.source("train"):
-        return read_corpus(source, **given(reading))
+        return read_for_training(source, reading, settings)
     if settings.corpus.name is None:
         raise MaxentError("There is nothing to train on. Name the data, as in: maxent train tickets.csv -o my.maxent")
     return named_corpus(settings.corpus.name, **given(reading))

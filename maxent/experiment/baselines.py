@@ -1,13 +1,13 @@
 """Other classifiers on the same features and folds. Each gives the probabilities of rows × labels."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from maxent.errors import SettingError
 from maxent.experiment.outcomes import Predictions
+from maxent.extras import require
 from maxent.kernels.jit import Array
 from maxent.settings import Settings
 from maxent.training.dataset import Dataset
@@ -21,8 +21,8 @@ _LEAST_ESTIMATE = 1e-4
 
 
 def require_scikit_learn(names: list[str]) -> None:
-    if set(names) - {MAJORITY} and find_spec("sklearn") is None:
-        raise SettingError("these baselines need scikit-learn. Run: pip install 'maxent[sklearn]'", ("baselines",))
+    if set(names) - {MAJORITY}:
+        require("sklearn", "sklearn")
 
 
 def baseline_predictions(name: str, dataset: Dataset, settings: Settings, train: Array, test: Array) -> Predictions:

@@ -48,6 +48,8 @@ def _training_keys(settings: Settings, data: Data) -> dict[str, Any]:
     values |= {key: value.model_dump() for key, value in values.items() if isinstance(value, Schema)}
     values["features"] = functions_of(data.dataset, settings) if settings.features or _uses_defaults(data) else None
     values["plugins"] = [source for source in settings.plugins if isinstance(source, str | os.PathLike)]
+    if not isinstance(values["scheduler"], str):  # A client lives only in its own process.
+        values["scheduler"] = None
     if values["row_weights"] is not None and not isinstance(values["row_weights"], str):
         values["row_weights"] = [float(weight) for weight in values["row_weights"]]
     filled: dict[str, Any] = plain(values)

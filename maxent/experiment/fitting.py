@@ -137,7 +137,9 @@ class Fitter:
             self._finish(trial, Outcome(predictions, record, mistakes))
 
     def _mistakes(self, fit: Fit, rows: Array, predictions: Predictions) -> list[dict[str, Any]]:
-        count = min(math.ceil(1.5 * SHOWN / len(self.data.splits)), SHOWN) if self.explained else 0
+        if not self.explained:
+            return []
+        count = min(math.ceil(1.5 * SHOWN / len(self.data.splits)), SHOWN)
         documents, inputs_of = self.data.dataset.documents, partial(fit.design.inputs, threads=1)
         return confident_mistakes(fit.model, documents, rows, self.data.truth_of(rows), predictions, count, inputs_of)
 

@@ -20,6 +20,7 @@ from maxent.experiment.variants import ablations, require_distinct_names, varian
 from maxent.memory import require_memory
 from maxent.training.design import functions_of
 from maxent.training.status import warn_of
+from maxent.training.texts import with_client
 
 
 def run(config: ConfigSource = None, /, out: str | os.PathLike[str] | None = None, **keys: Any) -> Result:
@@ -27,7 +28,7 @@ def run(config: ConfigSource = None, /, out: str | os.PathLike[str] | None = Non
 
     The run folder is `out`, which must be new or empty, or else a fresh one under runs/.
     """
-    return run_config(load_config(config, (), **keys), out)
+    return run_config(load_config(config, (), **with_client(keys)), out)
 
 
 def run_config(config: Config, out: str | os.PathLike[str] | None = None) -> Result:

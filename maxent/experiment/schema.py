@@ -1,12 +1,13 @@
 """The keys that an experiment adds to those of training."""
 
+import json
 from dataclasses import fields
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from maxent.corpus.options import Reading
-from maxent.settings import AnyCase, Count, Listed, Schema, Settings
+from maxent.settings import AnyCase, Listed, Schema, Settings
 
 SPLITS = ("train", "dev", "test")
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -96,6 +97,11 @@ class Experiment(Settings):
     """Also train each variant on these shares of the training rows; true means 0.1, 0.25 and 0.5."""
     baselines: Annotated[list[Annotated[Baseline, AnyCase]], Listed] = Field(default_factory=list)
     """Other classifiers to run on the first variant's features. The majority label always is."""
+
+
+def json_schema() -> str:
+    """For editors. configs/schema.json holds a copy."""
+    return json.dumps(Experiment.model_json_schema(), indent=1, ensure_ascii=False) + "\n"
 
 
 EXPERIMENT_KEYS = tuple(key for key in Experiment.model_fields if key not in Settings.model_fields)

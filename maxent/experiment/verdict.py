@@ -47,13 +47,15 @@ def verdict(result: "Result") -> list[str]:
         f"{f'With {chosen.name}, ' if several else ''}{_stated(metric, chosen.evaluation, not several)} on "
         f"{counted(result.documents, 'document')} ({result.method})."
     ]
-    majority = result[MAJORITY]
-    answer = "only the labels that most rows have" if result.model.multilabel else "the commonest label"
-    lines.append(f"Always giving {answer} scores {figure(metric, majority.score(metric))}.")
-    if finding(metric, majority) != "worse":
-        first = result.variants[0].name if several else "The model"
-        lines.append(f"{first} is not clearly better than that.")
-    lines += _comparisons(result)
+    if len(result.variants) > 1:
+        majority = result[MAJORITY]
+        answer = "only the labels that most rows have" if result.model.multilabel else "the commonest label"
+        lines.append(f"Always giving {answer} scores {figure(metric, majority.score(metric))}.")
+        if finding(metric, majority) != "worse":
+            lines.append(f"{result.variants[0].name if several else 'The model'} is not clearly better than that.")
+        lines += _comparisons(result)
+    elif share := getattr(chosen.evaluation, "majority_accuracy", None):
+        lines.append(f"Always giving the commonest label scores {share:.1%}.")
     if several:
         lines.append(_CHOICES[result.chosen_on].format(name=chosen.name))
     if result.final_test:
@@ -70,7 +72,7 @@ def verdict(result: "Result") -> list[str]:
 _CHOICES = {
     None: "The saved model is the first variant, since choosing on the test split would flatter the winner.",
     "dev": "The saved model is {name}, which did best on the dev split.",
-    "tested": "The saved model is {name}, which did best here. Being the best of several, its figure may be a little high.",
+    "tested": "The saved model is {name}, which did best here. As the best of several, it may be flattered.",
 }
 
 

@@ -1,2 +1,6 @@
-def write_report(path, result):
-    pass
+"""report.html: one file with no script, which loads nothing."""
+
+from maxent.experiment.report.models import write_cross_validated_report, write_model_report
+from maxent.experiment.report.page import write_report
+
+__all__ = ["write_cross_validated_report", "write_model_report", "write_report"]

@@ -1,0 +1,107 @@
+"""Faults in a corpus's labels, row by row."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxent.corpus import Corpus
+from maxent.corpus.labels import look_alikes
+from maxent.corpus.messages import counted, listed
+from maxent.experiment.data import FOLDS, Data, data_of
+from maxent.experiment.fitting import Fitter, Trial
+from maxent.experiment.outcomes import Predictions
+from maxent.experiment.schema import EvaluationSettings
+from maxent.experiment.variants import Variant
+from maxent.settings import Settings
+
+
+class Finding(NamedTuple):
+    row: int
+    """1 is the first row of data."""
+    finding: str
+    """mislabel, conflict, duplicate, look_alike or rare_label."""
+    label: str
+    suggested: str | None
+    probability: float | None
+    """Of the row's own label, from a model that had not seen the row."""
+    detail: str
+    text: str
+
+
+def audit(corpus: Corpus, settings: Settings, plan: EvaluationSettings) -> list[Finding]:
+    """Probable mislabels come first, the likeliest at the top. `plan` has folds that test every row once."""
+    data = data_of({"train": corpus}, plan, [settings])
+    texts = data.dataset.documents.texts()
+    return [
+        Finding(int(corpus.rows[row]), kind, _shown(data.truth[row]), suggested, probability, detail, texts[row])
+        for row, kind, suggested, probability, detail in (
+            *_mislabels(data, settings), *_copies(data, corpus), *_odd_labels(data)
+        )
+    ]  # fmt: skip
+
+
+_Found = Iterator[tuple[int, str, str | None, float | None, str]]
+
+
+def _shown(label: Any) -> str:
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def _mislabels(data: Data, settings: Settings) -> _Found:
+    """Rows on which a model trained without them disagrees, ranked by the probability of their own label."""
+    fitter, targets = Fitter(data, [Variant("audit", settings)], explained=False), data.dataset.targets
+    fitter.run([], [])
+    outcomes = [fitter.outcomes[Trial("audit", split)] for split in range(len(data.splits))]
+    predictions, truth = Predictions.joined([each.predictions for each in outcomes]), targets.truth[data.tested]
+    probabilities, given = predictions.probabilities, predictions.values(targets.labels)
+    if targets.multilabel:
+        own, suspect = (
+            np.where(truth, probabilities, 1 - probabilities).min(axis=1),
+            (predictions.chosen != truth).any(1),
+        )
+    else:
+        # A model that has seen next to no rows of a label cannot judge it.
+        own = probabilities[np.arange(len(truth)), truth]
+        suspect = (predictions.chosen != truth) & (np.bincount(truth)[truth] >= FOLDS)
+    confidence, suspects = predictions.probability, np.flatnonzero(suspect)
+    for i in suspects[np.argsort(own[suspects], kind="stable")].tolist():
+        detail = f"the suggestion has probability {confidence[i]:.3f}"
+        yield int(data.tested[i]), "mislabel", _shown(given[i]), float(f"{own[i]:.4g}"), detail
+
+
+def _copies(data: Data, corpus: Corpus) -> _Found:
+    members = defaultdict(list)
+    for row in np.flatnonzero(np.bincount(data.copies)[data.copies] > 1).tolist():
+        members[data.copies[row]].append(row)
+    duplicates = []
+    for rows in members.values():
+        first: dict[Any, int] = {}
+        for row in rows:
+            if first.setdefault(data.truth[row], row) != row:
+                duplicates.append((row, first[data.truth[row]]))
+        if len(first) > 1:
+            labels = listed(f"row {corpus.rows[row]}: {_shown(label)}" for label, row in first.items())
+            yield from ((row, "conflict", None, None, f"one text, several labels ({labels})") for row in rows)
+    yield from ((row, "duplicate", None, None, f"a copy of row {corpus.rows[of]}") for row, of in sorted(duplicates))
+
+
+def _odd_labels(data: Data) -> _Found:
+    rows = [list(map(str, each if isinstance(each, tuple) else [each])) for each in data.truth]
+    counts, usual = Counter(label for labels in rows for label in labels), {}
+    for group in look_alikes(counts):
+        commonest = max(group, key=counts.__getitem__)
+        usual |= {label: commonest for label in group if label != commonest}
+    for row, labels in enumerate(rows):
+        for label in labels:
+            if label in usual:
+                yield (
+                    row,
+                    "look_alike",
+                    usual[label],
+                    None,
+                    f"'{usual[label]}' has {counted(counts[usual[label]], 'row')}",
+                )
+            if counts[label] < FOLDS:
+                yield row, "rare_label", None, None, f"'{label}' has only {counted(counts[label], 'row')}"

@@ -1,0 +1,45 @@
+"""Reports on a model that was trained outside an experiment."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from maxent.corpus import Corpus
+from maxent.experiment.baselines import MAJORITY
+from maxent.experiment.data import data_of
+from maxent.experiment.fitting import Fitter
+from maxent.experiment.mistakes import confident_mistakes
+from maxent.experiment.outcomes import Predictions
+from maxent.experiment.report.page import write_report
+from maxent.experiment.results import Entry, Result
+from maxent.experiment.schema import EvaluationSettings
+from maxent.experiment.scoring import result_of
+from maxent.experiment.variants import Variant
+from maxent.model.decisions import Decisions
+from maxent.model.model import Model
+from maxent.settings import Settings
+
+
+def write_cross_validated_report(
+    path: str | os.PathLike[str], model: Model, corpus: Corpus, settings: Settings
+) -> None:
+    """`model` was trained on `corpus`, so the figures come from models trained in the same way on its folds."""
+    fitter = Fitter(data_of({"train": corpus}, EvaluationSettings(), [settings]), [Variant("maxent", settings)])
+    fitter.run([MAJORITY], [])
+    result = result_of(Path(corpus.source).name, fitter, [MAJORITY], [], model)
+    write_report(path, replace(result, notes=corpus.notes))
+
+
+def write_model_report(path: str | os.PathLike[str], model: Model, corpus: Corpus, decisions: Decisions) -> None:
+    """`decisions` are the model's on `corpus`."""
+    predictions, scores = Predictions.of(decisions), decisions.evaluate(corpus.labels)
+    truth = [(each,) for each in corpus.labels] if model.multilabel > corpus.multilabel else corpus.labels
+    mistakes = confident_mistakes(model, model.documents(corpus), np.arange(len(corpus)), truth, predictions)
+    entry, name = (
+        Entry("maxent", "variant", scores, predictions, [model.training.to_dict()], mistakes),
+        Path(corpus.source).name,
+    )
+    metric = "micro_f1" if model.multilabel else "accuracy"
+    write_report(path, Result(name, name, metric, len(corpus), [entry], entry, model, notes=corpus.notes))

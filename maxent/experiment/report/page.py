@@ -1,0 +1,122 @@
+"""What the report shows of a result."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from maxent.atomic import replacing
+from maxent.evaluation.metrics import Evaluation
+from maxent.experiment import tables
+from maxent.experiment.baselines import MAJORITY
+from maxent.experiment.report.charts import COLOURS, Axis, Series, chart
+from maxent.experiment.results import Result
+from maxent.experiment.verdict import METRIC_NAMES, figure, span
+
+_MATRIX_LABELS = 24
+_CONFUSIONS = 15
+_LABEL_ROWS = 200
+_FEATURES = 6
+_STEPS = 200
+
+
+def write_report(path: str | os.PathLike[str], result: Result) -> None:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    loader = PackageLoader("maxent.experiment.report", "")
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    scores = result.chosen.evaluation
+    weakest = sorted((each for each in scores.per_label.items() if each[1].support), key=lambda each: each[1].f1)
+    page = templates.get_template("report.html").render(
+        result=result,
+        headlines=[
+            (METRIC_NAMES[name], figure(name, getattr(scores, name)), span(name, scores)) for name in scores.intervals
+        ],
+        table=tables.cells(result),
+        caption=tables.caption(result),
+        whiskers=_whiskers(result),
+        charts=[each for each in _charts(result) if each],
+        confusions=_confusions(scores) if isinstance(scores, Evaluation) else None,
+        weakest=weakest[:_LABEL_ROWS],
+        labels=len(weakest),
+        inspection=result.model.inspect(_FEATURES),
+    )
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+def _whiskers(result: Result) -> list[list[float] | None]:
+    """Each entry's low end, score and high end, from 0 to 100. The majority would squeeze the others together."""
+    found = {
+        entry.name: np.nan_to_num([low, entry.score(result.metric), high], posinf=entry.score(result.metric))
+        for entry in result.variants
+        for low, high in [entry.evaluation.interval(result.metric)]
+        if entry.name != MAJORITY or len(result.variants) == 2
+    }
+    least, most = np.min(list(found.values())), np.max(list(found.values()))
+    placed = {name: (100 * (ends - least) / (most - least or 1)).round(1).tolist() for name, ends in found.items()}
+    return [placed.get(entry.name) for entry in result.variants]
+
+
+def _percent(value: float) -> str:
+    return f"{round(100 * value, 2):g}%"
+
+
+def _charts(result: Result) -> Iterator[dict[str, Any] | None]:
+    metric, number = result.metric, "{:,.7g}".format
+    quality = Axis(METRIC_NAMES[metric], number if metric == "log_loss" else _percent)
+    entries = [entry for entry in result.variants if entry.kind != "baseline"]
+    curves = [Series(each.name, [(p.documents, p.score, *p.interval) for p in each.curve]) for each in entries]
+    note = "A curve that still rises at its end says that more rows would help."
+    yield chart("Learning curve", note, Axis("training rows", number), quality, curves[: len(COLOURS)])
+
+    paths: dict[str, list[tuple[float, ...]]] = {}
+    keys = {entry.path[1] for entry in entries if entry.path}
+    for entry in entries:
+        if entry.path:
+            point = (entry.path[2], entry.score(metric), *entry.evaluation.interval(metric))
+            paths.setdefault(entry.path[0], []).append(point)
+    lines = [Series(name, sorted(points)) for name, points in paths.items()]
+    yield chart("Regularisation path", "Bars are 95% intervals.", Axis(" or ".join(keys), number, True), quality, lines)
+
+    races = []
+    for entry in entries[: len(COLOURS)]:
+        if history := entry.fits[0].get("history"):
+            steps = [(step["seconds"], step["distance"]) for step in history]
+            solver = entry.fits[0]["solver"]
+            name = entry.name if solver in entry.name else f"{entry.name} ({solver})"
+            races.append(Series(name, [*steps[:: -(-len(steps) // _STEPS)], steps[-1]], len(steps) < 30))
+    note = "The bound that tol applies to, in each variant's first fit. Lower and further left is better."
+    distance = Axis("distance from the optimum", "{:.0e}".format, True)
+    yield chart("Convergence", note, Axis("seconds", "{:g}".format, True), distance, races)
+
+    if isinstance(scores := result.chosen.evaluation, Evaluation):
+        bins = [
+            (row.confidence, row.accuracy)
+            for row in scores.reliability
+            if row.documents >= min(5, scores.documents // 15)
+        ]
+        note = f"On the dashed line, probabilities hold. They are {100 * scores.calibration_error:.1f} points off it."
+        series = [Series("", bins), Series("", [(0, 0), (1, 1)], False, True)]
+        yield chart("Reliability", note, Axis("probability given", _percent), Axis("share right", _percent), series)
+
+
+def _confusions(scores: Evaluation) -> dict[str, Any]:
+    """With many labels, the matrix holds those in the commonest confusions, and partners stand side by side."""
+    counts, labels = scores.confusion, scores.labels
+    true, given = np.nonzero(counts)
+    true, given = true[true != given], given[true != given]
+    order = np.argsort(-counts[true, given], kind="stable")
+    pairs, totals = np.column_stack([true, given])[order], counts.sum(axis=1)
+    shown = list(range(len(labels)))
+    if len(labels) > _MATRIX_LABELS:
+        shown = list(dict.fromkeys([*pairs.ravel().tolist(), *shown]))[:_MATRIX_LABELS]
+    return {
+        "labels": [labels[k] for k in shown],
+        "of": len(labels),
+        "rows": [[(int(counts[i, k]), counts[i, k] / max(totals[i], 1)) for k in shown] for i in shown],
+        "commonest": [
+            (labels[i], labels[k], int(counts[i, k]), counts[i, k] / totals[i]) for i, k in pairs[:_CONFUSIONS]
+        ],
+    }

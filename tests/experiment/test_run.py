@@ -1,0 +1,120 @@
+import csv
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import maxent
+from maxent.experiment import fitting
+
+pytestmark = pytest.mark.filterwarnings("ignore::maxent.MaxentWarning")
+needs_corpora = pytest.mark.skipif(not os.environ.get("MAXENT_CORPORA"), reason="needs MAXENT_CORPORA")
+
+
+def predictions(result):
+    with (result.folder / "predictions.csv").open(encoding="utf-8-sig") as file:
+        return [row for row in csv.DictReader(file) if row["variant"] == result.chosen.name]
+
+
+def test_the_saved_config_reproduces_the_figures_and_replaces_nothing(run):
+    first = run(compare={"features.0.words.ngrams": [[1, 1], [1, 2]], "l2": [1, 0.1]}, learning_curve=[0.3])
+    again = maxent.run(first.folder / "config.yaml", threads=1)
+    assert predictions(first) == predictions(again)
+    assert [(each.name, each.curve) for each in first.variants] == [(each.name, each.curve) for each in again.variants]
+    right = np.mean([row["label"] == row["predicted"] for row in predictions(first)])
+    assert json.loads((first.folder / "results.json").read_text())["accuracy"] == right > 0.7
+    with pytest.raises(maxent.MaxentError, match="exists already"):
+        run(out=first.folder)
+
+
+def test_random_labels_stay_at_chance_with_every_row_doubled(run, table, messages):
+    labels = np.random.default_rng(0).choice(["a", "b"], len(messages[0])).tolist()
+    table(text=messages[0] * 2, label=labels * 2)
+    result = run(select={"keep": 200}, weighting="informative")
+    assert abs(result.accuracy - 0.5) < 0.07 and result.seen_in_training == 0
+    assert "not clearly better" in str(result)
+    leaky = run(evaluation={"duplicates": "apart"})
+    assert leaky.accuracy > 0.8 and leaky.seen_in_training > 600
+
+
+def test_a_test_file_is_scored_by_the_saved_model_and_never_chooses_it(run, table, messages):
+    texts, labels = messages
+    table(text=texts[:300], label=labels[:300])
+    table("test.csv", text=texts[290:], label=[*labels[290:-1], "new"])
+    result = run(corpus={"train": "data.csv", "test": "test.csv"}, compare={"l2": [1000, 0.1]})
+    assert result.chosen.name == "l2=1000" and result["l2=0.1"].differs
+    saved = maxent.load(result.folder / "model.maxent")
+    assert saved.evaluate(maxent.read_corpus("test.csv")).log_loss == pytest.approx(result.log_loss, rel=1e-5)
+    assert result.seen_in_training == 10 and "new" not in saved.labels
+    with_dev = run(corpus={"train": "data.csv", "dev": "test.csv", "test": "test.csv"}, compare={"l2": [1000, 0.1]})
+    assert (with_dev.chosen.name, with_dev.chosen_on) == ("l2=0.1", "dev")
+
+
+def test_groups_and_times_shape_the_folds(run, table, messages):
+    rows = range(len(messages[0]))
+    table(text=messages[0], label=messages[1], who=[i % 20 for i in rows], on=[f"{2500 - i}-01-01" for i in rows])
+    grouped = predictions(run(evaluation={"group": "who"}))
+    assert len({(int(row["row"]) % 20, row["fold"]) for row in grouped}) == 20
+    folds = [row["fold"] for row in predictions(run(evaluation={"time": "on"}))]
+    assert folds == sorted(folds, reverse=True) and len(folds) == 350
+
+
+@pytest.mark.parametrize(("change", "resumed"), [(None, 3), ("data", 0), ("config", 0), ("plug-in", 0)])
+def test_a_stopped_run_resumes_only_if_nothing_changed(
+    run, table, messages, monkeypatch, forget_plugins, change, resumed
+):
+    fits, width, real = [], [1], fitting.fit_rows
+
+    @maxent.feature
+    def opening(doc):
+        yield from doc.tokens[: width[0]]
+
+    def stopping(*arguments, **keywords):
+        fits.append(1)
+        if len(fits) == 5:
+            raise KeyboardInterrupt
+        return real(*arguments, **keywords)
+
+    monkeypatch.setattr(fitting, "fit_rows", stopping)
+    keys = {"features": ["words", opening], "threads": 1, "out": "out"}
+    with pytest.raises(KeyboardInterrupt):
+        run(**keys)
+    assert not Path("out").exists()
+    width[0] += change == "plug-in"
+    table(text=[messages[0][0] + "!" * (change == "data"), *messages[0][1:]], label=messages[1])
+    assert run(**keys, tol=1e-3 if change == "config" else 1e-4).provenance["resumed_fits"] == resumed
+    assert len(fits) == 5 + 6 - resumed
+
+
+def test_a_feature_function_runs_once_for_each_document(run, messages, forget_plugins):
+    seen = []
+
+    @maxent.feature
+    def spy(doc):
+        seen.append(doc.text)
+        yield from doc.tokens[:1]
+
+    run(features=["words", spy], ablate=True, compare={"weighting": ["binary", "tfidf"]})
+    assert sorted(text for text in seen if text in messages[0]) == sorted(messages[0])
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_baselines_beat_the_majority(run, table, messages, multilabel):
+    pytest.importorskip("sklearn")
+    corpus = {"train": "data.csv"}
+    if multilabel:
+        table(
+            text=messages[0], label=[label + ";question" * ("?" in text) for text, label in zip(*messages, strict=True)]
+        )
+        corpus["label_separator"] = ";"
+    result = run(corpus=corpus, baselines=["naive_bayes", "lda", "least_squares"], evaluation={"held_out": 0.3})
+    *others, majority = (entry.score(result.metric) for entry in result.variants)
+    assert len(others) == 4 and min(others) > majority + 0.1 and result.model.multilabel == multilabel
+
+
+@needs_corpora
+def test_pp_attachment_with_its_penalty_chosen_on_dev(configs, tmp_path):
+    result = maxent.run(configs / "ppattach.yaml", tmp_path)
+    assert result.chosen_on == "dev" and result.accuracy >= 0.835

@@ -99,6 +99,11 @@ class Settings(SolverSettings):
     precision: Annotated[float, Field(gt=0, lt=1)] | None = None
     """Mark predictions as uncertain below the probability at which this share of the rest is right."""
 
+    storage: Annotated[Literal["auto", "memory", "disk"], AnyCase] = "auto"
+    """Where the corpus's features are kept while training. auto moves a large corpus to disk."""
+    scheduler: Any = None
+    """The address of a Dask scheduler, whose workers then share the rows. In Python, also a client."""
+
     def resolved(self, folder: Path = Path()) -> Self:
         """With features and plug-ins found and their options checked. Relative paths start at `folder`."""
         from maxent.features.specs import resolved_settings

@@ -46,14 +46,11 @@ def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
     """Labelled data to evaluate, update or refit the model on."""
     from maxent.corpus.columns import choose_label
     from maxent.corpus.corpus import checked, labelled
-    from maxent.corpus.reading import read_batches
+    from maxent.corpus.reading import read_table
     from maxent.corpus.sources import describe
-    from maxent.corpus.tables import concatenated
 
     source = describe(data)
-    table = concatenated(list(read_batches(data, reading)), source)
-    if not len(table):
-        raise MaxentError(f"{source}: it has no rows of data. Name a source that does.")
+    table = read_table(data, reading)
     label = reading.label or _own_label_columns(model, table) or list(choose_label(table, reading, source))
     reading = replace(reading, label=label)
     corpus = checked(labelled(table, replace(reading, text=list(text_columns(model, table, reading, source))), source))

@@ -16,7 +16,17 @@ from maxent.corpus.columns import choose_label, choose_text
 from maxent.corpus.labels import Label, check_label_count, clean_label, clean_label_set, warn_of_look_alikes
 from maxent.corpus.messages import clipped, counted, listed, warn
 from maxent.corpus.options import Reading
-from maxent.corpus.tables import is_from_file, is_list, is_text, json_cells, notes_of, texts_of, with_columns
+from maxent.corpus.tables import (
+    BATCH_ROWS,
+    held,
+    is_from_file,
+    is_list,
+    is_text,
+    json_cells,
+    notes_of,
+    texts_of,
+    with_columns,
+)
 from maxent.errors import MaxentError
 
 # A test set may have one row for each of many labels, so reading asks for more rows than training before it cries "id".
@@ -145,7 +155,9 @@ def labelled(table: pa.Table, reading: Reading, source: str, first_row: int = 1)
     if not kept.all():
         blank = rows[~kept]
         warn(f"{source}: left out {counted(len(blank), 'row')} with no label in '{label}': {listed(blank.tolist())}.")
-        table, rows, positions = table.filter(kept), rows[kept], positions[kept]
+        starts = range(0, len(table), BATCH_ROWS)
+        parts = (table.slice(start, BATCH_ROWS).filter(kept[start : start + BATCH_ROWS]) for start in starts)
+        table, rows, positions = pa.concat_tables(held(parts, source)), rows[kept], positions[kept]
     labels = np.fromiter(cleaned, object, len(cleaned))[positions].tolist()
 
     notes = list(notes_of(table))

@@ -9,7 +9,7 @@ import pyarrow as pa
 from maxent.corpus.corpus import Corpus, checked, labelled
 from maxent.corpus.options import Reading
 from maxent.corpus.sources import describe, tables_of
-from maxent.corpus.tables import BATCH_ROWS, check_document_sizes, concatenated
+from maxent.corpus.tables import BATCH_ROWS, check_document_sizes, concatenated, held
 from maxent.errors import MaxentError, suggestion
 
 
@@ -50,8 +50,22 @@ def read_corpus(
     `source` is a path, a list of paths, a glob, a folder, a pandas, Polars or Arrow table, or a categorised NLTK
     corpus. `text` and `label` name columns, and the other options are the fields of `Reading`.
     """
-    reading, name = reading_with({"text": text, "label": label, **options}), describe(source)
-    table = concatenated(list(read_batches(source, reading)), name)
+    return read_whole(source, reading_with({"text": text, "label": label, **options}))
+
+
+def read_whole(source: Any, reading: Reading) -> Corpus:
+    return checked(read_part(source, reading))
+
+
+def read_part(source: Any, reading: Reading) -> Corpus:
+    """Without the checks of labels that make sense only for a whole corpus."""
+    name = describe(source)
+    return labelled(read_table(source, reading), reading, name)
+
+
+def read_table(source: Any, reading: Reading) -> pa.Table:
+    name = describe(source)
+    table = concatenated(held(read_batches(source, reading), name), name)
     if not len(table):
         raise MaxentError(f"{name}: it has no rows of data. Name a source that does.")
-    return checked(labelled(table, reading, name))
+    return table

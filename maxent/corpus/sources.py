@@ -106,6 +106,16 @@ def _holds_tables(folder: Path, reading: Reading) -> bool:
     return bool(entries and named) and not any(path.is_dir() for path in entries)
 
 
+def table_files(source: Any, reading: Reading) -> list[Path]:
+    """The files of a source if each can be read by itself, as a table with a header; otherwise none."""
+    paths = list({path.resolve(): path for name in _names(source) or () for path in _paths(name)}.values())
+    if len(paths) == 1 and paths[0].is_dir() and _holds_tables(paths[0], reading):
+        paths = visible(paths[0])
+    if len(paths) < 2 or not all(path.is_file() for path in paths):
+        return []
+    return paths if next(_read_file(paths[0], reading), pa.table({})).num_columns > 1 else []
+
+
 def tables_of(source: Any, reading: Reading) -> Iterator[pa.Table]:
     names = _names(source)
     if names is None:

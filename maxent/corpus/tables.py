@@ -4,13 +4,16 @@ import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from maxent import limits
 from maxent.errors import MaxentError
+from maxent.spill import spilled
 
 BATCH_ROWS = 65_536
+LOT_BYTES = 2**27
 BATCH_BYTES = 8 * 2**20
 NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 
@@ -90,6 +93,23 @@ def concatenated(tables: Sequence[pa.Table], source: str) -> pa.Table:
     return (
         with_notes(whole, (note for table in tables for note in notes_of(table))) if is_from_file(tables[0]) else whole
     )
+
+
+def held(tables: Iterable[pa.Table], source: str) -> list[pa.Table]:
+    """The same rows, moved a lot at a time to files that are mapped into memory, once there are many."""
+    on_disk, lot, size = list[pa.Table](), list[pa.Table](), 0
+    for table in tables:
+        lot.append(table)
+        if (size := size + table.nbytes) > LOT_BYTES:
+            whole, sink = concatenated(lot, source), pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, whole.schema) as writer:
+                writer.write_table(whole)
+            (stored,) = spilled(np.frombuffer(sink.getvalue(), np.uint8))
+            on_disk.append(pa.ipc.open_stream(pa.py_buffer(stored)).read_all())
+            lot, size = [], 0
+            del whole, sink
+            pa.default_memory_pool().release_unused()
+    return on_disk + lot
 
 
 def too_large(where: str) -> MaxentError:

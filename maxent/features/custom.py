@@ -14,6 +14,7 @@ import numpy as np
 from maxent import limits
 from maxent.errors import MaxentError
 from maxent.features.batch import Batch, Document
+from maxent.features.documents import Documents
 from maxent.features.function import Function, Kind
 from maxent.features.plugins import Plugin
 from maxent.features.terms import Terms, named
@@ -153,6 +154,17 @@ class Candidates:
 
     def mask(self, batch: Batch) -> Array:
         return batch.shared("candidates", lambda: self._mask(batch))
+
+    def mask_of(self, documents: Documents) -> Array:
+        masks = [self.mask(Batch(documents[rows])) for rows in documents.batches()]
+        return np.concatenate([np.empty((0, len(self.labels)), bool), *masks])
+
+    def require_among(self, mask: Array, truth: Array, row_numbers: Array) -> None:
+        if not (allowed := mask[np.arange(len(truth)), truth]).all():
+            raise MaxentError(
+                f"Row {row_numbers[allowed.argmin()]} has the label '{self.labels[truth[allowed.argmin()]]}', which "
+                f"'{self.plugin.mark.name}' does not give as one of its candidates."
+            )
 
     def _mask(self, batch: Batch) -> Array:
         mask = np.zeros((len(batch), len(self.labels)), bool)

@@ -102,10 +102,11 @@ class Documents:
         return list(map("\n".join, zip(*parts, strict=True))) if parts else [""] * len(self)
 
     def batches(self, most_rows: int | None = None) -> list[slice]:
-        sizes = self._sizes() + max(_CHARACTERS_PER_ROW, _BATCH_CHARACTERS // most_rows if most_rows else 0)
+        sizes = self.sizes() + max(_CHARACTERS_PER_ROW, _BATCH_CHARACTERS // most_rows if most_rows else 0)
         return [slice(*span) for span in cut(offsets(sizes), _BATCH_CHARACTERS)]
 
-    def _sizes(self) -> Array:
+    def sizes(self) -> Array:
+        """Roughly how much text each has."""
         if self.are_strings:
             return np.fromiter(map(len, self.items), np.int64, len(self))
         if self.are_mappings:
@@ -147,6 +148,8 @@ def as_documents(given: Any, text: Sequence[str] | None = None, fallback: str | 
     """
     if isinstance(given, Documents):
         return given
+    if isinstance(held := getattr(given, "documents", None), Documents):
+        return held
     if hasattr(given, "table") and hasattr(given, "multilabel"):
         # A corpus. Its label column is dropped, so that no feature can read the answer.
         return Documents(given.table.drop_columns([given.label]), given.text, given.rows)

@@ -10,13 +10,14 @@ from maxent import progress
 from maxent.features.batch import Batch
 from maxent.features.documents import Documents
 from maxent.features.function import Function
-from maxent.features.keys import KeyTable
+from maxent.features.keys import KeyTable, write_keys_by_block
 from maxent.features.names import Names
 from maxent.features.tally import Tally, tally
 from maxent.features.terms import Terms, require_room
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import stream
 from maxent.memory import require_memory
+from maxent.spill import spilled
 
 
 def tally_of(functions: Sequence[Function], batch: Batch, rows_each: int = 1, first_block: int = 0) -> Tally:
@@ -39,8 +40,8 @@ class Extraction:
     With `rows_each` above 1 it holds joint features, with a row for each document and label.
     """
 
-    def __init__(self, documents: Documents, threads: int, rows_each: int = 1) -> None:
-        self.documents, self.threads, self.rows_each = documents, threads, rows_each
+    def __init__(self, documents: Documents, threads: int, rows_each: int = 1, on_disk: bool = False) -> None:
+        self.documents, self.threads, self.rows_each, self._on_disk = documents, threads, rows_each, on_disk
         self.numbers, self.counts = np.empty(0, np.uint32), np.empty(0, np.float32)
         self.spans = np.empty((0, 2 * len(documents) * rows_each), np.int64)
         self.names = Names.joined([])
@@ -59,6 +60,15 @@ class Extraction:
             if new:
                 self._run(new)
         return [block for function in functions for block in self._find(function) or ()]
+
+    def keys(self, blocks: Sequence[int]) -> tuple[Array, Array]:
+        """Each predicate's key in a vectoriser of these blocks, and its block there: len(blocks) if it is in none."""
+        with self._lock:
+            names, owners, positions = self.names, self.blocks, np.full(len(self.spans), len(blocks), np.uint16)
+        positions[np.array(blocks, np.int64)] = np.arange(len(blocks))
+        keys, owners = np.empty(len(names), np.uint64), positions[owners]
+        write_keys_by_block(names.data, names.ends, owners, keys)
+        return keys, owners
 
     def _find(self, function: Function) -> range | None:
         return next((blocks for done, blocks in self._done if _alike(done, function)), None)
@@ -93,8 +103,17 @@ class Extraction:
                     blocks.append(np.full(len(firsts), first_block + block, np.uint16))
                 used = end
                 advance(rows.stop - rows.start)
-        self.names, self.blocks = Names.joined(names), np.concatenate(blocks)
-        self.numbers, self.counts, self.spans = numbers[:used], counts[:used], np.concatenate([self.spans, spans])
+        every = Names.joined(names)
+        arrays = [
+            numbers[:used],
+            counts[:used],
+            np.concatenate([self.spans, spans]),
+            np.concatenate(blocks),
+            every.data,
+            every.ends,
+        ]
+        self.numbers, self.counts, self.spans, self.blocks, data, ends = spilled(*arrays) if self._on_disk else arrays
+        self.names = Names(data, ends)
         for function in functions:
             self._done.append((function, range(first_block, first_block + len(function.kinds))))
             first_block += len(function.kinds)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from maxent.kernels.threads import spread
 
 # Below this many rows, most of what a corpus can teach lies in words that it has once.
 SMALL_CORPUS = 200
+# The minimum count grows with the corpus, so that the model does not.
+_DOCUMENTS_PER_COUNT = 100_000
 _ENTRIES_PER_RANGE = 2**18
 
 
@@ -77,42 +79,47 @@ def _count_distinct(
 
 
 @dataclass(frozen=True, eq=False)
-class FittedFeatures:
-    """A vectoriser, tied to the extraction from which it was fitted."""
+class Features:
+    """A vectoriser while it is being fitted, wherever the training rows are."""
 
     vectoriser: Vectoriser
-    extraction: Extraction
-    spans: Array  # Of the vectoriser's blocks.
-    numbers: Array  # The extraction's number for each named column.
-    columns: Array  # uint32: the column of each of the extraction's numbers, or MISSING.
     frequencies: Array  # Training documents with each named column.
 
-    def keeping(self, kept: Array) -> "FittedFeatures":
-        numbers = self.numbers[kept]
-        columns = _columns_for(numbers, len(self.columns))
-        vectoriser = self.vectoriser.take(kept)
-        return replace(
-            self, vectoriser=vectoriser, numbers=numbers, columns=columns, frequencies=self.frequencies[kept]
-        )
+    def keeping(self, kept: Array) -> Self:
+        return replace(self, vectoriser=self.vectoriser.take(kept), frequencies=self.frequencies[kept])
 
-    def scaled(self, scales: Array) -> "FittedFeatures":
+    def scaled(self, scales: Array) -> Self:
         return replace(self, vectoriser=replace(self.vectoriser, scales=scales.astype(np.float32)))
 
     def label_counts(self, members: Memberships) -> LabelCounts:
-        size = len(self.numbers) + 1
-        zeros, found, counts, parts = (
-            np.zeros(size, np.uint32),
-            np.empty(size, np.uint32),
-            np.empty(size, np.uint32),
-            [],
-        )
+        raise NotImplementedError
+
+
+Some = TypeVar("Some", bound=Features)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedFeatures(Features):
+    """Tied to one extraction."""
+
+    extraction: Extraction
+    spans: Array  # Of the vectoriser's blocks.
+    columns: Array  # uint32: the column of each of the extraction's numbers, or MISSING.
+
+    def keeping(self, kept: Array) -> Self:
+        size = len(self.vectoriser.names)
+        columns = _columns_for(kept, size + 1)[np.minimum(self.columns, size)]
+        return replace(super().keeping(kept), columns=columns)
+
+    def label_counts(self, members: Memberships) -> LabelCounts:
+        named, parts = len(self.vectoriser.names), []
+        zeros, found, counts = np.zeros((3, named + 1), np.uint32)
         for rows in np.split(members.rows, members.edges[1:-1]):
             size = int(_count_distinct(rows, self.spans, self.extraction.numbers, self.columns, zeros, found, counts))
             parts.append((found[:size].astype(np.int64), counts[:size].astype(np.float64)))
         predicates, amounts = (np.concatenate(each) for each in zip(*parts, strict=True))
         labels = np.repeat(np.arange(len(parts)), [len(part) for part, _ in parts])
-        frequencies = np.bincount(predicates, amounts, len(self.numbers))
-        return LabelCounts(predicates, labels, amounts, frequencies, np.diff(members.edges).astype(np.float64))
+        return LabelCounts.of(predicates, labels, amounts, named, np.diff(members.edges))
 
     def matrix(self, rows: Array, threads: int) -> tuple[SparseRows, Array]:
         """Any of the extraction's documents as rows, and whether each has any known evidence."""
@@ -146,32 +153,52 @@ def _columns_for(numbers: Array, size: int) -> Array:
     return columns
 
 
-def frequent_features(
-    extraction: Extraction, functions: Sequence[Function], rows: Array, weighting: Weighting, bias: bool,
-    seen: int = 0,
-) -> FittedFeatures:  # fmt: skip
-    """The predicates that are in enough of `rows`, not yet scaled. A model being updated has `seen` more rows."""
-    blocks = extraction.blocks_of(functions)
-    names, owners, spans = extraction.names, extraction.blocks, extraction.spans[np.array(blocks, np.int64)]
-    frequencies, kept = np.zeros(len(names), np.uint32), [np.empty(0, np.int64)]
-    _count_documents(_each_row(rows, extraction.rows_each), spans, extraction.numbers, frequencies)
-    for block, function in zip(blocks, (each for each in functions for _ in each.kinds), strict=True):
-        least: Array | int = function.min_count or (2 if function.quotes_text else 1)
-        if function.quotes_text and not function.min_count and max(len(rows), seen) < SMALL_CORPUS:
-            # One-off phrases stay out even so, because they could be chained back into the documents.
-            least = 1 + names.holding(SPACE)[: len(frequencies)] if function.name != "chars" else 2
-        kept.append(np.flatnonzero((frequencies >= least) & (owners[: len(frequencies)] == block)))
-    numbers, edges = np.concatenate(kept), offsets(np.array([len(part) for part in kept[1:]], np.int64))
-    chosen = names if len(blocks) == 1 and len(numbers) == len(names) else names.take(numbers)
-    scales = np.ones(len(numbers), np.float32)
-    vectoriser = Vectoriser(tuple(functions), weighting, chosen, edges, scales, bias, extraction.rows_each)
-    return FittedFeatures(
-        vectoriser, extraction, spans, numbers, _columns_for(numbers, len(names)), frequencies[numbers]
+def least_count(function: Function, documents: int) -> int:
+    """The fewest training documents that a predicate must be in. Pieces of text that few people wrote stay out."""
+    if function.min_count or not function.quotes_text:
+        return function.min_count or 1
+    return 1 if documents < SMALL_CORPUS and function.name != "chars" else max(2, documents // _DOCUMENTS_PER_COUNT)
+
+
+def without_lone_phrases(features: Some, documents: int) -> Some:
+    """A small corpus keeps its one-off words, but not its one-off phrases: those could be chained into documents."""
+    if documents >= SMALL_CORPUS:
+        return features
+    vectoriser = features.vectoriser
+    quoting = np.repeat(
+        [each.quotes_text and not each.min_count for each in vectoriser.owners], np.diff(vectoriser.edges)
+    )
+    return features.keeping(
+        np.flatnonzero(~(quoting.astype(bool) & (features.frequencies < 2) & vectoriser.names.holding(SPACE)))
     )
 
 
-def selected(features: FittedFeatures, members: Memberships, selection: Selection) -> FittedFeatures:
-    if selection.keep >= len(features.numbers):
+def document_counts(extraction: Extraction, blocks: Sequence[int], rows: Array) -> Array:
+    """For each of the extraction's predicates; 0 for those of other blocks."""
+    spans, frequencies = extraction.spans[np.array(blocks, np.int64)], np.zeros(len(extraction.names), np.uint32)
+    _count_documents(_each_row(rows, extraction.rows_each), spans, extraction.numbers, frequencies)
+    return frequencies
+
+
+def frequent_features(
+    extraction: Extraction, functions: Sequence[Function], rows: Array, weighting: Weighting, bias: bool, seen: int = 0
+) -> FittedFeatures:
+    """The predicates that are in enough of `rows`, not yet scaled. A model being updated has `seen` more rows."""
+    blocks, documents = extraction.blocks_of(functions), max(len(rows), min(seen, SMALL_CORPUS))
+    names, owners, kept = extraction.names, extraction.blocks, [np.empty(0, np.int64)]
+    frequencies = document_counts(extraction, blocks, rows)[: len(names)]
+    for block, function in zip(blocks, (each for each in functions for _ in each.kinds), strict=True):
+        kept.append(np.flatnonzero((frequencies >= least_count(function, documents)) & (owners[: len(names)] == block)))
+    numbers, edges = np.concatenate(kept), offsets(np.array([len(part) for part in kept[1:]], np.int64))
+    chosen = names if len(blocks) == 1 and len(numbers) == len(names) else names.take(numbers)
+    scales, spans = np.ones(len(numbers), np.float32), extraction.spans[np.array(blocks, np.int64)]
+    vectoriser = Vectoriser(tuple(functions), weighting, chosen, edges, scales, bias, extraction.rows_each)
+    found = FittedFeatures(vectoriser, frequencies[numbers], extraction, spans, _columns_for(numbers, len(names)))
+    return without_lone_phrases(found, documents)
+
+
+def selected(features: Some, members: Memberships, selection: Selection) -> Some:
+    if selection.keep >= len(features.frequencies):
         return features
     merits = features.frequencies.astype(np.float64)
     if selection.by != "count":
@@ -182,9 +209,7 @@ def selected(features: FittedFeatures, members: Memberships, selection: Selectio
     return features.keeping(np.sort(by_name[np.argsort(-merits[by_name], kind="stable")[: selection.keep]]))
 
 
-def weighted(
-    features: FittedFeatures, members: Memberships, documents: int, label_sizes: Array | None = None
-) -> FittedFeatures:
+def weighted(features: Some, members: Memberships, documents: int, label_sizes: Array | None = None) -> Some:
     """`documents` and `label_sizes` may count rows from earlier training too."""
     if features.vectoriser.weighting == "tfidf":
         return features.scaled(statistics.inverse_frequency(features.frequencies, documents))
@@ -197,9 +222,6 @@ def weighted(
 
 def attached(vectoriser: Vectoriser, extraction: Extraction) -> FittedFeatures:
     """A vectoriser that was fitted elsewhere, ready to make matrices of this extraction's documents."""
-    unlimited = [replace(function, min_count=1) for function in vectoriser.functions]
-    rows = np.arange(len(extraction.documents))
-    every = frequent_features(extraction, unlimited, rows, vectoriser.weighting, vectoriser.bias)
-    columns = np.full(len(every.columns), MISSING, np.uint32)
-    columns[every.numbers] = vectoriser.table.look_up(every.vectoriser.keys())
-    return replace(every, vectoriser=vectoriser, columns=columns)
+    blocks = extraction.blocks_of(vectoriser.functions)
+    columns, spans = vectoriser.table.look_up(extraction.keys(blocks)[0]), extraction.spans[np.array(blocks, np.int64)]
+    return FittedFeatures(vectoriser, np.empty(0, np.uint32), extraction, spans, columns)

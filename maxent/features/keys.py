@@ -36,6 +36,13 @@ def write_keys(data: Array, starts: Array, ends: Array, block: int, keys: Array)
         keys[t] = key_of(data, starts[t], ends[t], block)
 
 
+@kernel
+def write_keys_by_block(data: Array, ends: Array, blocks: Array, keys: Array) -> None:
+    """For names that lie end to end, each in a block of its own."""
+    for t in range(len(keys)):
+        keys[t] = key_of(data, ends[t], ends[t + 1], np.int64(blocks[t]))
+
+
 @inline
 def _home(key: int, slots: Array) -> np.uint64:
     """From the key's high bits, so that moving to a larger table writes it in order."""

@@ -27,6 +27,8 @@ class Mark:
     role: Role
     name: str
     version: str
+    token: str = field(default_factory=lambda: os.urandom(8).hex(), repr=False)
+    """Tells definitions apart, and stays the same in the copies that a cluster's workers get."""
 
 
 imported: dict[str, Callable[..., Any]] = {}
@@ -83,6 +85,9 @@ class Plugin:
     def mark(self) -> Mark:
         mark: Mark = self.target._maxent  # type: ignore[attr-defined]
         return mark
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Plugin) and (self.mark, self.options) == (other.mark, other.options)
 
     @cached_property
     def call(self) -> Callable[..., Any]:

@@ -20,6 +20,12 @@ class LabelCounts:
     frequencies: Array  # Documents with each predicate, counted once for each of their labels.
     label_sizes: Array
 
+    @staticmethod
+    def of(predicates: Array, labels: Array, counts: Array, size: int, label_sizes: Array) -> "LabelCounts":
+        return LabelCounts(
+            predicates, labels, counts, np.bincount(predicates, counts, size), label_sizes.astype(np.float64)
+        )
+
     @property
     def documents(self) -> float:
         return float(self.label_sizes.sum())

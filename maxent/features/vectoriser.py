@@ -71,6 +71,10 @@ class Vectoriser:
         table.intern(self.keys(), np.empty(len(self.names), np.uint32))
         return table
 
+    def __getstate__(self) -> dict[str, object]:
+        """The table is larger than the names, and quicker to build than to send."""
+        return {key: value for key, value in vars(self).items() if key != "table"}
+
     def name(self, column: int) -> str:
         if column == len(self.names):
             return BIAS

@@ -1,5 +1,6 @@
 """The sparse matrix that kernels read: compressed rows, with fixed dtypes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -56,6 +57,15 @@ class SparseRows:
 
     def take(self, rows: Array) -> "SparseRows":
         return SparseRows.from_scipy(self.to_scipy()[rows])
+
+    @staticmethod
+    def stacked(parts: Sequence["SparseRows"]) -> "SparseRows":
+        indptr = offsets(np.concatenate([np.diff(part.indptr) for part in parts]))
+        indices, values = (
+            np.concatenate([part.indices for part in parts]),
+            np.concatenate([part.values for part in parts]),
+        )
+        return SparseRows(indptr, indices, values, parts[0].columns)
 
     def to_scipy(self) -> Any:
         from scipy.sparse import csr_array

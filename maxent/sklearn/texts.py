@@ -43,12 +43,15 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         class_weight: str | dict[Any, float] | None = None,
         threads: int | None = None,
         seed: int | None = None,
+        storage: str | None = None,
+        scheduler: str | None = None,
     ) -> None:
         self.features, self.plugins, self.text, self.candidates = features, plugins, text, candidates
         self.weighting, self.min_count, self.select = weighting, min_count, select
         self.solver, self.l1, self.l2, self.tol, self.max_iter = solver, l1, l2, tol, max_iter
         self.bias, self.pairs, self.calibrate, self.precision = bias, pairs, calibrate, precision
         self.blend, self.class_weight, self.threads, self.seed = blend, class_weight, threads, seed
+        self.storage, self.scheduler = storage, scheduler
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` has a class for each document, or is a 0/1 matrix of documents × classes."""

@@ -1,6 +1,7 @@
 """Blocks of training rows, and the sums over one block from which a problem is made."""
 
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -18,8 +19,13 @@ R = TypeVar("R")
 class Rows(Protocol):
     """Training rows, wherever they are kept: one block in memory, shards on disk, or blocks on a cluster."""
 
-    def map(self, function: Callable[..., R], *args: Any) -> Iterator[R]:
-        """function(block, *args) for every block, always in the same order."""
+    def total(self, function: Callable[..., R], *args: Any, combine: Callable[[R, R], R] = operator.iadd) -> R:
+        """function(block, *args) for every block, combined in a fixed order."""
+
+
+def add_each(left: tuple[Any, ...], right: tuple[Any, ...]) -> Any:
+    """Combines results that are tuples of sums."""
+    return tuple(map(operator.iadd, left, right))
 
 
 class Loss(NamedTuple):
@@ -48,14 +54,15 @@ class Block:
     joint: SparseRows | None = None  # (rows·labels) × joint features: row i·labels + k holds f(x_i, k)
     candidates: Array | None = None  # bool, rows × labels: the labels that a row may take
     threads: int = 1
+    remembers: bool = True  # Whether it keeps rows × labels arrays between calls. A shard on disk does not.
     _remembered: dict[int, Array] = field(default_factory=dict, init=False, repr=False)
     _sums: dict[tuple[str, int], Array] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.truth)
 
-    def map(self, function: Callable[..., R], *args: Any) -> Iterator[R]:
-        yield function(self, *args)
+    def total(self, function: Callable[..., R], *args: Any, combine: Callable[[R, R], R] = operator.iadd) -> R:
+        return function(self, *args)
 
     @property
     def joint_size(self) -> int:
@@ -100,16 +107,16 @@ class Block:
         return self._remember(stamp, self.predict(pairs, weights)[0]) if found is None else found
 
     def _remember(self, stamp: int, probabilities: Array) -> Array:
-        self._remembered.clear()
-        self._remembered[stamp] = probabilities
+        if self.remembers:
+            self._remembered.clear()
+            self._remembered[stamp] = probabilities
         return probabilities
 
     def feature_sums(self, pairs: Pairs) -> Array:
         """f#(x_i, k) = Σ_j f_j(x_i, k), as rows × labels."""
         key = (pairs.kind, pairs.size)
-        if key not in self._sums:
-            self._sums[key] = self.scores(pairs, np.ones(pairs.size + self.joint_size))
-        return self._sums[key]
+        sums = self._sums[key] if key in self._sums else self.scores(pairs, np.ones(pairs.size + self.joint_size))
+        return self._sums.setdefault(key, sums) if self.remembers else sums
 
     def excess(self, pairs: Pairs, distributions: Array) -> Array:
         """Expected counts under `distributions`, less the observed counts."""
@@ -160,10 +167,10 @@ class Block:
             _add_moments(*self.joint.arrays, shares, moments[self.matrix.columns :])
         return moments
 
-    def squared_lengths(self) -> tuple[float, float]:
+    def squared_lengths(self) -> Array:
         """Σ s_i·‖x_i‖² with the joint features averaged over labels, and the number of rows."""
-        labels = 1 if self.joint is None else len(self.joint) // len(self)
-        return float(self.moments(labels)[:, 2].sum()), len(self)
+        labels = 1 if self.joint is None else len(self.joint) // max(len(self), 1)
+        return np.array([self.moments(labels)[:, 2].sum(), len(self)])
 
     def least_value(self) -> float:
         return min(float(rows.values.min(initial=0)) for rows in (self.matrix, self.joint) if rows is not None)

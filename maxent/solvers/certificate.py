@@ -7,7 +7,7 @@ import numpy as np
 
 from maxent.kernels.jit import Array
 from maxent.kernels.pairs import Pairs
-from maxent.solvers.blocks import Block
+from maxent.solvers.blocks import Block, add_each
 from maxent.solvers.folding import keep_columns
 from maxent.solvers.problem import Problem
 
@@ -36,12 +36,7 @@ class Certificate:
 
 
 def certificate(problem: Problem, weights: Array) -> Certificate:
-    parts = problem.rows.map(_measure, problem.pairs, weights)
-    (loss, entropy, mass), excess, curvatures = next(parts)
-    for (more_loss, more_entropy, more_mass), more_excess, more_curvatures in parts:
-        loss, entropy, mass = loss + more_loss, entropy + more_entropy, mass + more_mass
-        excess += more_excess
-        curvatures += more_curvatures
+    loss, entropy, mass, excess, curvatures = problem.rows.total(_measure, problem.pairs, weights, combine=add_each)
     worst = _largest(excess, _CONSTRAINTS)
     observed = problem.total(_observed, worst)
     imbalances = [
@@ -58,13 +53,13 @@ def _largest(values: Array, count: int) -> Array:
     return np.sort(large[np.argsort(-np.abs(values[large]), kind="stable")[:count]])
 
 
-def _measure(block: Block, pairs: Pairs, weights: Array) -> tuple[tuple[float, float, float], Array, Array]:
+def _measure(block: Block, pairs: Pairs, weights: Array) -> tuple[float, float, float, Array, Array]:
     probabilities, losses = block.predict(pairs, weights)
     sums = float((losses * block.row_weights).sum()), block.entropy_of(probabilities), float(block.row_weights.sum())
     spreads = block.row_weights * (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / pairs.labels
     curvatures = np.zeros(pairs.predicates)
     Pairs(pairs.predicates, 1).add_counts(block.matrix.with_values(block.matrix.values**2), spreads, curvatures, 1)
-    return sums, block.excess(pairs, probabilities), curvatures
+    return *sums, block.excess(pairs, probabilities), curvatures
 
 
 def _observed(block: Block, pairs: Pairs, positions: Array) -> Array:

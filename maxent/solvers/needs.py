@@ -23,7 +23,7 @@ def gaussian_prior(problem: Problem) -> str | None:
 
 def non_negative(problem: Problem) -> str | None:
     """no negative values"""
-    least = min(problem.rows.map(Block.least_value))
+    least = problem.rows.total(Block.least_value, combine=min)
     return f"needs non-negative feature values, but one is {least:g}. Use 'lbfgs'" if least < 0 else None
 
 

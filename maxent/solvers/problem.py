@@ -7,15 +7,15 @@ F(w)     = Σ_i s_i·−log p(y_i | x_i) + penalty(w)
 import operator
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from maxent.kernels.jit import Array
 from maxent.kernels.pairs import Pairs
-from maxent.solvers.blocks import Block, Loss, Rows
+from maxent.solvers.blocks import Block, Rows, add_each
 from maxent.solvers.penalty import Penalty
 from maxent.solvers.vectors import dot
 
@@ -63,14 +63,14 @@ class Problem:
 
     def total(self, function: Callable[..., Any], *args: Any) -> Any:
         """Σ function(block, pairs, *args) over the blocks of rows."""
-        return reduce(operator.iadd, self.rows.map(function, self.pairs, *args))
+        return self.rows.total(function, self.pairs, *args)
 
     def dot(self, left: Array, right: Array) -> float:
         return dot(left, right, self.threads)
 
     def at(self, weights: Array) -> Point:
         stamp = secrets.randbits(63)
-        loss, gradient, mistakes = reduce(_add_losses, self.rows.map(Block.loss, self.pairs, weights, stamp))
+        loss, gradient, mistakes = self.rows.total(Block.loss, self.pairs, weights, stamp, combine=add_each)
         penalty, gap = self.penalty.apply(weights, gradient, self.threads)
         objective = loss + penalty
         if self.penalty.l2:
@@ -132,7 +132,7 @@ class Problem:
     @cached_property
     def moments(self) -> Array:
         """Σ s·x, Σ s·|x| and Σ s·x² for each predicate, then each joint feature."""
-        moments: Array = reduce(operator.iadd, self.rows.map(Block.moments, self.pairs.labels))
+        moments: Array = self.rows.total(Block.moments, self.pairs.labels)
         return moments
 
     def per_weight(self, per_column: Array) -> Array:
@@ -162,12 +162,9 @@ class Problem:
         """Whether, with no penalty, a predicate of one sign lowers F for ever because it never occurs with a label."""
         sums, sizes, _ = self.moments[: self.pairs.predicates].T
         one_signed = (np.abs(sums) == sizes) & (sizes > 0)
-        seen, possible = (reduce(operator.add, self.rows.map(count, self.pairs.labels)) for count in _LABEL_COUNTS)
+        seen, possible = (self.rows.total(count, self.pairs.labels, combine=operator.add) for count in _LABEL_COUNTS)
         seen, possible = (np.diff(table.tocsr().indptr) for table in (seen, possible))
         return bool((one_signed & (seen < np.where(possible > 0, possible, self.pairs.labels))).any())
-
-    def with_penalty(self, penalty: Penalty) -> "Problem":
-        return replace(self, penalty=penalty)
 
 
 def _candidate_pairs(block: Block, labels: int) -> Any:
@@ -180,10 +177,6 @@ def _candidate_pairs(block: Block, labels: int) -> Any:
 
 
 _LABEL_COUNTS = (Block.seen_pairs, _candidate_pairs)
-
-
-def _add_losses(left: Loss, right: Loss) -> Loss:
-    return Loss(left.value + right.value, operator.iadd(left.gradient, right.gradient), left.mistakes + right.mistakes)
 
 
 def _bounded(weights: Array, objective: float, gap: float, gradient: Array, stamp: int) -> Point:

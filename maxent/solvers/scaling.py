@@ -51,7 +51,7 @@ def scaling_step(problem: Problem, weights: Array, expected: Array, masses: Arra
 
 def largest_feature_sum(problem: Problem) -> float:
     """The most that f#(x, y) = Σ_j f_j(x, y) reaches."""
-    return max(problem.rows.map(_largest_feature_sum, problem.pairs))
+    return problem.rows.total(_largest_feature_sum, problem.pairs, combine=max)
 
 
 def _largest_feature_sum(block: Block, pairs: Pairs) -> float:

@@ -3,7 +3,6 @@
 import operator
 import time
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
 import numpy as np
 
@@ -40,7 +39,7 @@ def choose_pairs(kind: str, rows: Rows, predicates: int, labels: int) -> Pairs:
         kind = "reference" if labels == 2 else "all" if predicates * labels <= limits.ALL_PAIRS else "observed"
     if kind != "observed":
         return Pairs(predicates, labels, first=int(kind == "reference"))
-    return Pairs.listed(reduce(operator.add, rows.map(Block.seen_pairs, labels)))
+    return Pairs.listed(rows.total(Block.seen_pairs, labels, combine=operator.add))
 
 
 def solve(problem: Problem, solver_name: str, max_iter: int, start: Array | None = None) -> Result:

@@ -1,17 +1,16 @@
 """Labelled documents with their extracted features, from which any number of models can be fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from maxent.corpus.labels import warn_of_look_alikes
 from maxent.corpus.options import as_names
 from maxent.errors import MaxentError, SettingError
-from maxent.features.batch import Batch
 from maxent.features.builtin.columns import numbers_in
 from maxent.features.custom import Candidates
 from maxent.features.documents import Documents, as_documents
@@ -21,6 +20,8 @@ from maxent.kernels.threads import thread_count
 from maxent.model.truth import labelled_documents
 from maxent.settings import Settings
 from maxent.training.targets import Targets, checked_row_weights, targets_of
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,8 @@ class Dataset:
     """Row weights that came as numbers, and not as the name of a column."""
     groups: Array | None = None
     """Rows that share a value are never split between fitting and held-out rows."""
-    _masks: list[tuple[Candidates, Array]] = field(default_factory=list, repr=False)
-    _lock: Lock = field(default_factory=Lock, repr=False)
+    _kept: list[tuple[object, Any]] = field(default_factory=list, init=False, repr=False)
+    _lock: Lock = field(default_factory=Lock, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.documents)
@@ -58,12 +59,16 @@ class Dataset:
             raise SettingError(str(error), ("row_weights",)) from None
         return checked_row_weights(numbers, len(self))
 
-    def candidate_mask(self, candidates: Candidates) -> Array:
+    def kept(self, key: object, compute: Callable[[], T]) -> T:
+        """Work that every fit on this dataset shares. Keys are compared for equality, and need no hash."""
         with self._lock:
-            if not any(known == candidates for known, _ in self._masks):
-                masks = [candidates.mask(Batch(self.documents[rows])) for rows in self.documents.batches()]
-                self._masks.append((candidates, np.concatenate(masks)))
-            return next(mask for known, mask in self._masks if known == candidates)
+            if not any(known == key for known, _ in self._kept):
+                self._kept.append((key, compute()))
+            value: T = next(value for known, value in self._kept if known == key)
+            return value
+
+    def candidate_mask(self, candidates: Candidates) -> Array:
+        return self.kept(candidates, lambda: candidates.mask_of(self.documents))
 
 
 def dataset_of(source: Any, labels: Any, settings: Settings, text: str | Sequence[str] | None = None) -> Dataset:

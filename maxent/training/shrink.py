@@ -40,13 +40,19 @@ def shrink(model: Model, size: int | str, source: Any = None, labels: Any = None
     budget, dataset = bytes_in(size), None if source is None else dataset_for(model, source, labels)
     if dataset and (unknown := set(dataset.targets.labels) - set(model.labels)):
         raise MaxentError(f"The data has the label '{unknown.pop()}', which the model lacks. Update it, then shrink.")
-    scorer, worths, costs = _ranked(model)
-    allowance, best, least = float(budget), None, budget
+    scorer, worths = _worths(model)
+    order = np.argsort(-worths, kind="stable")[: np.count_nonzero(worths)]
+    step = _step(scorer, scorer.weights[order[: int(budget / _WEIGHT_BYTES) + 1]])
+    order = order[np.abs(scorer.weights[order]) > step / 2]
+    costs = np.full(len(order), _WEIGHT_BYTES)
+    costs[np.unique(scorer.pairs.locate(order)[0], return_index=True)[1]] += _PREDICATE_BYTES
+    costs, allowance, best, least = np.cumsum(costs), float(budget), None, budget
     with progress.task("Shrinking") as advance:
         for _ in range(_ATTEMPTS):
-            count = int(np.searchsorted(costs, allowance))
-            small = _pruned(scorer, worths > np.sort(worths)[::-1][count] if count < len(costs) else worths > 0)
-            candidate = _rounded(model, _refitted(model, small, dataset) if dataset else small)
+            count, kept = int(np.searchsorted(costs, allowance)), np.zeros(len(worths), bool)
+            kept[order[:count]] = True
+            small = _pruned(scorer, kept)
+            candidate = _rounded(model, _refitted(model, small, dataset) if dataset else small, step)
             least = len(to_bytes(candidate))
             advance(note=f"{least:,} bytes")
             if least <= budget:
@@ -63,9 +69,8 @@ def shrink(model: Model, size: int | str, source: Any = None, labels: Any = None
     return best
 
 
-def _ranked(model: Model) -> tuple[Scorer, Array, Array]:
-    """The scorer with each predicate's weights centred, each weight's worth for its bytes, and the running cost of
-    keeping weights from the worthiest down."""
+def _worths(model: Model) -> tuple[Scorer, Array]:
+    """The scorer with each predicate's weights centred, and what dropping each weight would cost."""
     scorer = model.scorer
     pairs, weights = scorer.pairs, scorer.weights.copy()
     if pairs.kind == "all" and not model.multilabel:
@@ -77,11 +82,16 @@ def _ranked(model: Model) -> tuple[Scorer, Array, Array]:
     losses = weights[: pairs.size] ** 2 * pairs.repeat(curvatures + np.float32(1e-12))
     if scorer.vectoriser.bias:
         losses[pairs.repeat(np.arange(pairs.predicates) == pairs.predicates - 1)] = np.inf
-    owners = pairs.repeat(np.arange(pairs.predicates, dtype=np.int32))
-    order = np.argsort(-losses, kind="stable")[: np.count_nonzero(losses)]
-    costs = np.full(len(order), _WEIGHT_BYTES)
-    costs[np.unique(owners[order], return_index=True)[1]] += _PREDICATE_BYTES
-    return replace(scorer, weights=weights), losses, np.cumsum(costs)
+    return replace(scorer, weights=weights), losses
+
+
+def _step(scorer: Scorer, likely_kept: Array) -> float:
+    if _has_measured_values(scorer):
+        # A weight on a value in the thousands must not move by as much as one on a word.
+        return float(np.float32(np.abs(scorer.weights).max() / 30_000)) or 1.0
+    return (
+        float(np.float32(_STEP * np.sqrt(np.square(likely_kept, dtype=np.float64).mean()))) if len(likely_kept) else 1.0
+    )
 
 
 def _pruned(scorer: Scorer, kept: Array) -> Scorer:
@@ -111,13 +121,8 @@ def _refitted(model: Model, scorer: Scorer, dataset: Dataset) -> Scorer:
     return design.scorer(pairs, weights)
 
 
-def _rounded(model: Model, scorer: Scorer) -> Model:
+def _rounded(model: Model, scorer: Scorer, step: float) -> Model:
     """Exactly as its file will hold it. Scales keep four significant bits."""
-    crossed = scorer.weights[: scorer.pairs.size]
-    step = float(np.float32(_STEP * np.sqrt(np.mean(np.square(crossed, dtype=np.float64))))) if crossed.any() else 1e-3
-    if _has_measured_values(scorer):
-        # A weight on a value in the thousands must not move by as much as one on a word.
-        step = min(step, float(np.float32(np.abs(scorer.weights).max() / 30_000))) or step
     weights = np.rint(scorer.weights / np.float32(step)) * np.float32(step)
     scales = ((scorer.vectoriser.scales.astype(np.float16).view(np.uint16) + 0x40) & 0xFF80).view(np.float16)
     scorer = replace(scorer, vectoriser=replace(scorer.vectoriser, scales=scales.astype(np.float32)), weights=weights)

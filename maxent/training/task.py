@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maxent import progress
-from maxent.errors import MaxentError, SettingError
+from maxent.errors import SettingError
 from maxent.kernels.jit import Array
 from maxent.kernels.pairs import Pairs
 from maxent.kernels.threads import spread
@@ -125,27 +125,17 @@ def weights_of_rows(design: Design, settings: Settings, rows: Array) -> Array:
 
 
 def task_for(design: Design, settings: Settings, rows: Array, threads: int) -> Task:
-    dataset, inputs = design.dataset, design.inputs(rows, threads)
-    truth, labels, row_weights = (
-        dataset.targets.truth[rows],
-        dataset.targets.labels,
-        weights_of_rows(design, settings, rows),
-    )
-    if dataset.targets.multilabel:
-        if settings.pairs not in ("auto", "all"):
-            raise SettingError("with several labels a row, every label has its own weights. Remove pairs.", ("pairs",))
-        if isinstance(settings.class_weights, dict):
-            raise SettingError("with several labels a row, class_weights can only be balanced.", ("class_weights",))
-        pairs = Pairs(inputs.matrix.columns, len(labels))
-        require_memory(16 * pairs.size, f"Training {pairs.size:,} weights", "Use fewer features (min_count, select).")
-        block = Block(inputs.matrix, np.zeros(len(rows), np.int64), row_weights, threads=threads)
-        return MultilabelTask(block, pairs, 0, settings, threads, truth)
-    if inputs.candidates is not None and not (allowed := inputs.candidates[np.arange(len(rows)), truth]).all():
-        row = rows[allowed.argmin()]
-        raise MaxentError(
-            f"Row {dataset.documents.row_numbers[row]} has the label '{labels[dataset.targets.truth[row]]}', which "
-            f"'{settings.candidates.mark.name}' does not give as one of its candidates."
-        )
-    block = Block(inputs.matrix, truth, row_weights, inputs.joint, inputs.candidates, threads)
-    pairs = choose_pairs(settings.pairs, block, block.matrix.columns, len(labels))
-    return Task(block, pairs, block.joint_size, settings, threads)
+    targets, row_weights = design.dataset.targets, weights_of_rows(design, settings, rows)
+    truth, labels, predicates = targets.truth[rows], len(targets.labels), design.features.vectoriser.columns
+    if not targets.multilabel:
+        blocks, joint = design.blocks(rows, truth, row_weights, threads), design.joint
+        pairs = choose_pairs(settings.pairs, blocks, predicates, labels)
+        return Task(blocks, pairs, joint.vectoriser.columns if joint else 0, settings, threads)
+    if settings.pairs not in ("auto", "all"):
+        raise SettingError("with several labels a row, every label has its own weights. Remove pairs.", ("pairs",))
+    if isinstance(settings.class_weights, dict):
+        raise SettingError("with several labels a row, class_weights can only be balanced.", ("class_weights",))
+    pairs = Pairs(predicates, labels)
+    require_memory(16 * pairs.size, f"Training {pairs.size:,} weights", "Use fewer features (min_count, select).")
+    block = Block(design.inputs(rows, threads).matrix, np.zeros(len(rows), np.int64), row_weights, threads=threads)
+    return MultilabelTask(block, pairs, 0, settings, threads, truth)

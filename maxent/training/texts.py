@@ -1,11 +1,14 @@
 """`maxent.train`: from labelled documents to a model."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
+from maxent.corpus.options import Reading
+from maxent.errors import MaxentError
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import thread_count
 from maxent.model.decisions import Decisions
@@ -48,15 +51,47 @@ def train(documents: Any, labels: Any = None, /, *, text: str | Sequence[str] | 
     """Train on a corpus, or on documents and their labels. The keywords are the keys of a config file.
 
     Documents are strings, dicts, or a pandas, Polars or Arrow column or table. `text` names the text columns of dicts
-    or a table, if they are not called "text".
+    or a table, if they are not called "text". Paths are read as by `read_corpus`, and take its keywords too. `client`
+    is a Dask client whose workers then share the rows, and read the files if there are several.
     """
-    if labels is None and not hasattr(documents, "multilabel"):
-        labels = keywords.pop("labels", None)
-    settings = Settings.of(keywords).resolved()
+    keywords = with_client(keywords)
+    if labels is None and _are_paths(documents, plain_strings=keywords.get("scheduler") is not None):
+        options = {field.name: keywords.pop(field.name) for field in fields(Reading) if field.name in keywords}
+        settings = Settings.of(keywords).resolved()
+        documents, text = read_for_training(documents, Reading(text=text, **options), settings), None  # type: ignore[arg-type]
+    else:
+        if labels is None and not hasattr(documents, "multilabel"):
+            labels = keywords.pop("labels", None)
+        settings = Settings.of(keywords).resolved()
     model = fit_rows(dataset_of(documents, labels, settings, text), settings).model
     warn_of(model.training.status, model.training.solver)
     warn_if_no_promise(model.training.abstention)
     return model
+
+
+def with_client(keywords: dict[str, Any]) -> dict[str, Any]:
+    """`client=` is Python's name for the key `scheduler`."""
+    others = {key: value for key, value in keywords.items() if key != "client"}
+    if keywords.get("client") is not None and others.get("scheduler") is not None:
+        raise MaxentError("Give either client or scheduler, not both.")
+    return others if keywords.get("client") is None else others | {"scheduler": keywords["client"]}
+
+
+def _are_paths(given: Any, plain_strings: bool) -> bool:
+    kinds = str | os.PathLike if plain_strings else os.PathLike
+    parts = given if isinstance(given, list | tuple) else [given]
+    return bool(parts) and all(isinstance(part, kinds) for part in parts)
+
+
+def read_for_training(source: Any, reading: Reading, settings: Settings) -> Any:
+    """A corpus, left on the workers that read it if there is a cluster."""
+    from maxent.corpus.reading import read_whole
+
+    if settings.scheduler is None:
+        return read_whole(source, reading)
+    from maxent.training.large.files import read_on_cluster
+
+    return read_on_cluster(source, reading, settings.scheduler)
 
 
 def fit_rows(dataset: Dataset, settings: Settings, rows: Array | None = None, after: Fit | None = None) -> Fit:
@@ -71,7 +106,7 @@ def fit_rows(dataset: Dataset, settings: Settings, rows: Array | None = None, af
     rows = np.flatnonzero(row_weights) if rows is None else np.sort(rows[row_weights[rows] > 0])
     design = after.design if after else design_for(dataset, settings, rows)
     wishes = Wishes.of(settings, dataset.targets.multilabel)
-    tuner = Tuner(dataset, settings, rows, wishes, threads)
+    tuner = Tuner(design, settings, rows, wishes, threads)
     try:
         tuning = tuner.run() if wishes else Tuning(wishes.l2)
         task = after.task_like(settings, threads) if after else task_for(design, settings, rows, threads)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from maxent import progress
-from maxent.corpus.splits import Split, duplicate_groups, stratified_folds
+from maxent.corpus.splits import Split, held_out, stratified_folds
 from maxent.errors import SettingError
 from maxent.kernels.jit import Array
 from maxent.kernels.pairs import Pairs
@@ -79,7 +79,7 @@ class Tuning:
 
 def usual_l2(task: Task) -> float:
     """The middle of the path. Scaling every feature by c calls for c² times the l2."""
-    squares, mass = np.sum(list(task.rows.map(Block.squared_lengths)), axis=0)
+    squares, mass = task.rows.total(Block.squared_lengths)
     return float(f"{max(squares / mass, 1e-12) / (40 if task.pairs.labels > 2 else 20):.1g}")
 
 
@@ -139,7 +139,8 @@ class _Trial:
 
 
 class Tuner:
-    def __init__(self, dataset: Dataset, settings: Settings, rows: Array, wishes: Wishes, threads: int) -> None:
+    def __init__(self, design: Design, settings: Settings, rows: Array, wishes: Wishes, threads: int) -> None:
+        self._design, dataset = design, design.dataset
         self._dataset, self._settings, self._rows, self._wishes, self._threads = (
             dataset,
             settings,
@@ -173,12 +174,8 @@ class Tuner:
     @cached_property
     def _groups(self) -> Array:
         """Of the training rows. A text that was on both sides of a split would flatter the weakest penalty."""
-        documents = self._dataset.documents
-        if self._dataset.groups is not None:
-            return np.asarray(self._dataset.groups[self._rows])
-        if documents.are_strings or documents.text:
-            return duplicate_groups(documents[self._rows].texts())
-        return np.arange(len(self._rows))
+        given = self._dataset.groups
+        return np.asarray((self._design.text_keys() if given is None else given)[self._rows])
 
     def _splits(self) -> list[Split]:
         truth, seed = self._dataset.targets.truth[self._rows], self._settings.seed
@@ -186,9 +183,12 @@ class Tuner:
         if self._independent < _FEWEST_GROUPS:
             return []
         strata = truth.argmax(axis=1) if truth.ndim == 2 else truth
-        count = max(_FOLDS, len(truth) // _MOST_ROWS)
-        folds = stratified_folds(strata, min(count, 20), groups=self._groups, seed=seed, warn=False)
-        wanted = min(math.ceil(_ENOUGH_ROWS * len(folds) / len(truth)), len(folds))
+        if len(truth) >= _FOLDS * _ENOUGH_ROWS:
+            share = min(1 / _FOLDS, _MOST_ROWS / len(truth))
+            folds = held_out(strata, share, groups=self._groups, seed=seed, warn=False)
+        else:
+            folds = stratified_folds(strata, _FOLDS, groups=self._groups, seed=seed, warn=False)
+        wanted = math.ceil(_ENOUGH_ROWS * _FOLDS / len(truth))
         return [Split(self._rows[fold.train], self._rows[fold.test]) for fold in folds[:wanted]]
 
     def _prepare(self, splits: list[Split]) -> bool:

@@ -1,0 +1,1 @@
+"""Corpora in shards: on this machine's disk, or on the workers of a Dask cluster."""

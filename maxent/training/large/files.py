@@ -1,0 +1,126 @@
+"""A corpus of many files, each read by a worker. Only the labels come to this machine."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maxent.corpus.labels import warn_of_look_alikes
+from maxent.corpus.messages import listed, warn
+from maxent.corpus.options import Reading
+from maxent.errors import MaxentError
+from maxent.features.documents import Documents, as_documents
+from maxent.kernels.jit import Array
+from maxent.kernels.sparse import cut, offsets
+from maxent.training.large.cluster import ClusterShards, client_for, workers_of
+from maxent.training.large.shard import Shard, shards_of
+from maxent.training.large.shards import LocalShards
+from maxent.training.large.store import Store
+
+
+@dataclass(frozen=True, eq=False)
+class RemoteDocuments(Documents):
+    """`items` is the store that holds them. Rows and columns are fetched when asked for."""
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(self[np.arange(1)].columns)
+
+    def __getitem__(self, rows: slice | Array) -> Documents:
+        import pyarrow as pa
+
+        chosen = np.arange(len(self))[rows]
+        positions, own = self.items.split(chosen)
+        table = pa.concat_tables(self.items.shards.each(_rows, own=own), promote_options="permissive")
+        return Documents(table.take(np.argsort(np.concatenate(positions))), self.text, self.row_numbers[chosen])
+
+    def column(self, name: str) -> list[Any]:
+        return [cell for cells in self.items.shards.each(_column, self.require(name)) for cell in cells]
+
+
+def _rows(shard: Shard, rows: Array) -> Any:
+    return shard.documents[rows].items
+
+
+def _column(shard: Shard, name: str) -> list[Any]:
+    return shard.documents.column(name)
+
+
+@dataclass(frozen=True, eq=False)
+class RemoteCorpus:
+    """What training and its summary need of a Corpus."""
+
+    documents: RemoteDocuments
+    labels: list[Any] = field(repr=False)
+    label: str
+    multilabel: bool
+    notes: tuple[str, ...]
+    source: str
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+@dataclass(frozen=True)
+class _Report:
+    """What a worker found in one file."""
+
+    path: str
+    columns: tuple[str, ...]
+    text: tuple[str, ...]
+    label: str
+    multilabel: bool
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def _read(recipe: tuple[Sequence[Path], Reading], threads: int) -> LocalShards:
+    from maxent.corpus.reading import read_part
+
+    shards = []
+    for path in recipe[0]:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            corpus = read_part(path, recipe[1])
+        said = tuple(str(each.message) for each in caught)
+        columns = tuple(sorted(corpus.table.column_names))
+        report = _Report(str(path), columns, corpus.text, corpus.label, corpus.multilabel, corpus.notes, said)
+        shards += [
+            replace(each, report=report) for each in shards_of(as_documents(corpus), threads, corpus.labels).items
+        ]
+    return LocalShards(shards, threads)
+
+
+def _found(shard: Shard) -> tuple[_Report, Sequence[Any]]:
+    return shard.report, shard.labels
+
+
+def read_on_cluster(source: Any, reading: Reading, scheduler: Any) -> Any:
+    """Workers must see the files at the same paths. A source that is not several tables is read here."""
+    from maxent.corpus.reading import read_whole
+    from maxent.corpus.sources import describe, table_files
+
+    if len(paths := [path.resolve() for path in table_files(source, reading)]) < 2:
+        return read_whole(source, reading)
+    client, ends = client_for(scheduler), offsets(np.array([path.stat().st_size + 1 for path in paths]))
+    shares = cut(ends, -(-int(ends[-1]) // len(workers_of(client))))
+    shards = ClusterShards.made_by(client, _read, [(paths[first:last], reading) for first, last in shares])
+    found = list(shards.each(_found))
+    reports, labels = list(dict.fromkeys(report for report, _ in found)), [label for _, some in found for label in some]
+    first, name = reports[0], describe(source)
+    for report in reports:
+        if (report.columns, report.text, report.label) != (first.columns, first.text, first.label):
+            raise MaxentError(
+                f"{report.path} has the columns {listed(report.columns)}, and {first.path} has "
+                f"{listed(first.columns)}. On a cluster, every file needs the same columns, text and label."
+            )
+        for message in report.warnings:
+            warn(message)
+    if not (multilabel := any(report.multilabel for report in reports)):
+        warn_of_look_alikes(set(labels), name)
+    documents = RemoteDocuments(Store(shards), first.text, np.arange(1, len(labels) + 1))
+    notes = tuple(dict.fromkeys(note for report in reports for note in report.notes))
+    return RemoteCorpus(documents, labels, first.label, multilabel, notes, name)

@@ -1,0 +1,91 @@
+"""One shard of documents, and what is asked of it. Its features are kept on disk."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from maxent.features.custom import Candidates
+from maxent.features.documents import Documents
+from maxent.features.extraction import Extraction
+from maxent.features.fitting import Memberships, attached
+from maxent.features.vectoriser import Vectoriser
+from maxent.kernels.jit import Array
+from maxent.kernels.sparse import SparseRows, cut, offsets
+from maxent.model.scorer import Inputs
+from maxent.solvers.blocks import Block
+from maxent.spill import spilled
+from maxent.training.inputs import inputs_of
+from maxent.training.large.shards import LocalShards
+
+# The text in one shard, counting 24 more for each row. Extracting it takes some tens of times as much memory.
+CHARACTERS = 2**23
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    documents: Documents
+    threads: int
+    labels: Sequence[Any] = ()
+    """As they were read, where a worker read the shard."""
+    report: Any = None
+    _extractions: dict[int, Extraction] = field(default_factory=dict, init=False, repr=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A shard that moves leaves its features behind. Arrow would pickle a slice with all of its table."""
+        return Shard, (self.documents[np.arange(len(self.documents))], self.threads, self.labels, self.report)
+
+    def extraction(self, rows_each: int) -> Extraction:
+        return self._extractions.setdefault(
+            rows_each, Extraction(self.documents, self.threads, rows_each, on_disk=True)
+        )
+
+
+def shards_of(documents: Documents, threads: int, labels: Sequence[Any] = ()) -> LocalShards:
+    parts = (slice(*span) for span in cut(offsets(documents.sizes() + 24), CHARACTERS))
+    return LocalShards([Shard(documents[rows], threads, labels[rows]) for rows in parts], threads)
+
+
+def row_count(shard: Shard) -> int:
+    return len(shard.documents)
+
+
+def label_counts(shard: Shard, members: Memberships, vectoriser: Vectoriser) -> Any:
+    """A SciPy matrix of labels × predicates."""
+    from scipy.sparse import csr_array
+
+    found = attached(vectoriser, shard.extraction(1)).label_counts(members)
+    indptr = np.searchsorted(found.labels, np.arange(len(members.edges))).astype(np.int32)
+    shape = (len(members.edges) - 1, len(vectoriser.names))
+    return csr_array((found.counts, found.predicates.astype(np.int32), indptr), shape=shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """A design, without the dataset that it was fitted on."""
+
+    vectoriser: Vectoriser
+    joint: Vectoriser | None
+    candidates: Candidates | None
+
+
+def inputs(shard: Shard, rows: Array, recipe: Recipe) -> Inputs:
+    features = attached(recipe.vectoriser, shard.extraction(1))
+    joint = attached(recipe.joint, shard.extraction(recipe.joint.rows_each)) if recipe.joint else None
+    mask = recipe.candidates.mask_of(shard.documents[rows]) if recipe.candidates else None
+    return inputs_of(features, joint, mask, rows, shard.threads)
+
+
+def block(shard: Shard, own: tuple[Array, Array, Array], recipe: Recipe) -> Block:
+    rows, truth, row_weights = own
+    found = inputs(shard, rows, recipe)
+    if recipe.candidates and found.candidates is not None:
+        recipe.candidates.require_among(found.candidates, truth, shard.documents.row_numbers[rows])
+    groups = [found.matrix.arrays, (truth, row_weights), found.joint.arrays if found.joint is not None else ()]
+    arrays = spilled(
+        *(array for group in groups for array in group), *([] if found.candidates is None else [found.candidates])
+    )
+    joint = None if found.joint is None else SparseRows(arrays[5], arrays[6], arrays[7], found.joint.columns)
+    matrix = SparseRows(arrays[0], arrays[1], arrays[2], found.matrix.columns)
+    return Block(matrix, arrays[3], arrays[4], joint, None if found.candidates is None else arrays[-1], remembers=False)

@@ -1,0 +1,101 @@
+"""A dataset's features in shards, behind the same calls as features in memory."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from maxent import progress
+from maxent.features.documents import Documents
+from maxent.features.duplicates import text_keys
+from maxent.features.fitting import Features, Memberships, without_lone_phrases
+from maxent.features.function import Function
+from maxent.features.statistics import LabelCounts
+from maxent.features.vectoriser import Vectoriser, Weighting
+from maxent.kernels.jit import Array
+from maxent.kernels.sparse import SparseRows, cut, offsets
+from maxent.model.scorer import Inputs
+from maxent.solvers.blocks import Rows
+from maxent.training.large import shard, vocabulary
+from maxent.training.large.cluster import ClusterShards, workers_of
+from maxent.training.large.shard import Recipe, Shard
+from maxent.training.large.shards import Shards
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    shards: Shards
+
+    @staticmethod
+    def on_disk(documents: Documents, threads: int) -> "Store":
+        return Store(shard.shards_of(documents, threads))
+
+    @staticmethod
+    def on_cluster(documents: Documents, client: Any) -> "Store":
+        """Send each worker an equal share of documents that were read here."""
+        ends = offsets(documents.sizes() + 24)
+        spans = cut(ends, int(ends[-1]) // len(workers_of(client)) + 1)
+        return Store(ClusterShards.made_by(client, shard.shards_of, [documents[np.arange(*span)] for span in spans]))
+
+    @cached_property
+    def edges(self) -> Array:
+        return offsets(np.array(list(self.shards.each(shard.row_count))))
+
+    def split(self, rows: Array) -> tuple[list[Array], list[Array]]:
+        """For each shard, its positions among `rows`, and those rows as it numbers them."""
+        owners = (np.searchsorted(self.edges, rows, "right") - 1).astype(np.uint16)
+        positions = np.split(
+            np.argsort(owners, kind="stable"), np.bincount(owners, minlength=len(self.shards)).cumsum()[:-1]
+        )
+        return positions, [rows[part] - first for part, first in zip(positions, self.edges, strict=False)]
+
+    def frequent(
+        self, functions: Sequence[Function], rows: Array, weighting: Weighting, bias: bool, rows_each: int
+    ) -> Features:
+        names, edges, frequencies = vocabulary.merged(self.shards, self.split(rows)[1], functions, rows_each)
+        scales = np.ones(len(names), np.float32)
+        vectoriser = Vectoriser(tuple(functions), weighting, names, edges, scales, bias, rows_each)
+        return without_lone_phrases(_ShardedFeatures(vectoriser, frequencies, self), len(rows))
+
+    def inputs(self, recipe: Recipe, rows: Array) -> Inputs:
+        positions, own = self.split(rows)
+        parts, order = list(self.shards.each(shard.inputs, recipe, own=own)), np.argsort(np.concatenate(positions))
+        joint = mask = None
+        if recipe.joint:
+            cells = (order[:, None] * recipe.joint.rows_each + np.arange(recipe.joint.rows_each)).ravel()
+            joint = SparseRows.stacked([part.joint for part in parts]).take(cells)
+        if recipe.candidates:
+            mask = np.concatenate([part.candidates for part in parts])[order]
+        matrix = SparseRows.stacked([part.matrix for part in parts]).take(order)
+        return Inputs(matrix, np.concatenate([part.evidence for part in parts])[order], joint, mask)
+
+    def blocks(self, recipe: Recipe, rows: Array, truth: Array, row_weights: Array) -> Rows:
+        own = [(local, truth[part], row_weights[part]) for part, local in zip(*self.split(rows), strict=True)]
+        with progress.task("Weighing the shards' features"):
+            return self.shards.derive(shard.block, recipe, own=own).side_by_side()
+
+    def text_keys(self) -> Array:
+        return np.concatenate(list(self.shards.each(_text_keys)))
+
+
+def _text_keys(part: Shard) -> Array:
+    return text_keys(part.documents, part.threads)
+
+
+@dataclass(frozen=True, eq=False)
+class _ShardedFeatures(Features):
+    store: Store
+
+    def label_counts(self, members: Memberships) -> LabelCounts:
+        positions, rows = self.store.split(members.rows)
+        own = [
+            Memberships(local, np.searchsorted(part, members.edges))
+            for part, local in zip(positions, rows, strict=True)
+        ]
+        with progress.task("Counting labels in the shards"):
+            table = self.store.shards.total(shard.label_counts, self.vectoriser, own=own, combine=operator.add)
+        labels = np.repeat(np.arange(table.shape[0]), np.diff(table.indptr))
+        return LabelCounts.of(table.indices, labels, table.data, table.shape[1], np.diff(members.edges))

@@ -5,4 +5,4 @@ plugins: [support_features.py]
 compare:
   features:
     words: [words]
-    with plug-in: [words, {opening: {length: 2}}, amounts]
+    words and plug-ins: [words, {opening: {length: 2}}, amounts]

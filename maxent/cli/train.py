@@ -83,11 +83,11 @@ def _check_unused_keys(config: "Config") -> None:
 
 def _read(config: "Config", data: list[str] | None, flags: Reading) -> "Corpus":
     from maxent.corpus import named_corpus
+    from maxent.experiment.config import needs_text
     from maxent.training.texts import read_for_training
 
     settings, reading = config.settings, replace(config.reading, **given(flags))
-    needs_text = not settings.features or settings.candidates or any(None in each.reads for each in settings.features)
-    if reading.text is None and not needs_text:
+    if reading.text is None and not needs_text(settings):
         reading = replace(reading, text=[])
     if source := data or config.source("train"):
         return read_for_training(source, reading, settings)

@@ -89,7 +89,7 @@ def _copies(data: Data, corpus: Corpus) -> _Found:
 
 def _odd_labels(data: Data) -> _Found:
     rows = [list(map(str, each if isinstance(each, tuple) else [each])) for each in data.truth]
-    counts, usual = Counter(label for labels in rows for label in labels), {}
+    counts, usual = Counter(label for labels in rows for label in labels), dict[str, str]()
     for group in look_alikes(counts):
         commonest = max(group, key=counts.__getitem__)
         usual |= {label: commonest for label in group if label != commonest}

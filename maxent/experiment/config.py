@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from maxent.corpus.options import Reading
 from maxent.errors import MaxentError, SettingError
 from maxent.experiment.schema import EXPERIMENT_KEYS, SPLITS, Experiment
+from maxent.settings import Settings
 from maxent.yaml_file import Located, parse_override, read_yaml
 
 if TYPE_CHECKING:
@@ -78,17 +79,24 @@ class Config:
         """The files of a split, with relative paths starting at the config file."""
         return _anchored(getattr(self.settings.corpus, split), self.origin.folder)
 
-    def read(self, split: str) -> "Corpus | None":
-        """None if the corpus has no such split."""
+    def read(self, split: str, variants: Iterable[Settings]) -> "Corpus | None":
+        """None if the corpus has no such split. No text column is looked for unless one of `variants` reads it."""
         from maxent.corpus import named_corpus, read_corpus, splits_of
 
         name, source, options = self.settings.corpus.name, self.source(split), asdict(self.reading)
+        if options["text"] is None and not any(map(needs_text, variants)):
+            options["text"] = []
         try:
             if name is not None:
                 return named_corpus(name, split, **options) if split in ("train", *splits_of(name)) else None
             return source if source is None or hasattr(source, "multilabel") else read_corpus(source, **options)
         except MaxentError as error:
             raise SettingError(str(error), ("corpus", split if name is None else "name")) from None
+
+
+def needs_text(settings: Settings) -> bool:
+    """`settings` have been resolved."""
+    return not settings.features or bool(settings.candidates) or any(None in each.reads for each in settings.features)
 
 
 def load_config(source: ConfigSource = None, overrides: Iterable[str] = (), /, **keys: Any) -> Config:
@@ -99,7 +107,7 @@ def load_config(source: ConfigSource = None, overrides: Iterable[str] = (), /, *
             raise MaxentError(f"A config is the path of a YAML file, or a dict, not a {type(source).__name__}.")
         lines = read_yaml(source)
         origin, given = Origin(Path(source), lines), lines.data
-        if given is not None and not isinstance(given, dict):
+        if not isinstance(given, dict):
             raise MaxentError(f"{source}:{lines.line(())}: a config holds keys, such as 'corpus: {{train: data.csv}}'.")
     data: dict[str, Any] = {key: value for key, value in dict(given or {}).items() if value is not None}  # type: ignore[arg-type]
     changes = [(*parse_override(text), f"--set {text}") for text in overrides]

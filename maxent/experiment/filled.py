@@ -72,7 +72,7 @@ def _compared(key: str, variants: list[Variant], data: Data) -> Any:
         if choice.name not in values:
             value: Any = _training_keys(variant.settings, data)
             for step in choice.path:
-                value = value[step] if isinstance(value, list) else (value or {}).get(str(step))
+                value = value[int(step)] if isinstance(value, list) else (value or {}).get(str(step))
             values[choice.name] = value
     unnamed = all(Choice(key, 0, value).name == name for name, value in values.items())
     return list(values.values()) if unnamed else values
@@ -90,7 +90,7 @@ class _Dumper(yaml.SafeDumper):
         flat = not any(isinstance(item, list | dict) for item in items)
         return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=flat)
 
-    yaml_representers = yaml.SafeDumper.yaml_representers | {str: represent_text, list: represent_items}  # type: ignore[operator]
+    yaml_representers = yaml.SafeDumper.yaml_representers | {str: represent_text, list: represent_items}  # type: ignore[assignment]
 
 
 def as_yaml(filled: dict[str, Any]) -> str:

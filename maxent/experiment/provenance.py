@@ -18,6 +18,7 @@ from maxent.experiment.data import Data
 from maxent.features.custom import Candidates, JointFeature
 from maxent.settings import Settings
 from maxent.training.design import functions_of
+from maxent.training.placement import store_for
 
 _ROWS_AT_ONCE = 4096
 
@@ -54,15 +55,19 @@ def extract_features(data: Data, variants: list[Settings]) -> str:
     """
     dataset, train = data.dataset, data.rows["train"]
     functions = [function for settings in variants for function in functions_of(dataset, settings)]
-    crossed = [each.fitted(dataset.documents, train) for each in functions if not isinstance(each, JointFeature)]
-    dataset.extraction.blocks_of(crossed)
+    plain = [each for each in functions if not isinstance(each, JointFeature)]
+    crossed = [each.fitted(dataset.documents, train) for each in plain]
+    restrictions = [each.candidates for each in variants if each.candidates]
+    # Features that go to disk or to a cluster are extracted there, and only their plug-ins' source is known here.
+    variants = [each for each in variants if store_for(dataset, each, functions_of(dataset, each)) is None]
+    held = [function for settings in variants for function in functions_of(dataset, settings)]
+    dataset.extraction.blocks_of([crossed[i] for i, function in enumerate(plain) if function in held])
     parts: list[Any] = [function.spec() for function in crossed]
     plugins = [plugin for function in functions for plugin in function.plugins()]
     extractions = [dataset.extraction] if plugins else []
     for settings in variants:
         candidates = Candidates(settings.candidates, dataset.targets.labels) if settings.candidates else None
         if candidates:
-            plugins.append(candidates.plugin)
             parts.append(dataset.candidate_mask(candidates))
         joint = [each for each in functions_of(dataset, settings) if isinstance(each, JointFeature)]
         if shared := [replace(each, labels=dataset.targets.labels, candidates=candidates) for each in joint]:
@@ -70,7 +75,7 @@ def extract_features(data: Data, variants: list[Settings]) -> str:
             extractions.append(dataset.joint_extraction)
     for extraction in dict.fromkeys(extractions):
         parts += [extraction.numbers, extraction.counts, extraction.spans]
-    for plugin in plugins:
+    for plugin in [*plugins, *restrictions]:
         parts.append(plugin.mark)
         with suppress(OSError, TypeError):  # A function from a notebook has no file.
             parts.append(Path(inspect.getfile(plugin.target)).read_bytes())

@@ -46,8 +46,9 @@ def _run(config: Config, destination: Destination) -> Result:
     require_scikit_learn(baselines)
     if settings.corpus.name is None and settings.corpus.train is None:
         raise SettingError("there is no corpus. Add 'corpus: {train: FILE}' or 'corpus: {name: NAME}'.", ("corpus",))
-    corpora = {split: corpus for split in SPLITS if (corpus := config.read(split)) is not None}
-    data = data_of(corpora, settings.evaluation, [variant.settings for variant in variants])
+    compared = [variant.settings for variant in variants]
+    corpora = {split: corpus for split in SPLITS if (corpus := config.read(split, compared)) is not None}
+    data = data_of(corpora, settings.evaluation, compared)
     filled = filled_config(config, corpora["train"], data, variants)
     if settings.ablate:
         variants += ablations(variants[0], functions_of(data.dataset, variants[0].settings))
@@ -69,14 +70,14 @@ def _run(config: Config, destination: Destination) -> Result:
     kinds = {fit["pairs"] for entry in result.variants for fit in entry.fits} | {result.model.training.pairs}
     if len(kinds) == 1 and "pairs" in filled:
         filled["pairs"] = kinds.pop()
-    corpus = {
+    sources = {
         split: {"source": Path(each.source).name, "documents": len(each), "sha256": fingerprints[split]}
         for split, each in corpora.items()
     }
     result = replace(
         result,
         notes=(*corpora["train"].notes, *result.notes),
-        provenance={"seed": settings.seed, "versions": versions, "corpus": corpus, "resumed_fits": fitter.resumed},
+        provenance={"seed": settings.seed, "versions": versions, "corpus": sources, "resumed_fits": fitter.resumed},
     )
     folder = destination.write(result, data, filled)
     checkpoints.clear()

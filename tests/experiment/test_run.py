@@ -118,3 +118,10 @@ def test_baselines_beat_the_majority(run, table, messages, multilabel):
 def test_pp_attachment_with_its_penalty_chosen_on_dev(configs, tmp_path):
     result = maxent.run(configs / "ppattach.yaml", tmp_path)
     assert result.chosen_on == "dev" and result.accuracy >= 0.835
+
+
+def test_a_corpus_of_categories_needs_no_text(run, table):
+    rows = range(60)
+    table(sky=[f"s{i % 2}" for i in rows], day=[f"d{i}" for i in rows], label=[f"l{i % 2}" for i in rows])
+    result = run(features=[{"category": {"column": "sky"}}])
+    assert result.accuracy == maxent.run(result.folder / "config.yaml").accuracy == 1

@@ -1,5 +1,6 @@
 """What the report shows of a result."""
 
+import math
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -40,6 +41,7 @@ def write_report(path: str | os.PathLike[str], result: Result) -> None:
         confusions=_confusions(scores) if isinstance(scores, Evaluation) else None,
         weakest=weakest[:_LABEL_ROWS],
         labels=len(weakest),
+        log=lambda ratio: math.log(max(ratio, 1e-300)),
         inspection=result.model.inspect(_FEATURES),
     )
     with replacing(path) as draft:
@@ -87,7 +89,7 @@ def _charts(result: Result) -> Iterator[dict[str, Any] | None]:
             solver = entry.fits[0]["solver"]
             name = entry.name if solver in entry.name else f"{entry.name} ({solver})"
             races.append(Series(name, [*steps[:: -(-len(steps) // _STEPS)], steps[-1]], len(steps) < 30))
-    note = "The bound that tol applies to, in each variant's first fit. Lower and further left is better."
+    note = "Each variant's first fit. Lower and further left is better."
     distance = Axis("distance from the optimum", "{:.0e}".format, True)
     yield chart("Convergence", note, Axis("seconds", "{:g}".format, True), distance, races)
 

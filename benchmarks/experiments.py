@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 import maxent
-from benchmarks.harness import WORDS, Heat, corpus, race, timed, warm
+from benchmarks.harness import WORDS, Figure, Heat, check, corpus, race, timed, warm
 from maxent.corpus import named_corpus
 from maxent.experiment.audit import audit
 from maxent.experiment.schema import EvaluationSettings
@@ -52,3 +52,10 @@ def audit_precision(name: str = "banking77", share: float = 0.03, top: int = 300
     codes[changed] = (codes[changed] + rng.integers(1, len(names), len(changed))) % len(names)
     findings = audit(replace(data, labels=names[codes].tolist()), Settings(), EvaluationSettings())
     return float(np.isin([each.row for each in findings[:top]], data.rows[changed]).sum() / top)
+
+
+@check("audit")
+def audit_check() -> list[Figure]:
+    return [
+        Figure("banking77 with 3% of labels changed: changed rows among the top 300, %", 100 * audit_precision(), 88)
+    ]

@@ -60,6 +60,27 @@ def race(name: str, job: str, peer: str, target: float, corpora: str, unit: str 
     return register
 
 
+@dataclass(frozen=True)
+class Figure:
+    """A measurement with no peer, and the bound that it should keep."""
+
+    what: str
+    value: float
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def met(self) -> bool:
+        return (self.least is None or self.value >= self.least) and (self.most is None or self.value <= self.most)
+
+
+CHECKS: dict[str, Callable[[], Iterable[Figure]]] = {}
+
+
+def check(name: str) -> Callable[..., Any]:
+    return lambda run: CHECKS.setdefault(name, run)
+
+
 @cache
 def corpus(name: str, split: str = "train") -> tuple[list[str], list[Any]]:
     """Texts and labels in a fixed random order, since many corpora are sorted by label and fastText does not shuffle."""

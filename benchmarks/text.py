@@ -40,10 +40,11 @@ def peer_file(name: str, kind: str) -> str:
 
 
 def fasttext_model(name: str) -> Any:
+    """With 16 dimensions, which trains and predicts several times faster than its default of 100."""
     import fasttext
 
     return fasttext.train_supervised(
-        peer_file(name, "fasttext"), wordNgrams=2, epoch=5, lr=0.5, thread=THREADS, verbose=0
+        peer_file(name, "fasttext"), wordNgrams=2, epoch=5, lr=1.0, dim=16, thread=THREADS, verbose=0
     )
 
 

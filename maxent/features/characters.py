@@ -30,6 +30,9 @@ _VARIATION_SELECTORS = ((0xFE00, 0xFE0F), (0xE0100, 0xE01EF))
 _COMBINING_LETTERS = ((0x1161, 0x11C2), (0x16D67, 0x16D68))  # Hangul vowels and finals, and Kirat Rai vowels.
 _LONG_RUN = r"((?:[^\0-\u02ff\w]|[\uff9e\uff9f]){128})"  # Marks, and the half-width letters that become marks.
 
+# Phones and word processors put these in place of what was typed.
+_STRAIGHTENED = tuple(zip("‘’“”‐–—", "''\"\"---", strict=True))
+
 _BETWEEN, _IN_WORD, _AFTER_SINGLE = range(3)
 # For each kind of character and each state: whether it opens a token, and the next state.
 _MOVES = {
@@ -50,6 +53,8 @@ def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
 
 def normalised(text: str, case: Case) -> str:
     text = composed(text, "NFKC")
+    for curly, straight in _STRAIGHTENED:
+        text = text.replace(curly, straight)
     return composed(text.casefold(), "NFKC") if case == "folded" else text
 
 

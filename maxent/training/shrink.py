@@ -42,7 +42,7 @@ def shrink(model: Model, size: int | str, source: Any = None, labels: Any = None
         raise MaxentError(f"The data has the label '{unknown.pop()}', which the model lacks. Update it, then shrink.")
     scorer, worths = _worths(model)
     order = np.argsort(-worths, kind="stable")[: np.count_nonzero(worths)]
-    step = _step(scorer, scorer.weights[order[: int(budget / _WEIGHT_BYTES) + 1]])
+    step = _step(model, scorer.weights[order[: int(budget / _WEIGHT_BYTES) + 1]])
     order = order[np.abs(scorer.weights[order]) > step / 2]
     costs = np.full(len(order), _WEIGHT_BYTES)
     costs[np.unique(scorer.pairs.locate(order)[0], return_index=True)[1]] += _PREDICATE_BYTES
@@ -85,13 +85,16 @@ def _worths(model: Model) -> tuple[Scorer, Array]:
     return replace(scorer, weights=weights), losses
 
 
-def _step(scorer: Scorer, likely_kept: Array) -> float:
-    if _has_measured_values(scorer):
-        # A weight on a value in the thousands must not move by as much as one on a word.
-        return float(np.float32(np.abs(scorer.weights).max() / 30_000)) or 1.0
-    return (
-        float(np.float32(_STEP * np.sqrt(np.square(likely_kept, dtype=np.float64).mean()))) if len(likely_kept) else 1.0
-    )
+def _step(model: Model, likely_kept: Array) -> float:
+    """A weight on a value in the thousands must not move by as much as one on a word, so those set a bound."""
+    vectoriser, shared = model.scorer.vectoriser, model.scorer.weights[model.scorer.pairs.size :]
+    steps = [_STEP * np.sqrt(np.square(likely_kept, dtype=np.float64).mean()) if len(likely_kept) else 1.0]
+    if shared.any():
+        steps.append(np.abs(shared[shared != 0]).min() / 100)
+    measured = np.repeat(vectoriser.rules[::2] == RAW, np.diff(vectoriser.edges))
+    if measured.any() and model.recollection:
+        steps.append(0.3 / np.sqrt(model.recollection.curvatures[: len(measured)][measured].max() + 1e-12))
+    return model.step if model.step and measured.any() else float(np.float32(max(min(steps), 1e-12)))
 
 
 def _pruned(scorer: Scorer, kept: Array) -> Scorer:
@@ -128,8 +131,3 @@ def _rounded(model: Model, scorer: Scorer, step: float) -> Model:
     scorer = replace(scorer, vectoriser=replace(scorer.vectoriser, scales=scales.astype(np.float32)), weights=weights)
     training = replace(model.training, held_out=None)
     return replace(model, scorer=scorer, training=training, recollection=None, step=step)
-
-
-def _has_measured_values(scorer: Scorer) -> bool:
-    blocks = zip(scorer.vectoriser.owners, scorer.vectoriser.rules[::2], np.diff(scorer.vectoriser.edges), strict=True)
-    return bool(scorer.joint) or any(rule == RAW and size and owner.name != "category" for owner, rule, size in blocks)

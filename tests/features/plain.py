@@ -31,6 +31,7 @@ def is_unspaced(character):
 def tokens_of(text, lowercase=True, stands_alone=is_unspaced):
     text = unicodedata.normalize("NFKC", "".join("\ufffd" if "\ud800" <= c <= "\udfff" else c for c in text))
     tokens, last = [], "space"
+    text = text.translate(str.maketrans("‘’“”‐–—", "''\"\"---"))
     for character in unicodedata.normalize("NFKC", text.casefold()) if lowercase else text:
         category = unicodedata.category(character)
         if category[0] == "Z" or category == "Cc" or character == "\u200b":

@@ -47,7 +47,7 @@ class Negation(TokenFunction):
 
     @cached_property
     def _roles(self) -> tuple[Phrases, Array]:
-        roles = dict.fromkeys(_ENDINGS, _ENDING) | {"'": _APOSTROPHE, "’": _APOSTROPHE}
+        roles = dict.fromkeys(_ENDINGS, _ENDING) | {"'": _APOSTROPHE}
         tokens = self.tokens_of(list(self.negators))
         single = {
             word for position in range(len(tokens)) for word in tokens.of(position) if tokens.sizes[position] == 1
@@ -63,7 +63,7 @@ class Negation(TokenFunction):
                     f"The negator '{negator}' makes {len(words)} tokens, and must make one. Is it a stop word?"
                 )
         if "n't" in single:  # This tokeniser may leave contractions whole.
-            whole = self.tokens_of([f"{verb}n{mark}t" for verb in _AUXILIARIES.split() for mark in "'’"])
+            whole = self.tokens_of([f"{verb}n't" for verb in _AUXILIARIES.split()])
             roles |= {whole.of(position)[0]: _NEGATOR for position in np.flatnonzero(whole.sizes == 1).tolist()}
         return Phrases(list(roles)), np.array([*roles.values(), _OTHER], np.int64)
 

@@ -42,7 +42,7 @@ class SolverSettings(Schema):
     """What `maxent.fit` takes."""
 
     solver: Annotated[str, AnyCase] = "auto"
-    """auto, dual, lbfgs, owlqn, newton-cg, irls, bfgs, dfp, gd, gis or iis."""
+    """auto, dual, lbfgs, owlqn, pss, newton-cg, irls, bfgs, dfp, gd, gis or iis."""
     l1: Strength = 0.0
     """The strength of the L1 penalty, which makes weights exactly 0."""
     l2: Strength | None = None

@@ -110,7 +110,7 @@ class Documents:
         if self.are_strings:
             return np.fromiter(map(len, self.items), np.int64, len(self))
         if self.are_mappings:
-            sizes = (sum(len(cell) if isinstance(cell, str) else 4 for cell in item.values()) for item in self.items)
+            sizes = (sum([len(cell) if type(cell) is str else 4 for cell in item.values()]) for item in self.items)
             return np.fromiter(sizes, np.int64, len(self))
         import pyarrow as pa
         import pyarrow.compute as pc

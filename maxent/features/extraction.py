@@ -42,13 +42,17 @@ class Extraction:
 
     def __init__(self, documents: Documents, threads: int, rows_each: int = 1, on_disk: bool = False) -> None:
         self.documents, self.threads, self.rows_each, self._on_disk = documents, threads, rows_each, on_disk
+        self._lock = Lock()
+        self.forget()
+
+    def forget(self) -> None:
+        """Free the counts. Features that were fitted from them can make no more matrices."""
         self.numbers, self.counts = np.empty(0, np.uint32), np.empty(0, np.float32)
-        self.spans = np.empty((0, 2 * len(documents) * rows_each), np.int64)
+        self.spans = np.empty((0, 2 * len(self.documents) * self.rows_each), np.int64)
         self.names = Names.joined([])
         self.blocks = np.empty(0, np.uint16)
         """The block to which each predicate belongs."""
         self._done: list[tuple[Function, range]] = []
-        self._lock = Lock()
 
     def blocks_of(self, functions: Sequence[Function]) -> list[int]:
         """Run the functions that have not been run yet. Arrays are replaced, never changed, so readers need no lock."""

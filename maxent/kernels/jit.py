@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
@@ -36,12 +37,21 @@ def _source_digest(module: str) -> int:
     return digest
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba imports all that it can compile, SciPy's linear algebra included, before it looks in its cache. That is a
+    third of a new process's start-up, and machine code that allocates nothing needs none of it."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: F, *, nogil: bool = True) -> F:
     """Compile on first call, and keep the machine code on disk where there is somewhere to write."""
     function.__qualname__ += f"_{_source_digest(function.__module__):08x}"
     compiled = numba.njit(nogil=nogil, **_OPTIONS)(function)
     with suppress(RuntimeError):  # A read-only install with no user cache folder.
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(F, compiled)
 
 

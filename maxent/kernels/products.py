@@ -12,6 +12,21 @@ from maxent.kernels.machine import prefetch
 
 
 @inline
+def dot_row(indices: Array, values: Array, start: int, stop: int, weights: Array) -> float:
+    """Two sums take turns. Left one sum, LLVM uses gather instructions, which are slower on rows this short."""
+    first = second = 0.0
+    for p in range(np.uint64(start), np.uint64(stop)):
+        first, second = second, first + np.float64(values[p]) * weights[indices[p]]
+    return first + second
+
+
+@inline
+def add_row(indices: Array, values: Array, start: int, stop: int, counts: Array, coefficient: float) -> None:
+    for p in range(np.uint64(start), np.uint64(stop)):
+        counts[indices[p]] += values[p] * coefficient
+
+
+@inline
 def gather(
     indices: Array, values: Array, start: int, stop: int,
     weights: Array, width: int, starts: Array | None, labels: Array | None,
@@ -23,10 +38,7 @@ def gather(
             for pair in range(np.uint64(starts[indices[p]]), np.uint64(starts[indices[p] + 1])):
                 scores[at + labels[pair]] += np.float64(values[p]) * weights[pair]
     elif width == 1:
-        score = 0.0
-        for p in range(np.uint64(start), np.uint64(stop)):
-            score += np.float64(values[p]) * weights[indices[p]]
-        scores[at] += score
+        scores[at] += dot_row(indices, values, start, stop, weights)
     else:
         for k in range(0, width, 2 * LANES):
             left, low, high = width - k, splat(0, scores), splat(0, scores)
@@ -52,9 +64,7 @@ def scatter(
             for pair in range(np.uint64(starts[indices[p]]), np.uint64(starts[indices[p] + 1])):
                 counts[pair] += values[p] * coefficients[at + labels[pair]]
     elif width == 1:
-        coefficient = coefficients[at]
-        for p in range(np.uint64(start), np.uint64(stop)):
-            counts[indices[p]] += values[p] * coefficient
+        add_row(indices, values, start, stop, counts, coefficients[at])
     else:
         for k in range(0, width, 2 * LANES):
             left = width - k

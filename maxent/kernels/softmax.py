@@ -1,33 +1,37 @@
 """Scores to probabilities."""
 
-import math
-
 import numpy as np
 
 from maxent.kernels.jit import Array, inline, kernel
-from maxent.kernels.lanes import LANES, exp, keep, largest, load, maximum, splat, store, total
+from maxent.kernels.lanes import LANES, exp, keep, largest, load, maximum, store, total
 
 
 @inline
 def normalise(scores: Array, at: int, labels: int) -> tuple[float, float]:
     """Turn one row's scores into probabilities in place. Return the top score, and Σ exp(score − top)."""
-    tops, sums = splat(-np.inf, scores), splat(0, scores)
-    for k in range(0, labels, LANES):
-        tops = maximum(tops, keep(load(scores, at + k, labels - k), labels - k, -np.inf))
+    # The last lanes stay in a register, because reading back a partial store stalls the processor.
+    whole = (labels - 1) // LANES * LANES
+    tops = tail = keep(load(scores, at + whole, labels - whole), labels - whole, -np.inf)
+    for k in range(at, at + whole, LANES):
+        tops = maximum(tops, load(scores, k, LANES))
     top = largest(tops)
-    for k in range(0, labels, LANES):
-        powers = exp(keep(load(scores, at + k, labels - k), labels - k, -np.inf) - top)
+    sums = tail = exp(tail - top)
+    for k in range(at, at + whole, LANES):
+        powers = exp(load(scores, k, LANES) - top)
         sums += powers
-        store(scores, at + k, labels - k, powers)
+        store(scores, k, LANES, powers)
     mass = total(sums)
-    for k in range(0, labels, LANES):
-        store(scores, at + k, labels - k, load(scores, at + k, labels - k) * (1 / mass))
+    for k in range(at, at + whole, LANES):
+        store(scores, k, LANES, load(scores, k, LANES) * (1 / mass))
+    store(scores, at + whole, labels - whole, tail * (1 / mass))
     return top, mass
 
 
 @kernel
-def softmax(scores: Array, labels: int, log_normalisers: Array) -> None:
-    """Turn the flat scores of len(log_normalisers) rows into probabilities in place, and write each row's log Z."""
-    for i in range(len(log_normalisers)):
-        top, mass = normalise(scores, i * labels, labels)
-        log_normalisers[i] = top + math.log(mass)
+def softmax(scores: Array, labels: int, tops: Array, masses: Array) -> None:
+    """Turn the flat scores of len(tops) rows into probabilities in place. A row's log Z is top + log(mass)."""
+    # Short rows share their lanes' memory with their neighbours, so neighbours are not visited in turn.
+    stride = 4 if labels < LANES else 1
+    for offset in range(stride):
+        for i in range(offset, len(tops), stride):
+            tops[i], masses[i] = normalise(scores, i * labels, labels)

@@ -49,8 +49,10 @@ class SparseRows:
 
     def ranges(self, width: int = 1) -> list[tuple[int, int]]:
         """Ranges of rows that are each worth a hand-over to a thread, when an entry costs `width` operations."""
-        work = self.indptr + 8 * np.arange(len(self.indptr))
-        return cut(work, _ENTRIES_PER_RANGE * 32 // min(max(width, 8), 64))
+        size = _ENTRIES_PER_RANGE * 32 // min(max(width, 8), 64)
+        if len(self.values) + 8 * len(self) < 1.5 * size:
+            return [(0, len(self))]
+        return cut(self.indptr + 8 * np.arange(len(self.indptr)), size)
 
     def with_values(self, values: Array) -> "SparseRows":
         return replace(self, values=values)

@@ -75,5 +75,5 @@ def to_probabilities(scores: Array, independent: bool) -> Array:
     if independent:
         np.exp(-np.logaddexp(0, -scores), out=scores)
     else:
-        softmax(scores.ravel(), scores.shape[1], np.empty(len(scores)))
+        softmax(scores.ravel(), scores.shape[1], *np.empty((2, len(scores))))
     return scores

@@ -44,6 +44,20 @@ def _add_moments(indptr: Array, indices: Array, values: Array, row_weights: Arra
             moments[indices[p], 2] += weighted * values[p]
 
 
+@kernel
+def _write_residuals(distributions: Array, truth: Array, row_weights: Array, residuals: Array) -> None:
+    for i in range(len(truth)):
+        for k in range(distributions.shape[1]):
+            residuals[i, k] = row_weights[i] * (distributions[i, k] - (k == truth[i]))
+
+
+@kernel
+def _add_by_label(indptr: Array, indices: Array, values: Array, truth: Array, row_weights: Array, sums: Array) -> None:
+    for i in range(len(truth)):
+        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            sums[indices[p], np.uint64(truth[i])] += row_weights[i] * values[p]
+
+
 @dataclass(frozen=True, eq=False)
 class Block:
     """Rows in memory. Weights are those of `pairs`, followed by one for each joint feature."""
@@ -86,7 +100,7 @@ class Block:
 
     def counts(self, pairs: Pairs, coefficients: Array) -> Array:
         """Σ_ik coefficients[i, k]·f_j(x_i, k) for every feature j."""
-        counts = np.zeros(pairs.size + self.joint_size)
+        counts = np.zeros(pairs.size + self.joint_size, coefficients.dtype)
         pairs.add_counts(self.matrix, coefficients, counts, self.threads)
         if self.joint is not None:
             Pairs(self.joint_size, 1).add_counts(self.joint, coefficients, counts[pairs.size :], 1)
@@ -95,11 +109,12 @@ class Block:
     def predict(self, pairs: Pairs, weights: Array) -> tuple[Array, Array]:
         """p(k | x_i) as rows × labels, and each row's −log p(y_i | x_i)."""
         scores = self.scores(pairs, weights, barred=-np.inf)
-        true_scores, losses = scores.take(self.true_cells(pairs.labels)), np.empty(len(self))
+        true_scores, (tops, masses) = scores.take(self.true_cells(pairs.labels)), np.empty((2, len(self)))
         step = max(2**17 // max(pairs.labels, 8), 1)
         spans = [slice(start, start + step) for start in range(0, len(self), step)]
-        spread(lambda span: softmax(scores[span].ravel(), pairs.labels, losses[span]), spans, self.threads)
-        return scores, losses - true_scores
+        spread(lambda span: softmax(scores[span].ravel(), pairs.labels, tops[span], masses[span]), spans, self.threads)
+        tops -= true_scores
+        return scores, tops + np.log(masses, out=masses)
 
     def probabilities(self, pairs: Pairs, weights: Array, stamp: int) -> Array:
         """p(k | x_i), computed once for the weights that `stamp` stands for. Callers must not change it."""
@@ -118,11 +133,11 @@ class Block:
         sums = self._sums[key] if key in self._sums else self.scores(pairs, np.ones(pairs.size + self.joint_size))
         return self._sums.setdefault(key, sums) if self.remembers else sums
 
-    def excess(self, pairs: Pairs, distributions: Array) -> Array:
+    def excess(self, pairs: Pairs, distributions: Array, dtype: type = np.float64) -> Array:
         """Expected counts under `distributions`, less the observed counts."""
-        coefficients = distributions * self.row_weights[:, None]
-        coefficients.ravel()[self.true_cells(pairs.labels)] -= self.row_weights
-        return self.counts(pairs, coefficients)
+        coefficients = np.empty(distributions.shape)
+        _write_residuals(distributions, self.truth, self.row_weights, coefficients)
+        return self.counts(pairs, coefficients.astype(dtype, copy=False))
 
     def loss(self, pairs: Pairs, weights: Array, stamp: int) -> Loss:
         probabilities, losses = self.predict(pairs, weights)
@@ -132,6 +147,12 @@ class Block:
 
     def observed(self, pairs: Pairs) -> Array:
         return -self.excess(pairs, np.zeros((len(self), pairs.labels)))
+
+    def label_sums(self, labels: int) -> Array:
+        """float32, predicates × labels: like `observed` for all pairs, at a cost that does not grow with the labels."""
+        sums = np.zeros((self.matrix.columns, labels), np.float32)
+        _add_by_label(*self.matrix.arrays, self.truth, self.row_weights, sums)
+        return sums
 
     def entropy(self, pairs: Pairs, weights: Array, stamp: int, share: float) -> float:
         """Σ s_i·H(q_i), where q_i is `share` of the model's distribution and the rest on the true label."""

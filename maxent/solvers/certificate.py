@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxent.kernels.jit import Array
+from maxent.kernels.jit import Array, kernel
 from maxent.kernels.pairs import Pairs
 from maxent.solvers.blocks import Block, add_each
 from maxent.solvers.folding import keep_columns
@@ -40,7 +40,7 @@ def certificate(problem: Problem, weights: Array) -> Certificate:
     worst = _largest(excess, _CONSTRAINTS)
     observed = problem.total(_observed, worst)
     imbalances = [
-        Imbalance(int(j), float(seen), float(seen + excess[j])) for j, seen in zip(worst, observed, strict=True)
+        Imbalance(int(j), float(seen), float(seen) + float(excess[j])) for j, seen in zip(worst, observed, strict=True)
     ]
     imbalances.sort(key=lambda each: -each.size)
     return Certificate(-loss, entropy / mass, imbalances, curvatures)
@@ -53,13 +53,21 @@ def _largest(values: Array, count: int) -> Array:
     return np.sort(large[np.argsort(-np.abs(values[large]), kind="stable")[:count]])
 
 
+@kernel
+def _add_squares(indptr: Array, indices: Array, values: Array, factors: Array, sums: Array) -> None:
+    for i in range(len(factors)):
+        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            sums[indices[p]] += factors[i] * values[p] * values[p]
+
+
 def _measure(block: Block, pairs: Pairs, weights: Array) -> tuple[float, float, float, Array, Array]:
     probabilities, losses = block.predict(pairs, weights)
     sums = float((losses * block.row_weights).sum()), block.entropy_of(probabilities), float(block.row_weights.sum())
     spreads = block.row_weights * (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / pairs.labels
     curvatures = np.zeros(pairs.predicates)
-    Pairs(pairs.predicates, 1).add_counts(block.matrix.with_values(block.matrix.values**2), spreads, curvatures, 1)
-    return *sums, block.excess(pairs, probabilities), curvatures
+    _add_squares(*block.matrix.arrays, spreads, curvatures)
+
+    return *sums, block.excess(pairs, probabilities, np.float32), curvatures
 
 
 def _observed(block: Block, pairs: Pairs, positions: Array) -> Array:

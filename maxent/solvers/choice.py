@@ -25,7 +25,7 @@ def require_needs(solver: Solver, problem: Problem) -> None:
 def _suitable(problem: Problem) -> str:
     rows, pairs = problem.rows, problem.pairs
     if problem.penalty.l1:
-        return "owlqn"
+        return "pss"
     if not isinstance(rows, Block):
         return "lbfgs"
     if solvers()["dual"].complaint(problem) is None:

@@ -36,6 +36,9 @@ class CurvaturePairs:
         step, change = np.empty((2, problem.size), np.float32)
         np.subtract(new.weights, old.weights, out=step, casting="same_kind")
         np.subtract(new.gradient, old.gradient, out=change, casting="same_kind")
+        if problem.penalty.l1:
+            # Weights that stayed at 0 say nothing of the curvature among those that move.
+            change *= step != 0
         curvature = problem.dot(step, change)
         if 0 < curvature < np.inf:
             self._pairs.append(_Pair(step, change, curvature))

@@ -5,6 +5,8 @@ import time
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from maxent import progress
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import abandoned
@@ -67,7 +69,7 @@ def minimize(problem: Problem, solver: Solver, start: Array, max_iter: int) -> O
         status = "interrupted"
     if isinstance(latest, Estimate):
         best = _better(problem, best, latest.exact())
-    point = best or problem.at(start)
+    point = best or problem.at(start.astype(np.float64))
     if status != "interrupted":
         if problem.penalty.absent and (point.separates or problem.has_unbounded_feature()):
             status = "no_finite_optimum"

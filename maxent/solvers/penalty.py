@@ -27,6 +27,13 @@ def _apply(
     return value, gap
 
 
+@kernel
+def _least_slopes(weights: Array, gradient: Array, l1: float, slopes: Array) -> None:
+    for j in range(len(weights)):
+        least, most = (l1 if weights[j] > 0 else -l1), (-l1 if weights[j] < 0 else l1)
+        slopes[j] = gradient[j] + min(max(-gradient[j], least), most)
+
+
 @dataclass(frozen=True, eq=False)
 class Penalty:
     l1: float = 0.0
@@ -67,6 +74,6 @@ class Penalty:
 
     def pseudo_gradient(self, weights: Array, gradient: Array) -> Array:
         """The subgradient of F with the least norm, given the gradient of its smooth part."""
-        pull: Array = np.where(weights == 0, np.clip(-gradient, -self.l1, self.l1), np.copysign(self.l1, weights))
-        pull += gradient
-        return pull
+        slopes = np.empty_like(gradient)
+        _least_slopes(weights, gradient, self.l1, slopes)
+        return slopes

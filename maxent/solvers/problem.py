@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent.kernels.jit import Array
+from maxent.kernels.jit import Array, kernel
 from maxent.kernels.pairs import Pairs
 from maxent.solvers.blocks import Block, Rows, add_each
 from maxent.solvers.penalty import Penalty
@@ -21,8 +21,10 @@ from maxent.solvers.vectors import dot
 
 # F is a long sum in float64: differences below this share of it are rounding.
 ROUNDING = 4e-15
-# With L1 alone, Σ g²/2h times this was at or above F − F* on text and on tables, for weak and strong penalties.
+# With L1 alone, Σ g²/2h times this was near or above F − F* on text and on tables, for weak and strong penalties.
 _L1_CAUTION = 4.0
+# Step sizes take in only this share of the curvature at w = 0. On text, the whole of it takes more steps.
+_CURVATURE_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,8 @@ class Problem:
     tol: float = 1e-4
     threads: int = 1
     seed: int = 0
+    rough: bool = False
+    """Whether a solver's own estimate of the gap will do, as for a fit that only tries out a setting."""
 
     @property
     def size(self) -> int:
@@ -77,8 +81,9 @@ class Problem:
             return _bounded(weights, objective, gap, gradient, stamp)
         if self.penalty.l1:
             # At the optimum the residuals under a non-zero weight add up to l1, so its curvature h is about l1·x.
+            # A weight far above 1/x is held up by collinear ones, and its curvature along with them is less.
             slopes = self.penalty.pseudo_gradient(weights, gradient)
-            gain = self.dot(slopes, slopes / self.typical_values) / (2 * self.penalty.l1)
+            gain = _likely_gain(slopes, weights, self.typical_values) / self.penalty.l1
             return Point(weights, objective, None, _L1_CAUTION * gain / max(objective, 1e-300), gradient, stamp)
         imbalance = float((np.abs(gradient) / self.totals).max(initial=0))
         return Point(weights, objective, None, imbalance, gradient, stamp, separates=not mistakes)
@@ -152,7 +157,9 @@ class Problem:
     @cached_property
     def step_scales(self) -> Array:
         """A fixed stand-in for 1/diag(∇²F), so that columns of any scale or frequency take steps of a fitting size."""
-        curvature = self.per_weight(self.moments[:, 2] * (0.01 / self.pairs.labels)) + self.penalty.precision
+        curvature = (
+            self.per_weight(self.moments[:, 2] * (_CURVATURE_SHARE / self.pairs.labels)) + self.penalty.precision
+        )
         if self.penalty.l1:
             curvature += self.penalty.l1 * self.typical_values
         scales: Array = 1 / np.where(curvature > 0, curvature, 1)
@@ -177,6 +184,14 @@ def _candidate_pairs(block: Block, labels: int) -> Any:
 
 
 _LABEL_COUNTS = (Block.seen_pairs, _candidate_pairs)
+
+
+@kernel
+def _likely_gain(slopes: Array, weights: Array, typical_values: Array) -> float:
+    gain = 0.0
+    for j in range(len(slopes)):
+        gain += 0.5 * slopes[j] * slopes[j] * max(1 / typical_values[j], abs(weights[j]))
+    return gain
 
 
 def _bounded(weights: Array, objective: float, gap: float, gradient: Array, stamp: int) -> Point:

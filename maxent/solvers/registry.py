@@ -22,6 +22,9 @@ class Solver:
     follows_coordinates: ClassVar[bool] = False
     """Whether its steps are defined feature by feature, so that features may not be merged for it."""
 
+    takes_float32: ClassVar[bool] = False
+    """Whether it only reads `start`, so that float32 weights need not be widened for it."""
+
     def steps(self, problem: Problem, start: Array) -> Iterator[Point | Estimate]:
         """Ever better points. Ending means that it can do no better."""
         raise NotImplementedError

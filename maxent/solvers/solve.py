@@ -56,7 +56,10 @@ def solve(problem: Problem, solver_name: str, max_iter: int, start: Array | None
         f"Training {whole.size:,} weights with '{solver.name}'",
         "Use fewer features (min_count, select), or pairs: observed.",
     )
-    outcome = minimize(problem, solver, np.zeros(problem.size) if start is None else start, max_iter)
+    start = np.zeros(problem.size) if start is None else start
+    outcome = minimize(
+        problem, solver, start if solver.takes_float32 else start.astype(np.float64, copy=False), max_iter
+    )
     point = outcome.point
     weights = (
         folding.unfold(point.weights, pairs.width, problem.joint_size, problem.threads) if folding else point.weights

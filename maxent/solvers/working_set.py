@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 
 from maxent.kernels.jit import Array
+from maxent.kernels.pairs import Pairs
 from maxent.solvers.blocks import Block
 from maxent.solvers.folding import keep_columns
 from maxent.solvers.problem import Estimate, Point, Problem
 
 # A round ends when its own distance is this share of the whole problem's at its start.
-_ROUND_GAIN = 0.02
-_LEAST_NEWCOMERS = 1000
+_ROUND_GAIN = 0.04
+_LEAST_NEWCOMERS = 4000
 
 
 def by_rounds(
@@ -26,7 +27,7 @@ def by_rounds(
         lift = partial(_lift, problem, chosen)
         goal = max(_ROUND_GAIN * point.distance, 0.5 * problem.tol) if not chosen.all() else 0.0
         latest = None
-        for latest in steps(part, part.at(point.weights[chosen])):
+        for latest in steps(part, replace(point, weights=point.weights[chosen], gradient=point.gradient[chosen])):
             if chosen.all():
                 yield latest
             elif latest.distance <= goal:
@@ -59,14 +60,20 @@ def _may_move(problem: Problem, point: Point) -> Array:
 def _restricted(problem: Problem, chosen: Array) -> Problem:
     if chosen.all():
         return problem
-    rows, pairs = problem.rows, problem.pairs.only(chosen[: problem.pairs.size])
-    if isinstance(rows, Block) and pairs.starts is not None:
-        used = np.flatnonzero(np.diff(pairs.starts))
+    positions, rows, pairs = np.flatnonzero(chosen), problem.rows, problem.pairs
+    owners, members = pairs.locate(positions[: len(positions) - problem.joint_size])
+    used = owners[np.diff(owners, prepend=-1) > 0] if isinstance(rows, Block) else np.arange(pairs.predicates)
+    if pairs.starts is None and len(owners) == len(used) * pairs.width:
+        pairs = replace(pairs, predicates=len(used))
+    else:
+        pairs = Pairs(
+            len(used), pairs.labels, 0, np.append(np.searchsorted(owners, used), len(owners)), members.astype(np.uint32)
+        )
+    if isinstance(rows, Block):
         rows = replace(rows, matrix=keep_columns(rows.matrix, used))
-        pairs = replace(pairs, predicates=len(used), starts=np.append(pairs.starts[used], pairs.size))
-        if problem.pairs.starts is None and pairs.size == len(used) * problem.pairs.width:
-            pairs = replace(problem.pairs, predicates=len(used))
-    return replace(problem, rows=rows, pairs=pairs, penalty=problem.penalty.only(chosen))
+    part = replace(problem, rows=rows, pairs=pairs, penalty=problem.penalty.only(positions))
+    vars(part)["moments"] = np.concatenate([problem.moments[used], problem.moments[problem.pairs.predicates :]])
+    return part
 
 
 def _lift(problem: Problem, chosen: Array, point: Point) -> Point:

@@ -66,7 +66,8 @@ def unfinished(scorer: Scorer, training: Summary, past: Recollection) -> Scorer:
 
 def model_of(design: Design, task: Task, rows: Array, result: Result, l2: float, tuning: Tuning) -> Model:
     dataset, settings, mixture = design.dataset, task.settings, tuning.mixture
-    scorer, proof = design.scorer(task.pairs, result.weights), task.certificate(result.weights)
+    scorer = design.scorer(task.pairs, result.weights)
+    proof = task.certificate(scorer.weights)
     summary = replace(
         summary_of(result, proof, scorer, dataset.targets.labels, len(rows), settings.l1, l2),
         sharpness=mixture.sharpness, blend=mixture.coefficients, held_out=tuning.held_out, abstention=tuning.abstention,

@@ -33,10 +33,12 @@ class Ingredients:
 
     @staticmethod
     def of(vectoriser: Vectoriser, label_sums: Array, label_sizes: Array, unit: float) -> "Ingredients":
-        sums = np.zeros(label_sums.shape, np.float32)
+        """`label_sums` is changed in place."""
+        others = np.ones(len(label_sums), bool)
         for rows in _text_blocks(vectoriser).values():
-            sums[rows] = label_sums[rows]
-        return Ingredients(vectoriser, sums, label_sizes, unit)
+            others[rows] = False
+        label_sums[others] = 0
+        return Ingredients(vectoriser, label_sums, label_sizes, unit)
 
     @cached_property
     def _masses(self) -> Array:

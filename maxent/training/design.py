@@ -80,7 +80,7 @@ class Design:
 
     def scorer(self, pairs: Pairs, weights: Array) -> Scorer:
         joint = self.joint.vectoriser if self.joint else None
-        return Scorer(self.features.vectoriser, pairs, weights.astype(np.float32), joint, self.candidates)
+        return Scorer(self.features.vectoriser, pairs, weights.astype(np.float32, copy=False), joint, self.candidates)
 
 
 def functions_of(dataset: Dataset, settings: Settings) -> list[Function]:

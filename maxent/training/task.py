@@ -34,11 +34,11 @@ class Task:
     threads: int
 
     def problem(self, penalty: Penalty, tol: float | None = None) -> Problem:
-        tol = max(self.settings.tol, tol or 0)
-        return Problem(self.rows, self.pairs, penalty, self.joint_size, tol, self.threads, self.settings.seed)
+        rough, tol = tol is not None, max(self.settings.tol, tol or 0)
+        return Problem(self.rows, self.pairs, penalty, self.joint_size, tol, self.threads, self.settings.seed, rough)
 
     def solve(self, penalty: Penalty, start: Array | None = None, tol: float | None = None) -> Result:
-        """`tol` may loosen that of the settings."""
+        """With `tol`, a rough fit at no tighter a tolerance than that."""
         return solve(self.problem(penalty, tol), self.settings.solver, self.settings.max_iter, start)
 
     def certificate(self, weights: Array) -> Certificate:
@@ -46,8 +46,7 @@ class Task:
 
     def label_sums(self) -> Array:
         """Predicates × labels: each predicate's total over the rows of each label."""
-        every = Pairs(self.pairs.predicates, self.pairs.labels)
-        return every.table(replace(self.problem(Penalty()), pairs=every).observed[: every.size])
+        return self.rows.total(Block.label_sums, self.pairs.labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +96,7 @@ class MultilabelTask(Task):
 
         def of_label(numbered: tuple[int, Task]) -> Certificate:
             k, task = numbered
-            proof = task.certificate(table[:, k].astype(np.float64))
+            proof = task.certificate(table[:, k].astype(np.float32))
             moved = [each._replace(weight=each.weight * self.pairs.labels + k) for each in proof.imbalances]
             return replace(proof, imbalances=moved, curvatures=proof.curvatures.astype(np.float32))
 
@@ -111,7 +110,7 @@ class MultilabelTask(Task):
         )
 
     def label_sums(self) -> Array:
-        sums = np.zeros(self.pairs.size)
+        sums = np.zeros(self.pairs.size, np.float32)
         self.pairs.add_counts(self.rows.matrix, self.truth * self.rows.row_weights[:, None], sums, self.threads)
         return self.pairs.table(sums)
 

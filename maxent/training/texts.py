@@ -63,7 +63,7 @@ def train(documents: Any, labels: Any = None, /, *, text: str | Sequence[str] | 
         if labels is None and not hasattr(documents, "multilabel"):
             labels = keywords.pop("labels", None)
         settings = Settings.of(keywords).resolved()
-    model = fit_rows(dataset_of(documents, labels, settings, text), settings).model
+    model = fit_rows(dataset_of(documents, labels, settings, text), settings, last=True).model
     warn_of(model.training.status, model.training.solver)
     warn_if_no_promise(model.training.abstention)
     return model
@@ -94,11 +94,13 @@ def read_for_training(source: Any, reading: Reading, settings: Settings) -> Any:
     return read_on_cluster(source, reading, settings.scheduler)
 
 
-def fit_rows(dataset: Dataset, settings: Settings, rows: Array | None = None, after: Fit | None = None) -> Fit:
+def fit_rows(
+    dataset: Dataset, settings: Settings, rows: Array | None = None, after: Fit | None = None, last: bool = False
+) -> Fit:
     """Fit everything on `rows` alone. `settings` have been resolved.
 
     `after` is a fit on the same rows whose settings differ only in the penalty or the solver. Its features are
-    reused, and its weights are the start.
+    reused, and its weights are the start. `last` says that the dataset has no further use.
     """
     if settings.solver != "auto":
         named_solver(settings.solver)
@@ -110,11 +112,14 @@ def fit_rows(dataset: Dataset, settings: Settings, rows: Array | None = None, af
     try:
         tuning = tuner.run() if wishes else Tuning(wishes.l2)
         task = after.task_like(settings, threads) if after else task_for(design, settings, rows, threads)
+        if last:
+            dataset.extraction.forget()
         l2 = usual_l2(task) if tuning.l2 is None else tuning.l2
         result = task.solve(Penalty(settings.l1, l2), after.weights if after else None)
         if result.status == "interrupted":
             # What held-out rows showed of finished weights does not hold for these.
             tuning = Tuning()
+        result = replace(result, weights=result.weights.astype(np.float32))
         model = model_of(design, task, rows, result, l2, tuning)
     except KeyboardInterrupt:
         if (latest := tuner.latest()) is None:

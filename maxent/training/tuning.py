@@ -169,7 +169,9 @@ class Tuner:
                 return self._trial(float(f"{l2:.2g}") if wishes.l2 is None else l2)
 
             best = _walk(attempt, usual_l2(self._folds[0].task)) if wishes.l2 is None else attempt(wishes.l2)
-        return self._conclude(best)
+        tuning = self._conclude(best)
+        del self._folds[1:]
+        return tuning
 
     @cached_property
     def _groups(self) -> Array:

@@ -21,6 +21,7 @@ KINDS = {
     "one-off columns": {"rows": 12, "columns": 90, "density": 0.05},
     "no penalty": {"l2": 0.0, "rows": 150, "columns": 3, "density": 0.7},
     "l1": {"l1": 0.5, "l2": 0.0},
+    "two labels, l1": {"labels": 2, "l1": 0.2, "l2": 0.01, "row_weights": True},
     "elastic net": {"l1": 0.5},
 }
 

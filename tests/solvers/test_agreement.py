@@ -9,9 +9,11 @@ from solvers.problems import KINDS, Plain, make
 import maxent
 from maxent.solvers.registry import solvers
 
+SMOOTH_ONLY = {name: "smooth objective" for name in solvers() if name not in ("owlqn", "pss")}
 REFUSED = {
-    "l1": {name: "smooth objective" for name in solvers() if name != "owlqn"},
-    "elastic net": {name: "smooth objective" for name in solvers() if name != "owlqn"},
+    "l1": SMOOTH_ONLY,
+    "elastic net": SMOOTH_ONLY,
+    "two labels, l1": SMOOTH_ONLY,
     "negative": {"gis": "non-negative", "iis": "non-negative"},
     "no penalty": {"dual": "l2 above 0"},
     "joint": {"dual": "joint features"},

@@ -33,12 +33,13 @@ def test_l2_matches_scikit_learn_with_c_as_its_inverse(solver, binary, matrix, m
 
 
 @pytest.mark.parametrize("l1", [0.1, 1])
-def test_l1_matches_liblinear_and_has_the_same_exact_zeros(l1, matrix, messages):
+@pytest.mark.parametrize("solver", ["owlqn", "pss"])
+def test_l1_matches_liblinear_and_has_the_same_exact_zeros(solver, l1, matrix, messages):
     y = np.array(messages[1]) == "billing"
     peer = LogisticRegression(C=1 / l1, l1_ratio=1, solver="liblinear", fit_intercept=False, tol=1e-9, random_state=0)
     peer.fit(matrix, y)
-    solution = maxent.fit(matrix, y, l1=l1, bias=False, tol=1e-11)
-    assert solution.solver == "owlqn"
+    solution = maxent.fit(matrix, y, solver=solver, l1=l1, bias=False, tol=1e-11)
+    assert solution.solver == solver
     assert solution.objective == pytest.approx(objective(peer, matrix, y, l1, 0), rel=1e-8)
     assert 0 < np.count_nonzero(solution.weights) < matrix.shape[1] / 2
     np.testing.assert_array_equal(solution.weights[:, 1] == 0, peer.coef_[0] == 0)

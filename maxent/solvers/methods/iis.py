@@ -30,14 +30,20 @@ class ImprovedScaling(Solver):
 
     def steps(self, problem: Problem, start: Array) -> Iterator[Point]:
         point, largest = problem.at(start), max(largest_feature_sum(problem), 1e-300)
+        rates = np.full(problem.size, largest)
         while True:
-            point = problem.at(point.weights + _step(problem, point, largest))
+            step, rates = _step(problem, point, largest, rates)
+            point = problem.at(point.weights + step)
             yield point
 
 
-def _step(problem: Problem, point: Point, largest: float) -> Array:
-    """Newton's method on the logarithm of the sum: each round replaces it by the exponential that touches it at δ."""
-    step, expected, limit = np.zeros(problem.size), problem.expected(point), _LARGEST_EXPONENT / largest
+def _step(problem: Problem, point: Point, largest: float, rates: Array) -> tuple[Array, Array]:
+    """Newton's method on the logarithm of the sum: each round replaces it by the exponential that touches it at δ.
+
+    That exponential's rate is a mean of f#, which changes little between iterations and so gives the first δ.
+    """
+    expected, limit = problem.expected(point), _LARGEST_EXPONENT / largest
+    step = np.clip(scaling_step(problem, point.weights, expected, expected, rates), -limit, limit)
     for _ in range(30):
         sums, slopes = problem.total(_tilted_counts, point.weights, point.stamp, step).T
         rates = np.divide(slopes, sums, out=np.zeros(problem.size), where=sums > 0)
@@ -47,7 +53,7 @@ def _step(problem: Problem, point: Point, largest: float) -> Array:
         # that is left, as a share of the step.
         if ((largest - rates) * (step - previous) ** 2 <= 2e-3 * np.abs(step) + 1e-14).all():
             break
-    return step
+    return step, rates
 
 
 @kernel

@@ -26,13 +26,17 @@ class OrthantWise(Solver):
             return by_rounds(problem, start, self._steps)
         return self._steps(problem, problem.at(start))
 
+    def may_move(self, weights: Array, downhill: Array) -> Array:
+        """The direction is constrained to the signs of the negated pseudo-gradient."""
+        return downhill
+
     def _steps(self, problem: Problem, point: Point) -> Iterator[Point]:
         pairs = CurvaturePairs(problem, self.memory)
         while True:
             slopes = problem.penalty.pseudo_gradient(point.weights, point.gradient)
             direction = pairs.direction(slopes)
             if problem.penalty.l1:
-                direction *= direction * slopes < 0
+                direction *= self.may_move(point.weights, direction * slopes < 0)
             if not pairs:
                 curvature = problem.dot(direction, problem.curvature_along(point, direction))
                 direction *= -problem.dot(slopes, direction) / curvature if curvature > 0 else 1.0
@@ -44,6 +48,19 @@ class OrthantWise(Solver):
                 pairs.clear()
             else:
                 return
+
+
+@register
+@dataclass(frozen=True)
+class ScaledSubgradient(OrthantWise):
+    """OWL-QN with its sign constraint only on weights at 0 (Schmidt 2010). Takes far fewer steps on most problems."""
+
+    name = "pss"
+
+    def may_move(self, weights: Array, downhill: Array) -> Array:
+        """F is smooth around a non-zero weight, and correlated weights often need to move uphill together."""
+        allowed: Array = downhill | (weights != 0)
+        return allowed
 
 
 def _backtrack(problem: Problem, point: Point, slopes: Array, direction: Array) -> Point | None:

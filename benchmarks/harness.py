@@ -83,7 +83,7 @@ def check(name: str) -> Callable[..., Any]:
 
 @cache
 def corpus(name: str, split: str = "train") -> tuple[list[str], list[Any]]:
-    """Texts and labels in a fixed random order, since many corpora are sorted by label and fastText does not shuffle."""
+    """Texts and labels in a fixed random order: many corpora are sorted by label, and fastText does not shuffle."""
     data = named_corpus(name, split)
     order = np.random.default_rng(0).permutation(len(data)).tolist()
     return [data.texts[i] for i in order], [data.labels[i] for i in order]

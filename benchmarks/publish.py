@@ -10,9 +10,8 @@ from benchmarks.harness import CHECKS, RACES, Figure, Heat
 
 RESULTS = Path(__file__).with_name("results.json")
 DOCS = Path(__file__).parents[1] / "docs"
-CHARTED = (
-    "defaults", "train", "matrix", "predict", "classify", "start", "l2", "l2-binary", "l1", "l1-binary", "lbfgs", "scaling",
-)  # fmt: skip
+_TEXT_RACES = ("defaults", "train", "matrix", "predict", "classify", "start")
+CHARTED = (*_TEXT_RACES, "l2", "l2-binary", "l1", "l1-binary", "lbfgs", "scaling")
 
 
 def _number(value: float) -> str:
@@ -37,17 +36,10 @@ def _check_table(results: dict[str, list[Figure]]) -> list[str]:
     lines = ["| Name | What | Measured | Target |", "|---" * 4 + "|"]
     for name, figures in results.items():
         for position, figure in enumerate(figures):
-            bound = f"≥ {figure.least:g}" if figure.least is not None else f"≤ {figure.most:g}" if figure.most else ""
-            value = (
-                f"{figure.value:,.0f}"
-                if figure.value >= 1000
-                else f"{figure.value:.4g}"
-                if figure.value >= 10
-                else f"{figure.value:.3g}"
-            )
-            lines.append(
-                f"| {'' if position else f'`{name}`'} | {figure.what} | {value} | {bound}{'' if figure.met else ', **missed**'} |"
-            )
+            bound = f"≥ {figure.least:g}" if figure.least is not None else f"≤ {figure.most:g}"
+            value = f"{figure.value:.2f}" if 10 <= figure.value < 100 else _number(figure.value)
+            title, verdict = "" if position else f"`{name}`", "" if figure.met else ", **missed**"
+            lines.append(f"| {title} | {figure.what} | {value} | {bound}{verdict} |")
     return lines
 
 
@@ -58,7 +50,7 @@ def _chart(results: dict[str, list[Heat]]) -> str:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 860 {height}" font-family="sans-serif" font-size="13">',
         f'<rect width="860" height="{height}" fill="#fff"/>',
-        '<text x="12" y="22" font-size="15" font-weight="bold">How many times faster maxent is than the fastest peer</text>',
+        '<text x="12" y="22" font-size="15" font-weight="bold">How many times faster than each peer</text>',
     ]
     for power in range(4):
         x = origin + decade * power

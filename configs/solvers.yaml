@@ -7,4 +7,4 @@ l2: 0.1
 threads: 1 # One fit at a time, so that the clocks are fair.
 evaluation: {held_out: 0.25}
 compare:
-  solver: [lbfgs, dual, owlqn, newton-cg, irls, bfgs, dfp, gd, gis, iis]
+  solver: [lbfgs, dual, owlqn, pss, newton-cg, irls, bfgs, dfp, gd, gis, iis]

@@ -4,9 +4,8 @@
 """
 
 import warnings
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -122,12 +121,6 @@ def time_folds(times: ArrayLike, folds: int = 5, *, groups: Groups | None = None
     return splits
 
 
-def duplicate_groups(texts: Iterable[str]) -> Indices:
-    """A group for each text, shared by those that are equal after NFKC, case folding and white-space folding."""
-    # Hashes spare a second copy of the corpus. A 64-bit collision would only keep two rows in the same fold.
-    return _in_order_met(np.fromiter((hash(_folded(text)) for text in texts), np.int64))
-
-
 def merge_groups(first: Groups, second: Groups) -> Indices:
     """The smallest groups that keep together whatever either grouping does."""
     ours, theirs = _group_codes(first, len(first)), _group_codes(second, len(first))
@@ -215,28 +208,3 @@ def _in_order_met(values: NDArray[Any]) -> Indices:
     ranks = np.empty(len(first_rows), dtype=np.int64)
     ranks[np.argsort(first_rows)] = np.arange(len(first_rows))
     return ranks[codes]
-
-
-def _folded(text: str) -> str:
-    # Case folding can undo composition, hence the second pass.
-    return " ".join(normalize("NFKC", normalize("NFKC", text).casefold()).split())
-
-
-def _generator(seed: int) -> np.random.Generator:
-    if seed < 0:
-        raise MaxentError(f"The seed must be 0 or more, not {seed}.")
-    return np.random.default_rng(seed)
-
-
-def _split(train: NDArray[np.bool_], test: NDArray[np.bool_]) -> Split:
-    return Split(np.flatnonzero(train), np.flatnonzero(test))
-
-
-def _warn_of_labels(codes: Indices, names: Sequence[object] | None, problem: str) -> None:
-    if not len(codes):
-        return
-    listed = ", ".join(f"'{code if names is None else names[code]}'" for code in codes[:_LABELS_NAMED].tolist())
-    if len(codes) > _LABELS_NAMED:
-        listed += f" and {len(codes) - _LABELS_NAMED:,} more"
-    message = f"{problem}: label{'s' * (len(codes) > 1)} {listed}. Add rows to get reliable scores for rare labels."
-    warnings.warn(message, MaxentWarning, stacklevel=3)

@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from maxent.corpus import Corpus
 from maxent.corpus.messages import listed, warn
-from maxent.corpus.splits import Split, duplicate_groups, held_out, merge_groups, stratified_folds, time_folds
+from maxent.corpus.splits import Split, held_out, merge_groups, stratified_folds, time_folds
 from maxent.corpus.tables import concatenated
 from maxent.errors import MaxentError, SettingError
 from maxent.experiment.schema import EvaluationSettings, Metric
 from maxent.experiment.times import times_in
 from maxent.features.documents import Documents, as_documents, as_text
+from maxent.features.duplicates import text_keys
 from maxent.kernels.jit import Array
 from maxent.settings import Settings
 from maxent.training.dataset import Dataset, dataset_of
@@ -104,16 +105,6 @@ def strata_of(truth: Array) -> Array:
     return strata
 
 
-def copies_of(documents: Documents) -> Array:
-    """Rows with no text are copies if all their cells are alike."""
-    texts = list(documents.texts())
-    if blank := [row for row, text in enumerate(texts) if not text or text.isspace()]:
-        rest = documents[np.array(blank)]
-        for row, *cells in zip(blank, *map(rest.column, rest.columns), strict=True):
-            texts[row] = "\0".join(map(as_text, cells))
-    return duplicate_groups(texts)
-
-
 def data_of(corpora: Mapping[str, Corpus], plan: EvaluationSettings, variants: list[Settings]) -> Data:
     """`corpora` holds train first. The first of `variants` gives the labels, the threads and the seed."""
     train, settings = corpora["train"], variants[0]
@@ -129,7 +120,7 @@ def data_of(corpora: Mapping[str, Corpus], plan: EvaluationSettings, variants: l
         dataset = _extended(dataset, others, variants, [plan.group] if plan.group else [])
     edges = np.cumsum([0, *map(len, corpora.values())])
     rows = {split: np.arange(edges[i], edges[i + 1]) for i, split in enumerate(corpora)}
-    copies = copies_of(dataset.documents)
+    copies = np.unique(text_keys(dataset.documents, dataset.threads), return_inverse=True)[1]
     groups = copies if plan.duplicates == "together" else np.arange(len(copies))
     if plan.group:
         groups = merge_groups(groups, _group_names(dataset.documents, plan.group))

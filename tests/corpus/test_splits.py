@@ -5,8 +5,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import TimeSeriesSplit
 
-from maxent.corpus.splits import duplicate_groups, held_out, merge_groups, stratified_folds, time_folds
+from maxent.corpus.splits import held_out, merge_groups, stratified_folds, time_folds
 from maxent.errors import MaxentError, MaxentWarning
+from maxent.features.documents import as_documents
+from maxent.features.duplicates import text_keys
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -117,7 +119,8 @@ def test_duplicates_are_found_across_case_width_composition_and_spacing():
         " ",
         "\ud800",
     ]
-    assert duplicate_groups(texts).tolist() == [0, 1, 0, 1, 2, 3, 3, 4]
+    keys = text_keys(as_documents(texts)).tolist()
+    assert [list(dict.fromkeys(keys)).index(key) for key in keys] == [0, 1, 0, 1, 2, 3, 3, 4]
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -5,6 +5,7 @@ import pickle
 import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache, reduce
@@ -16,6 +17,7 @@ import numpy as np
 from maxent.errors import MaxentError, SettingError
 from maxent.extras import require
 from maxent.features.plugins import Plugin
+from maxent.kernels.jit import Array
 from maxent.training.large.shards import LocalShards
 
 # Sums are added on the workers in groups of this many, so that the client's link carries only a few.
@@ -47,6 +49,12 @@ def workers_of(client: Any) -> dict[str, int]:
     except TimeoutError:
         raise MaxentError("The Dask cluster has no workers. Start some, with: dask worker ADDRESS") from None
     return dict(sorted(client.nthreads().items()))
+
+
+def equal_shares(sizes: Array, client: Any) -> list[tuple[int, int]]:
+    """Consecutive ranges of items, at most one for each worker, as near in size as the items allow."""
+    middles, workers = np.cumsum(sizes) - sizes / 2, len(workers_of(client))
+    return list(pairwise(np.unique(np.searchsorted(middles, np.linspace(0, sizes.sum(), workers + 1))).tolist()))
 
 
 def send_by_value(plugins: Iterable[Plugin]) -> None:
@@ -129,9 +137,13 @@ class ClusterShards:
     def __len__(self) -> int:
         return sum(self.sizes)
 
-    def _start(self, how: str, call: tuple[Any, ...], own: Sequence[Any] | None) -> list[Any]:
-        # The arguments go to the cluster once, and the workers then fetch them from each other.
-        shared = _submit(self.client, None, _as_is, _Sealed(call))
+    def _start(self, how: str, call: tuple[Any, ...], own: Sequence[Any] | None, direct: bool = False) -> list[Any]:
+        """The arguments go to the cluster once, and the workers fetch them from each other. Sent `direct`, they
+        bypass the scheduler, which then cannot make up for their loss."""
+        if direct:
+            shared = self.client.scatter(_Sealed(call), hash=False, direct=True)
+        else:
+            shared = _submit(self.client, None, _as_is, _Sealed(call))
         owns = [None if own is None else own[first:last] for first, last in pairwise(accumulate(self.sizes, initial=0))]
         return [
             _submit(self.client, worker, _on_part, part, how, shared, _Sealed(own), self.at_once)
@@ -150,11 +162,17 @@ class ClusterShards:
         self, function: Callable[..., Any], *args: Any, combine: Callable[[Any, Any], Any] = operator.iadd,
         own: Sequence[Any] | None = None,
     ) -> Any:  # fmt: skip
-        futures = self._start("total", (function, args, {"combine": combine}), own)
+        call = (function, args, {"combine": combine})
+        try:
+            return self._sum(self._start("total", call, own, direct=True), combine)
+        except (CancelledError, OSError):  # A worker died with the only copy of the arguments.
+            return self._sum(self._start("total", call, own), combine)
+
+    def _sum(self, futures: list[Any], combine: Callable[[Any, Any], Any]) -> Any:
         while len(futures) > _FAN_IN:
             groups = (futures[first : first + _FAN_IN] for first in range(0, len(futures), _FAN_IN))
             futures = [_submit(self.client, None, _combined, combine, *group) for group in groups]
-        return reduce(combine, self.client.gather(futures))
+        return reduce(combine, self.client.gather(futures, direct=True))
 
     def side_by_side(self) -> "ClusterShards":
         return replace(self, at_once=True)

@@ -15,8 +15,7 @@ from maxent.corpus.options import Reading
 from maxent.errors import MaxentError
 from maxent.features.documents import Documents, as_documents
 from maxent.kernels.jit import Array
-from maxent.kernels.sparse import cut, offsets
-from maxent.training.large.cluster import ClusterShards, client_for, workers_of
+from maxent.training.large.cluster import ClusterShards, client_for, equal_shares
 from maxent.training.large.shard import Shard, shards_of
 from maxent.training.large.shards import LocalShards
 from maxent.training.large.store import Store
@@ -105,8 +104,8 @@ def read_on_cluster(source: Any, reading: Reading, scheduler: Any) -> Any:
 
     if len(paths := [path.resolve() for path in table_files(source, reading)]) < 2:
         return read_whole(source, reading)
-    client, ends = client_for(scheduler), offsets(np.array([path.stat().st_size + 1 for path in paths]))
-    shares = cut(ends, -(-int(ends[-1]) // len(workers_of(client))))
+    client = client_for(scheduler)
+    shares = equal_shares(np.array([path.stat().st_size + 1 for path in paths]), client)
     shards = ClusterShards.made_by(client, _read, [(paths[first:last], reading) for first, last in shares])
     found = list(shards.each(_found))
     reports, labels = list(dict.fromkeys(report for report, _ in found)), [label for _, some in found for label in some]

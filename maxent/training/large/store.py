@@ -16,11 +16,11 @@ from maxent.features.function import Function
 from maxent.features.statistics import LabelCounts
 from maxent.features.vectoriser import Vectoriser, Weighting
 from maxent.kernels.jit import Array
-from maxent.kernels.sparse import SparseRows, cut, offsets
+from maxent.kernels.sparse import SparseRows, offsets
 from maxent.model.scorer import Inputs
 from maxent.solvers.blocks import Rows
 from maxent.training.large import shard, vocabulary
-from maxent.training.large.cluster import ClusterShards, workers_of
+from maxent.training.large.cluster import ClusterShards, equal_shares
 from maxent.training.large.shard import Recipe, Shard
 from maxent.training.large.shards import Shards
 
@@ -36,8 +36,7 @@ class Store:
     @staticmethod
     def on_cluster(documents: Documents, client: Any) -> "Store":
         """Send each worker an equal share of documents that were read here."""
-        ends = offsets(documents.sizes() + 24)
-        spans = cut(ends, int(ends[-1]) // len(workers_of(client)) + 1)
+        spans = equal_shares(documents.sizes() + 24, client)
         return Store(ClusterShards.made_by(client, shard.shards_of, [documents[np.arange(*span)] for span in spans]))
 
     @cached_property

@@ -58,11 +58,11 @@ def _chart(results: dict[str, list[Heat]]) -> str:
         parts.append(f'<text x="{x}" y="{height - 7}" text-anchor="middle" fill="#666">{10**power}×</text>')
     for row, (race, ratio) in enumerate(rows):
         y, end = 38 + 26 * row, origin + decade * math.log10(ratio)
-        colour = "#2578dc" if ratio >= 1 else "#eb6e14"
+        colour, shown = "#2578dc" if ratio >= 1 else "#eb6e14", _number(float(f"{ratio:.2g}"))
         parts += [
             f'<text x="12" y="{y + 14}">{escape(race.job)} <tspan fill="#777">· {escape(race.peer)}</tspan></text>',
             f'<rect x="{min(origin, end):.0f}" y="{y}" width="{abs(end - origin):.0f}" height="18" fill="{colour}"/>',
-            f'<text x="{max(origin, end) + 6:.0f}" y="{y + 14}" font-weight="bold">{_number(float(f"{ratio:.2g}"))}×</text>',
+            f'<text x="{max(origin, end) + 6:.0f}" y="{y + 14}" font-weight="bold">{shown}×</text>',
         ]
     return "\n".join([*parts, "</svg>\n"])
 

@@ -208,3 +208,23 @@ def _in_order_met(values: NDArray[Any]) -> Indices:
     ranks = np.empty(len(first_rows), dtype=np.int64)
     ranks[np.argsort(first_rows)] = np.arange(len(first_rows))
     return ranks[codes]
+
+
+def _generator(seed: int) -> np.random.Generator:
+    if seed < 0:
+        raise MaxentError(f"The seed must be 0 or more, not {seed}.")
+    return np.random.default_rng(seed)
+
+
+def _split(train: NDArray[np.bool_], test: NDArray[np.bool_]) -> Split:
+    return Split(np.flatnonzero(train), np.flatnonzero(test))
+
+
+def _warn_of_labels(codes: Indices, names: Sequence[object] | None, problem: str) -> None:
+    if not len(codes):
+        return
+    listed = ", ".join(f"'{code if names is None else names[code]}'" for code in codes[:_LABELS_NAMED].tolist())
+    if len(codes) > _LABELS_NAMED:
+        listed += f" and {len(codes) - _LABELS_NAMED:,} more"
+    message = f"{problem}: label{'s' * (len(codes) > 1)} {listed}. Add rows to get reliable scores for rare labels."
+    warnings.warn(message, MaxentWarning, stacklevel=3)

@@ -40,7 +40,7 @@ def write_keys(data: Array, starts: Array, ends: Array, block: int, keys: Array)
 def write_keys_by_block(data: Array, ends: Array, blocks: Array, keys: Array) -> None:
     """For names that lie end to end, each in a block of its own."""
     for t in range(len(keys)):
-        keys[t] = key_of(data, ends[t], ends[t + 1], np.int64(blocks[t]))
+        keys[t] = key_of(data, ends[t], ends[t + 1], blocks[t])
 
 
 @inline

@@ -36,7 +36,7 @@ def read_word(_: Any, data: Any, at: Any) -> Any:
     """The eight bytes from data[at] as one integer."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = address(context, builder, data, *args, cgutils.intp_t(8))
+        pointer = address(context, builder, data, args[0], args[1], cgutils.intp_t(8))
         return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
 
     return types.uint64(data, types.int64), emit
@@ -47,7 +47,7 @@ def write_word(_: Any, data: Any, at: Any, word: Any) -> Any:
     """Store one integer in the eight bytes from data[at]."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = address(context, builder, data, *args[:2], cgutils.intp_t(8))
+        pointer = address(context, builder, data, args[0], args[1], cgutils.intp_t(8))
         builder.store(args[2], builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
 
     return types.none(data, types.int64, types.uint64), emit

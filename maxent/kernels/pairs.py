@@ -90,7 +90,8 @@ class Pairs:
 
     def add_scores(self, rows: SparseRows, weights: Array, scores: Array, span: tuple[int, int]) -> None:
         """scores[i, k] += Σ_j rows[i, j]·weight(j, k), for the rows in `span`."""
-        add_scores(*rows.arrays, *span, weights, *self.layout, scores.ravel()[self.first :], self.labels)
+        flat = scores.ravel()[self.first :]
+        add_scores(*rows.arrays, *span, weights, self.width, self.starts, self.members, flat, self.labels)
 
     def add_counts(self, rows: SparseRows, coefficients: Array, counts: Array, threads: int) -> None:
         """count(j, k) += Σ_i rows[i, j]·coefficients[i, k]."""
@@ -102,6 +103,8 @@ class Pairs:
 
         def add_share(share: int) -> None:
             scratch = np.empty(longest, np.uint32), np.empty(longest, rows.values.dtype)
-            add_counts(*rows.arrays, share, shares, *scratch, counts, *self.layout, flat, self.labels)
+            add_counts(
+                *rows.arrays, share, shares, *scratch, counts, self.width, self.starts, self.members, flat, self.labels
+            )
 
         spread(add_share, range(shares), shares)

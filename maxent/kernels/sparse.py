@@ -22,7 +22,8 @@ def offsets(sizes: Array) -> Array:
 def ranges_of(starts: Array, sizes: Array) -> Array:
     """start, start + 1, … for each start and size, end to end."""
     ends = offsets(sizes)
-    return np.arange(ends[-1]) + np.repeat(starts - ends[:-1], sizes)
+    positions: Array = np.arange(ends[-1]) + np.repeat(starts - ends[:-1], sizes)
+    return positions
 
 
 def cut(ends: Array, size: int) -> list[tuple[int, int]]:
@@ -81,6 +82,6 @@ class SparseRows:
     def from_scipy(matrix: Any) -> "SparseRows":
         """From a well-formed CSR matrix, sharing its memory where the dtypes allow."""
         dtype = np.float32 if matrix.dtype == np.float32 else np.float64
-        indices = np.require(matrix.indices, np.int32, "CW").view(np.uint32)
-        indptr, values = np.require(matrix.indptr, np.int64, "CW"), np.require(matrix.data, dtype, "CW")
+        indices = np.require(matrix.indices, np.int32, ["C", "W"]).view(np.uint32)
+        indptr, values = np.require(matrix.indptr, np.int64, ["C", "W"]), np.require(matrix.data, dtype, ["C", "W"])
         return SparseRows(indptr, indices, values, matrix.shape[1])

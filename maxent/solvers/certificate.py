@@ -74,5 +74,7 @@ def _observed(block: Block, pairs: Pairs, positions: Array) -> Array:
     predicates, labels = pairs.locate(positions[positions < pairs.size])
     distinct, which = np.unique(predicates, return_inverse=True)
     few = Pairs(len(distinct), pairs.labels)
-    counts = replace(block, matrix=keep_columns(block.matrix, distinct)).observed(few)
-    return counts[np.concatenate([which * pairs.labels + labels, positions[len(labels) :] - pairs.size + few.size])]
+    counts: Array = replace(block, matrix=keep_columns(block.matrix, distinct)).observed(few)
+    return counts.take(
+        np.concatenate([which * pairs.labels + labels, positions[len(labels) :] - pairs.size + few.size])
+    )

@@ -80,7 +80,7 @@ def merged(
             table.reserve(min(len(totals), _KEYS_AT_ONCE) // 2)
             for keys, frequencies, blocks in seen.each(_in_ranges, first, last):
                 numbers = np.empty(len(keys), np.uint32)
-                fresh = table.intern(np.require(keys, requirements="AW"), numbers)
+                fresh = table.intern(np.require(keys, requirements=["A", "W"]), numbers)
                 totals[numbers] += frequencies
                 introduced.append((fresh.copy(), numbers[fresh], blocks[fresh]))
             for shard, (fresh, numbers, blocks) in enumerate(introduced):

@@ -90,7 +90,8 @@ def _read(config: "Config", data: list[str] | None, flags: Reading) -> "Corpus":
     if reading.text is None and not needs_text(settings):
         reading = replace(reading, text=[])
     if source := data or config.source("train"):
-        return read_for_training(source, reading, settings)
+        corpus: Corpus = read_for_training(source, reading, settings)
+        return corpus
     if settings.corpus.name is None:
         raise MaxentError("There is nothing to train on. Name the data, as in: maxent train tickets.csv -o my.maxent")
     return named_corpus(settings.corpus.name, **given(reading))

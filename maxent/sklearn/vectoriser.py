@@ -78,7 +78,9 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
                 )
             targets = targets_of(labels, list(set(labels)) if labels and not isinstance(labels[0], tuple) else None)
         dataset = Dataset(documents, targets, thread_count(settings.threads))
-        features = design_for(dataset, settings, np.arange(len(documents))).features
+        in_memory = settings.model_copy(update={"storage": "memory"})
+        features = design_for(dataset, in_memory, np.arange(len(documents))).features
+        assert isinstance(features, FittedFeatures)
         features = features.keeping(features.vectoriser.sorted_columns())
         self._vectoriser, self._text, self.weighting_ = features.vectoriser, documents.text, settings.weighting
         return features

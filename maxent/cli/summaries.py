@@ -77,8 +77,12 @@ def _abstention(abstention: "Abstention") -> str:
     goal = f"{100 * abstention.goal:g}% precision"
     if abstention.threshold is None:
         return f"too few held-out rows, or too few right, to promise {goal}: every prediction is marked uncertain"
-    right = "" if abstention.precision is None else f", of which {abstention.precision:.1%} were right"
+    if abstention.precision is None:
+        return (
+            f"a probability below {abstention.threshold:.3f} is marked uncertain; that was set for {goal} "
+            "before the model was updated or shrunk, and is no longer a promise"
+        )
     return (
         f"for {goal}, a probability below {abstention.threshold:.3f} is marked uncertain; "
-        f"the rest covers {abstention.coverage:.1%} of held-out rows{right}"
+        f"the rest covers {abstention.coverage:.1%} of held-out rows, of which {abstention.precision:.1%} were right"
     )

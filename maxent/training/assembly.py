@@ -13,8 +13,9 @@ from maxent.solvers.certificate import Certificate
 from maxent.solvers.solve import Result
 from maxent.training import blend
 from maxent.training.design import Design
+from maxent.training.magnitudes import sizes_and_unit
 from maxent.training.task import Task
-from maxent.training.tuning import Tuning, sizes_and_unit
+from maxent.training.tuning import Tuning
 
 
 def summary_of(

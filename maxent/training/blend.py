@@ -106,8 +106,12 @@ def adjustable_blocks(vectoriser: Vectoriser) -> dict[str, slice]:
     return dict(list(_text_blocks(vectoriser).items())[1:_MOST_BLOCKS])
 
 
+def has_text(vectoriser: Vectoriser) -> bool:
+    return any(rows.stop > rows.start for rows in _text_blocks(vectoriser).values())
+
+
 def can_blend(vectoriser: Vectoriser, pairs: Pairs) -> bool:
-    return pairs.starts is None and any(rows.stop > rows.start for rows in _text_blocks(vectoriser).values())
+    return pairs.starts is None and has_text(vectoriser)
 
 
 def is_blended(coefficients: Mapping[str, float]) -> bool:

@@ -15,8 +15,9 @@ from maxent.model.model import Model
 from maxent.model.scorer import Scorer
 from maxent.solvers.penalty import Penalty
 from maxent.training.dataset import Dataset
+from maxent.training.magnitudes import usual_l2
 from maxent.training.task import task_for
-from maxent.training.tuning import usual_l2
+from maxent.training.thresholds import carried_over
 from maxent.training.update import dataset_for, design_with, settings_of
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
@@ -40,6 +41,10 @@ def shrink(model: Model, size: int | str, source: Any = None, labels: Any = None
     budget, dataset = bytes_in(size), None if source is None else dataset_for(model, source, labels)
     if dataset and (unknown := set(dataset.targets.labels) - set(model.labels)):
         raise MaxentError(f"The data has the label '{unknown.pop()}', which the model lacks. Update it, then shrink.")
+    model = replace(
+        model, training=replace(model.training, abstention=carried_over(model.training.abstention, "shrinking"))
+    )
+    dataset = dataset and _weighted_as_in_training(dataset, model)
     scorer, worths = _worths(model)
     order = np.argsort(-worths, kind="stable")[: np.count_nonzero(worths)]
     step = _step(model, scorer.weights[order[: int(budget / _WEIGHT_BYTES) + 1]])
@@ -62,11 +67,21 @@ def shrink(model: Model, size: int | str, source: Any = None, labels: Any = None
             elif best or not count:
                 break
             allowance *= ((1 + _GOOD_FILL) / 2 * budget / least) ** (1 if least <= budget else 1.3)
-    if best is None or not len(best.scorer.vectoriser.names) + (best.scorer.joint is not None):
+    has_features = best and (len(best.scorer.vectoriser.names) or best.scorer.joint)
+    if best is None or not (has_features or count == len(costs)):
         raise MaxentError(
             f"No useful model fits in {budget:,} bytes: labels and options alone take {least:,}. Allow more."
         )
     return best
+
+
+def _weighted_as_in_training(dataset: Dataset, model: Model) -> Dataset:
+    """Each label keeps the share that it had, or refitting would undo class weights."""
+    if model.multilabel or model.recollection is None:
+        return dataset
+    truth = dataset.targets.truth
+    wanted = model.recollection.label_sizes.astype(np.float64) * len(truth) / model.training.documents
+    return replace(dataset, given_weights=wanted[truth] / np.bincount(truth)[truth])
 
 
 def _worths(model: Model) -> tuple[Scorer, Array]:

@@ -36,6 +36,8 @@ def targets_of(values: list[Any], declared: Sequence[Any] | None, source: str = 
         raise MaxentError("There are no labelled documents to train on.")
     multilabel = isinstance(values[0], tuple)
     distinct = set(chain.from_iterable(values) if multilabel else values)
+    if not distinct:
+        raise MaxentError(f"{source}: no row has a label. Check the label column.")
     if declared is None:
         check_label_count(distinct, 0 if multilabel else len(values), source)
     else:

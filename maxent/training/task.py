@@ -66,6 +66,11 @@ class MultilabelTask(Task):
     def solve(self, penalty: Penalty, start: Array | None = None, tol: float | None = None) -> Result:
         labels = self.pairs.labels
         table = np.zeros((labels, self.pairs.predicates), np.float32)
+        if (first := penalty.centres if start is None else start) is not None:
+            # What a label keeps if Ctrl-C comes before its turn.
+            table[:] = self.pairs.table(first).T
+        elif self.settings.bias:
+            table[:, -1] = np.log((self.truth.sum(axis=0) + 0.5) / ((~self.truth).sum(axis=0) + 0.5))
         results: list[Result] = []
 
         def solve_one(numbered: tuple[int, Task]) -> Result:
@@ -88,8 +93,10 @@ class MultilabelTask(Task):
                     raise
                 results = [replace(result, status="interrupted") for result in results]
         worst = min(results, key=lambda result: (_WORST_FIRST.index(result.status), -result.iterations))
-        totals = {name: sum(getattr(each, name) for each in results) for name in ("objective", "gap", "seconds")}
-        return replace(worst, weights=table.T.ravel(), **totals)
+        objective, gap, seconds = np.sum(
+            [(each.objective, each.gap, each.seconds) for each in results], axis=0
+        ).tolist()
+        return replace(worst, weights=table.T.ravel(), objective=objective, gap=gap, seconds=seconds)
 
     def certificate(self, weights: Array) -> Certificate:
         table = self.pairs.table(weights)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from maxent.corpus.options import Reading
-from maxent.errors import MaxentError
+from maxent.errors import MaxentError, SettingError
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import thread_count
 from maxent.model.decisions import Decisions
@@ -17,13 +17,16 @@ from maxent.settings import Settings
 from maxent.solvers.choice import named_solver
 from maxent.solvers.loop import Step
 from maxent.solvers.penalty import Penalty
+from maxent.training import blend
 from maxent.training.assembly import model_of
 from maxent.training.dataset import Dataset, dataset_of
-from maxent.training.design import Design, design_for
+from maxent.training.design import Design, NothingToLearn, design_for
+from maxent.training.magnitudes import usual_l2
 from maxent.training.status import warn_of
 from maxent.training.task import Task, task_for
 from maxent.training.thresholds import warn_if_no_promise
-from maxent.training.tuning import Tuner, Tuning, Wishes, usual_l2
+from maxent.training.tuning import Tuner, Tuning
+from maxent.training.wishes import Wishes
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,8 @@ def train(documents: Any, labels: Any = None, /, *, text: str | Sequence[str] | 
         settings = Settings.of(keywords).resolved()
     model = fit_rows(dataset_of(documents, labels, settings, text), settings, last=True).model
     warn_of(model.training.status, model.training.solver)
-    warn_if_no_promise(model.training.abstention)
+    if model.training.status != "interrupted":
+        warn_if_no_promise(model.training.abstention)
     return model
 
 
@@ -106,8 +110,12 @@ def fit_rows(
         named_solver(settings.solver)
     row_weights, threads = dataset.row_weights(settings), thread_count(settings.threads)
     rows = np.flatnonzero(row_weights) if rows is None else np.sort(rows[row_weights[rows] > 0])
+    if not len(rows):
+        raise NothingToLearn("Every row has a weight of zero, so there is nothing to train on.")
     design = after.design if after else design_for(dataset, settings, rows)
     wishes = Wishes.of(settings, dataset.targets.multilabel)
+    if settings.blend and not blend.has_text(design.features.vectoriser):
+        raise SettingError("blend mixes the weights of text features, and there are none. Remove it.", ("blend",))
     tuner = Tuner(design, settings, rows, wishes, threads)
     try:
         tuning = tuner.run() if wishes else Tuning(wishes.l2)
@@ -117,8 +125,11 @@ def fit_rows(
         l2 = usual_l2(task) if tuning.l2 is None else tuning.l2
         result = task.solve(Penalty(settings.l1, l2), after.weights if after else None)
         if result.status == "interrupted":
+            if dataset.targets.multilabel and tuner.latest():
+                # Some labels have no weights yet, whereas a held-out fit has them all.
+                raise KeyboardInterrupt
             # What held-out rows showed of finished weights does not hold for these.
-            tuning = Tuning()
+            tuning = Tuning.untried(wishes)
         result = replace(result, weights=result.weights.astype(np.float32))
         model = model_of(design, task, rows, result, l2, tuning)
     except KeyboardInterrupt:
@@ -126,5 +137,5 @@ def fit_rows(
             raise
         design, task, rows, result, l2 = latest
         result = replace(result, status="interrupted")
-        model = model_of(design, task, rows, result, l2, Tuning())
+        model = model_of(design, task, rows, result, l2, Tuning.untried(wishes))
     return Fit(model, design, result.history, result.seconds, task, result.weights)

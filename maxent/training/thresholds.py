@@ -1,5 +1,7 @@
 """Cut-offs on probabilities, from held-out rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from maxent.corpus.messages import warn
@@ -18,12 +20,22 @@ def _running_hits(probabilities: Array, right: Array) -> tuple[Array, Array, Arr
     return falling[last], last + 1, np.cumsum(right[order])[last]
 
 
-def abstention(goal: float, probabilities: Array, right: Array, evidence: Array) -> Abstention:
-    """The lowest threshold at which the Clopper–Pearson lower bound on precision reaches the goal."""
+def abstention(
+    goal: float, probabilities: Array, right: Array, evidence: Array, groups: Array | None = None
+) -> Abstention:
+    """The lowest threshold at which the Clopper–Pearson lower bound on precision reaches the goal.
+
+    Rows of one group, such as copies of a text, are right or wrong together, so they count as one trial.
+    """
     from scipy.special import betaincinv
 
     levels, answers, hits = _running_hits(probabilities[evidence], right[evidence])
-    reaching = np.flatnonzero(betaincinv(hits, answers - hits + 1, 1 - CONFIDENCE) >= goal)
+    trials = answers
+    if groups is not None:
+        falling = groups[evidence][np.argsort(-probabilities[evidence], kind="stable")]
+        trials = np.searchsorted(np.sort(np.unique(falling, return_index=True)[1]), answers)
+    successes = hits * trials / answers
+    reaching = np.flatnonzero(betaincinv(successes, trials - successes + 1, 1 - CONFIDENCE) >= goal)
     if not len(reaching):
         return Abstention(goal, None, 0.0, None)
     last = reaching[-1]
@@ -35,9 +47,17 @@ def warn_if_no_promise(found: Abstention | None) -> None:
         needed = int(np.ceil(np.log(1 - CONFIDENCE) / np.log(found.goal)))
         warn(
             f"There are too few rows, or too many mistakes, to promise a precision of {found.goal:g}: that takes at "
-            f"least {needed:,} confident held-out rows with none wrong. Every prediction will be marked uncertain. "
-            "Add rows, or ask for less."
+            f"least {needed:,} distinct, confident held-out rows with none wrong. Every prediction will be marked "
+            "uncertain. Add rows, or ask for less."
         )
+
+
+def carried_over(found: Abstention | None, change: str) -> Abstention | None:
+    """After the weights change, the threshold stays, but the precision that was measured at it is no longer known."""
+    if found is None or found.threshold is None:
+        return found
+    warn(f"The threshold for precision was set before {change}, and is kept. Check it on new labelled rows.")
+    return replace(found, precision=None)
 
 
 def _best_for_f1(probabilities: Array, truth: Array) -> float:

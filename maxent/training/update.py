@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from maxent.corpus.messages import warn
 from maxent.errors import MaxentError
 from maxent.features.fitting import attached, frequent_features, weighted
 from maxent.features.keys import MISSING
@@ -21,6 +20,7 @@ from maxent.kernels.threads import thread_count
 from maxent.model.model import Model
 from maxent.model.recollection import Recollection
 from maxent.model.scorer import Scorer
+from maxent.model.summary import Summary
 from maxent.model.truth import labelled_documents
 from maxent.settings import Settings
 from maxent.solvers.penalty import Penalty
@@ -28,10 +28,11 @@ from maxent.training import blend
 from maxent.training.assembly import finished, summary_of, unfinished
 from maxent.training.dataset import Dataset
 from maxent.training.design import Design, memberships
+from maxent.training.magnitudes import label_sizes, usual_l2
 from maxent.training.status import warn_of
 from maxent.training.targets import Targets, targets_of
 from maxent.training.task import task_for
-from maxent.training.tuning import label_sizes, usual_l2
+from maxent.training.thresholds import carried_over
 
 # Training rows are fitted so closely that the curvature at the optimum understates what moving away from it costs.
 FIRMNESS = 40.0
@@ -77,10 +78,13 @@ def update(model: Model, source: Any, labels: Any = None) -> Model:
     if past is None:
         raise MaxentError("A shrunk model cannot be updated. Update the full model, and then shrink that.")
     dataset = dataset_for(model, source, labels)
+    # Where the old weights were shares of a total, a row of weight 1 would outweigh all the old rows together.
+    weight = 1.0 if model.multilabel else min(1.0, float(f"{past.label_sizes.sum() / training.documents:.3g}"))
+    dataset = replace(dataset, given_weights=np.full(len(dataset), weight))
     targets, rows, settings = dataset.targets, np.arange(len(dataset)), settings_of(model)
     codes = {str(label): code for code, label in enumerate(targets.labels)}
     old_labels = np.array([codes[str(label)] for label in model.labels])
-    sizes = label_sizes(targets, rows, np.ones(len(rows)))
+    sizes = label_sizes(targets, rows, dataset.row_weights(settings))
     sizes[old_labels] += past.label_sizes
 
     old = unfinished(model.scorer, training, past)
@@ -112,25 +116,37 @@ def update(model: Model, source: Any, labels: Any = None) -> Model:
         ingredients = blend.Ingredients.of(scorer.vectoriser, sums, sizes, past.unit)
     summary = replace(
         summary_of(result, proof, scorer, targets.labels, training.documents + len(rows), training.l1, l2),
-        sharpness=training.sharpness, blend=training.blend, abstention=training.abstention,
+        sharpness=training.sharpness, blend=training.blend, abstention=carried_over(training.abstention, "this update"),
     )  # fmt: skip
     thresholds = None
     if model.thresholds is not None:
         thresholds = np.full(pairs.labels, np.median(model.thresholds), np.float32)
         thresholds[old_labels] = model.thresholds
-    if training.abstention:
-        warn("The threshold for precision was set before this update, and is kept. Check it on new labelled rows.")
     warn_of(result.status, result.solver)
     kept = Recollection.of(curvatures + proof.curvatures, sizes, past.unit, ingredients.sums if ingredients else None)
-    scorer = finished(scorer, training, ingredients)
+    plain, scorer = scorer, finished(scorer, training, ingredients)
+    if ingredients and targets.multilabel and scorer.vectoriser.bias:
+        # No softmax cancels a shift in one label's log-odds, and the ingredients shift with the labels' sizes and
+        # number. So the blend goes on adding to the mean old row what it did; for a new label, as for the rarest.
+        mean_row = past.pairs.table(past.sums).sum(axis=1) / past.label_sizes.sum()
+        before = _added_by_blend(model.scorer, old, training, mean_row, np.arange(old.pairs.predicates))
+        wanted = np.full(pairs.labels, before[past.label_sizes.argmin()])
+        wanted[old_labels] = before
+        pairs.table(scorer.weights)[-1] += wanted - _added_by_blend(scorer, plain, training, mean_row, old_columns)
     return replace(
         model, _labels=targets.labels, scorer=scorer, training=summary, thresholds=thresholds, recollection=kept
     )
 
 
+def _added_by_blend(blended: Scorer, plain: Scorer, training: Summary, row: Array, columns: Array) -> Array:
+    """To each label's score, for a row with these values in these columns and a bias."""
+    added = blended.pairs.table(blended.weights - finished(plain, training, None).weights)
+    return np.asarray(np.einsum("j,jk->k", row, added[columns]) + added[-1])
+
+
 def _kind(old: Pairs, targets: Targets) -> str:
-    """Two labels default to `reference`, which would be lopsided for more."""
-    return "all" if old.kind == "reference" and old.labels == 2 < len(targets.labels) else old.kind
+    """Under `reference` a new label would start level with the first, whose weights are 0 too, and take its rows."""
+    return "all" if old.kind == "reference" and old.labels < len(targets.labels) else old.kind
 
 
 def _grown(old: Scorer, dataset: Dataset, sizes: Array, documents: int) -> tuple[Scorer, Array, Array]:

@@ -1,8 +1,11 @@
 """Training on disk and on a cluster gives what training in memory gives."""
 
 import csv
+import json
 import os
 import signal
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 
@@ -138,6 +141,35 @@ def test_workers_read_their_own_files_and_get_the_plugins(client, files, monkeyp
 def test_defaults_work_on_a_cluster(client, files):
     model = maxent.train(sorted(files.glob("*.csv")), client=client, features=["words"])
     assert model.training.held_out.score > model.training.held_out.majority + 0.2
+
+
+def test_the_command_line_trains_on_many_files(client, files, tmp_path):
+    options = ["--plugin", files / "own.py", "--set", "features=[words, opening]", "--set", "l2=0.3"]
+    command = [sys.executable, "-m", "maxent", "train", files / "*.csv", "-o", tmp_path / "own.maxent", *options]
+    subprocess.run([*command, "--set", f"scheduler={client.scheduler.address}"], check=True, timeout=90)
+    summary = maxent.load(tmp_path / "own.maxent", plugins=[files / "own.py"]).training
+    assert (summary.documents, summary.solver, summary.status) == (1500, "lbfgs", "converged")
+
+
+def test_an_experiments_folds_and_variants_run_on_a_cluster(client, files, tmp_path):
+    config = f"""
+corpus: {{train: "{files / "*.csv"}"}}
+plugins: ["{files / "own.py"}"]
+features: [words, opening]
+tol: 1.0e-8
+evaluation: {{folds: 2}}
+compare: {{l2: [0.3, 3.0]}}
+"""
+    fits = {}
+    for place, extra in {"memory": "", "cluster": f"scheduler: {client.scheduler.address}"}.items():
+        (tmp_path / f"{place}.yaml").write_text(config + extra)
+        command = [sys.executable, "-m", "maxent", "run", tmp_path / f"{place}.yaml", "--out", tmp_path / place]
+        subprocess.run(command, check=True, timeout=90)
+        variants = json.loads((tmp_path / place / "results.json").read_text())["variants"]
+        fits[place] = [fit for variant in variants for fit in variant["fits"] if "objective" in fit]
+    assert [fit["solver"] for fit in fits["cluster"]] == ["lbfgs"] * 4
+    objectives = {place: [fit["objective"] for fit in found] for place, found in fits.items()}
+    assert objectives["cluster"] == pytest.approx(objectives["memory"], rel=1e-6)
 
 
 def test_a_workers_error_reaches_the_user(client, files, tmp_path):

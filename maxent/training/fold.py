@@ -1,0 +1,56 @@
+"""One split of the training rows, fitted along the path of penalties."""
+
+import math
+
+import numpy as np
+
+from maxent.corpus.splits import Split
+from maxent.kernels.jit import Array
+from maxent.kernels.pairs import Pairs
+from maxent.settings import Settings
+from maxent.solvers.penalty import Penalty
+from maxent.solvers.solve import Result
+from maxent.training import blend
+from maxent.training.dataset import Dataset
+from maxent.training.design import design_for
+from maxent.training.magnitudes import sizes_and_unit
+from maxent.training.task import task_for
+
+_TOL = 3e-2
+
+
+class Fold:
+    """Features fitted on one split's training rows, and the scores of its held-out rows along the path."""
+
+    def __init__(self, dataset: Dataset, settings: Settings, split: Split, blended: bool, threads: int) -> None:
+        self.rows, self.design = split.train, design_for(dataset, settings, split.train)
+        self.task = task_for(self.design, settings, split.train, threads)
+        self.inputs = self.design.inputs(split.test, threads)
+        self.result: Result | None = None
+        self.l2 = math.nan
+        self._fixed: dict[str, Array] = {}
+        self._blocks: dict[str, slice] = {}
+        vectoriser, matrix = self.design.features.vectoriser, self.inputs.matrix
+        if blended and blend.can_blend(vectoriser, self.task.pairs):
+            self._blocks, every = blend.adjustable_blocks(vectoriser), Pairs(vectoriser.columns, self.task.pairs.labels)
+            sizes, unit = sizes_and_unit(self.design, settings, split.train)
+            for name, table in blend.Ingredients.of(vectoriser, self.task.label_sums(), sizes, unit).tables():
+                self._fixed[name] = np.zeros((len(matrix), every.labels))
+                every.add_scores(matrix, table.ravel(), self._fixed[name], (0, len(matrix)))
+
+    def scores(self, l2: float) -> tuple[Array, dict[str, Array]]:
+        start = self.result.weights if self.result else None
+        result = self.task.solve(Penalty(self.task.settings.l1, l2), start, _TOL)
+        if result.status == "interrupted":
+            if self.result is None:
+                self.result, self.l2 = result, l2
+            raise KeyboardInterrupt
+        self.result, self.l2 = result, l2
+        scorer, matrix, parts = self.design.scorer(self.task.pairs, self.result.weights), self.inputs.matrix, {}
+        for name, columns in self._blocks.items():
+            inside = (matrix.indices >= columns.start) & (matrix.indices < columns.stop)
+            parts[name] = np.zeros((len(matrix), scorer.pairs.labels))
+            scorer.pairs.add_scores(
+                matrix.with_values(matrix.values * inside), scorer.weights, parts[name], (0, len(matrix))
+            )
+        return scorer.scores(self.inputs), parts | self._fixed

@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
 import sys
 import zipfile
@@ -17,6 +18,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from maxent import limits
 from maxent.corpus.tables import BATCH_BYTES, too_large
@@ -25,6 +27,7 @@ from maxent.errors import MaxentError
 STDIN = "-"
 _HEAD_BYTES = 2**17
 _EVIDENCE_BYTES = 2**20
+_CACHED_BYTES = 2**18
 # With every encoding that it knows as a candidate, chardet misreads short files.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _ENCODINGS = (*_UNICODE, "cp1250", "cp1251", "cp1252", "gb18030", "big5", "cp932", "cp949")
@@ -64,8 +67,25 @@ def unpacks_too_large(path: object) -> MaxentError:
     )
 
 
+def matches(data: bytes, byte: bytes) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+    """Where `data` has `byte`: offsets and masks, in pieces that stay in the processor's cache."""
+    codes = np.frombuffer(data, np.uint8)
+    return ((at, codes[at : at + _CACHED_BYTES] == ord(byte)) for at in range(0, len(codes), _CACHED_BYTES))
+
+
 def line_count(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) or data.count(b"\r")
+    return sum(int(np.count_nonzero(mask)) for _, mask in matches(data, b"\n")) or data.count(b"\r")
+
+
+def _read_chunk(stream: IO[bytes]) -> bytes:
+    """From a plain file, read on to the end of a line, which saves copying the chunk to cut it there."""
+    size = BATCH_BYTES
+    if isinstance(stream, io.BufferedReader) and stream.seekable():
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline(size // 16))
+        stream.seek(start)
+    return stream.read(size)
 
 
 def _detect_encoding(data: bytes) -> str:
@@ -73,7 +93,8 @@ def _detect_encoding(data: bytes) -> str:
 
     # chardet weighs only the start of what it is given, so begin near the first byte that tells it anything.
     telling = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
-    evidence = data[data.rfind(b"\n", 0, telling) + 1 :] if b"\0" not in data[:telling] else data
+    start = data.rfind(b"\n", 0, telling) + 1 if data.find(b"\0", 0, telling) < 0 else 0
+    evidence = data[start : start + _EVIDENCE_BYTES + 1]
     found = chardet.detect(evidence, max_bytes=_EVIDENCE_BYTES, include_encodings=_ENCODINGS, compat_names=False)
     return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
@@ -152,8 +173,8 @@ class DataFile:
     def _chunks(self) -> Iterator[tuple[bytes, bool]]:
         """Unpacked bytes, and whether they are the last."""
         with self._opened() as stream:
-            chunk, size = stream.read(BATCH_BYTES), 0
-            while following := stream.read(BATCH_BYTES):
+            chunk, size = _read_chunk(stream), 0
+            while following := _read_chunk(stream):
                 size += len(chunk)
                 if size > limits.UNPACKED_BYTES and self.path != unpacked_name(self.path):
                     raise unpacks_too_large(self.name)
@@ -179,7 +200,8 @@ class DataFile:
                     if len(rest) > (limits.UNPACKED_BYTES if self.suffix == ".json" else limits.DOCUMENT_BYTES):
                         raise too_large(f"{self.name}:{line}")
                     continue
-                data, rest = b"".join((rest, memoryview(chunk)[:end])), bytearray(chunk[end:])
+                data = b"".join((rest, memoryview(chunk)[:end])) if rest else chunk[:end]
+                rest = bytearray(chunk[end:])
                 if self.encoding and not decoder:
                     _check_utf8(data)
             except UnicodeDecodeError as error:
@@ -189,7 +211,7 @@ class DataFile:
                     "Name the file's encoding with --encoding or its format with --format, or save it as UTF-8."
                 ) from error
             yield Block(data.removeprefix(codecs.BOM_UTF8) if line == 1 else data, line, last)
-            line += line_count(data)
+            line += 0 if last else line_count(data)
 
 
 def _check_utf8(data: bytes) -> None:

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from maxent.corpus.files import matches
+
 QUOTE = b'"'
-_CACHED_BYTES = 2**18
 
 
 class Quoting(NamedTuple):
@@ -20,8 +21,7 @@ def scan_quotes(data: bytes, separator: str) -> Quoting:
     if QUOTE not in data:
         return Quoting(True, len(data))
     codes = np.frombuffer(data, np.uint8)
-    starts = range(0, len(codes), _CACHED_BYTES)
-    quotes = np.concatenate([np.flatnonzero(codes[at : at + _CACHED_BYTES] == ord(QUOTE)) + at for at in starts])
+    quotes = np.concatenate([np.flatnonzero(mask) + at for at, mask in matches(data, QUOTE)])
     borders = np.zeros(256, bool)
     borders[list(b"\r\n" + QUOTE + separator.encode())] = True
     # At either end of the data, clipping makes a quote its own neighbour, which passes.

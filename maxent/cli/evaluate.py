@@ -1,5 +1,7 @@
 """`maxent evaluate`."""
 
+from dataclasses import replace
+
 from maxent.cli.console import note, say, say_json, say_table
 from maxent.cli.inputs import corpus_for
 from maxent.cli.options import AsJson, Data, ModelFile, Plugins, Report
@@ -21,12 +23,14 @@ def command(
     import numpy as np
 
     import maxent
+    from maxent.corpus.labels import respelt
     from maxent.model.decisions import OK
 
     if report:
         check_output(report, [model_file, data, plugins])
     model = maxent.load(model_file, plugins or [])
     corpus = corpus_for(model, data, reading)
+    corpus = replace(corpus, labels=respelt(corpus.labels, model.labels))
     decisions = model.decide(corpus)
     scores = decisions.evaluate(corpus.labels)
     if report:

@@ -148,7 +148,9 @@ def labelled(table: pa.Table, reading: Reading, source: str, first_row: int = 1)
     several = any(isinstance(cell, list) and len(clean_label_set(cell)) > 1 for cell in cells)
     multilabel = several or len(names) > 1 or reading.label_separator is not None
     whole = not any(isinstance(cell, float) and isinstance(clean_label(cell), str) for cell in cells)
-    cleaned = _cleaned(cells, reading, multilabel, integers=whole and not is_from_file(table))
+    typed = whole and not is_from_file(table)
+    booleans = typed and pa.types.is_boolean(kind) and not multilabel
+    cleaned = cells if booleans else _cleaned(cells, reading, multilabel, integers=typed)
 
     kept = np.array([value is not None for value in cleaned], bool)[positions]
     rows = np.arange(first_row, first_row + len(table), dtype=np.int64)

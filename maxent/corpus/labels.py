@@ -4,6 +4,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
+from typing import Any
 
 from maxent import limits
 from maxent.corpus.messages import listed, warn
@@ -38,6 +39,14 @@ def clean_labels(values: Iterable[object]) -> list[Label | None]:
 def clean_label_set(values: Iterable[object]) -> tuple[Label, ...]:
     """The labels of one row that can have several: cleaned, in order, without blanks or repeats."""
     return tuple(dict.fromkeys(label for label in map(clean_label, values) if label is not None))
+
+
+def respelt(values: list[Any], known: Collection[object]) -> list[Any]:
+    """Where the known labels are just true and false, their spelling of each: programs save True, true or TRUE."""
+    spellings = {str(label).lower(): label for label in known}
+    if len(known) != 2 or spellings.keys() != {"true", "false"}:
+        return values
+    return [spellings.get(str(value).strip().lower(), value) for value in values]
 
 
 def look_alikes(distinct: Iterable[Label]) -> list[list[str]]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from maxent.corpus import Corpus
+from maxent.corpus.labels import respelt
 from maxent.corpus.messages import listed, warn
 from maxent.corpus.splits import Split, held_out, merge_groups, stratified_folds, time_folds
 from maxent.corpus.tables import concatenated
@@ -115,7 +116,8 @@ def data_of(corpora: Mapping[str, Corpus], plan: EvaluationSettings, variants: l
     for corpus in others:
         if corpus.multilabel and not train.multilabel:
             raise MaxentError(f"{corpus.source}: its rows have several labels, but those of {train.source} have one.")
-        truth += [(each,) for each in corpus.labels] if train.multilabel > corpus.multilabel else corpus.labels
+        labels = respelt(corpus.labels, targets.labels)
+        truth += [(each,) for each in labels] if train.multilabel > corpus.multilabel else labels
     if others:
         dataset = _extended(dataset, others, variants, [plan.group] if plan.group else [])
     edges = np.cumsum([0, *map(len, corpora.values())])

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from threading import Event, Lock
+from threading import Lock
 from typing import Any, NamedTuple
 
 from maxent import progress
@@ -55,7 +54,6 @@ class Fitter:
     resumed: int = 0
     """How many fits an earlier run had finished."""
     _kept: tuple[tuple[float, int], Variant, Fit] | None = None
-    _stop: Event = field(default_factory=Event)
     _lock: Lock = field(default_factory=Lock)
     _advance: Callable[[], None] = lambda: None
 
@@ -72,7 +70,7 @@ class Fitter:
             jobs.insert(0, partial(self.final, self.variants[0]))
         with progress.task("Fitting", total) as self._advance:
             self._warm_up()
-            spread(partial(self._guarded, max(threads // len(jobs), 1)), jobs, threads)
+            spread(partial(_without_progress, max(threads // len(jobs), 1)), jobs, threads)
             for split in splits if MAJORITY in baselines else ():
                 self._baseline(MAJORITY, split, 1)
 
@@ -81,26 +79,6 @@ class Fitter:
         if self._kept is None or self._kept[1] is not variant:
             self._kept = (0.0, 0), variant, self._fit(variant, self.data.rows["train"], threads)
         return self._kept[2]
-
-    def _guarded(self, threads: int, job: Callable[[int], object]) -> None:
-        """Ctrl-C reaches only the main thread, so the others hear of it, or of an error, at their next iteration."""
-
-        def advance(amount: int = 1, note: str = "") -> None:
-            if self._stop.is_set():
-                raise _Abandoned
-
-        def listener(description: str, total: int | None) -> AbstractContextManager[progress.Advance]:
-            return nullcontext(advance)
-
-        try:
-            with progress.listening(listener):
-                advance()
-                job(threads)
-        except _Abandoned:
-            pass
-        except BaseException:
-            self._stop.set()
-            raise
 
     def _warm_up(self) -> None:
         """In a race, no solver's clock should include the compiling of its kernels."""
@@ -170,5 +148,7 @@ class Fitter:
         self._advance()
 
 
-class _Abandoned(BaseException):
-    """Another thread has failed or been interrupted, and will say so."""
+def _without_progress(threads: int, job: Callable[[int], object]) -> None:
+    """One bar counts the fits, so a fit shows none of its own."""
+    with progress.listening(None):
+        job(threads)

@@ -114,20 +114,26 @@ class Model:
         """An Evaluation against the true labels, which a corpus brings with it."""
         from maxent.model.truth import labelled_documents
 
-        batch, truth = labelled_documents(self.documents(documents), documents, labels)
+        batch, truth = labelled_documents(self.documents(documents), documents, self._respelt(documents, labels))
         if not self.multilabel and any(isinstance(each, tuple) for each in truth):
             raise MaxentError("These documents have several labels each, but this model gives one label a document.")
         return self.decide(batch).evaluate(truth)
 
     def update(self, documents: Any, labels: Any = None) -> "Model":
         """A new model that has also learnt these rows, with their new words and labels. It needs no old rows."""
-        updated: Model = _training("update")(self, documents, labels)
+        updated: Model = _training("update")(self, documents, self._respelt(documents, labels))
         return updated
 
     def shrink(self, size: int | str, documents: Any = None, labels: Any = None) -> "Model":
         """A new model whose file is at most `size`, such as "1MB". Given labelled documents, it is refitted on them."""
-        small: Model = _training("shrink")(self, size, documents, labels)
+        small: Model = _training("shrink")(self, size, documents, self._respelt(documents, labels))
         return small
+
+    def _respelt(self, documents: Any, labels: Any) -> list[Any] | None:
+        from maxent.corpus.labels import respelt
+        from maxent.model.truth import given_labels
+
+        return None if documents is None and labels is None else respelt(given_labels(documents, labels), self.labels)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from maxent.model.file import save

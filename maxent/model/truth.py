@@ -46,15 +46,20 @@ def cleaned(values: list[Any]) -> list[Any]:
     return values if unchanged else [clean.get(value) for value in values]
 
 
-def labelled_documents(documents: Documents, source: Any, labels: Any) -> tuple[Documents, list[Any]]:
-    """The documents that have a label, and their labels. `source` is the documents as the user gave them."""
+def given_labels(source: Any, labels: Any) -> list[Any]:
+    """`labels`, or else those of the corpus `source`."""
     if labels is None:
         if not hasattr(source, "multilabel"):
             raise MaxentError(
                 "The labels are missing. Give them after the documents, or give what read_corpus returns."
             )
         labels = source.labels
-    truth = cleaned(as_list(labels, "labels"))
+    return as_list(labels, "labels")
+
+
+def labelled_documents(documents: Documents, source: Any, labels: Any) -> tuple[Documents, list[Any]]:
+    """The documents that have a label, and their labels. `source` is the documents as the user gave them."""
+    truth = cleaned(given_labels(source, labels))
     if len(truth) != len(documents):
         raise MaxentError(f"There are {len(documents):,} documents but {len(truth):,} labels. Give one for each.")
     if None not in truth:

@@ -1,9 +1,12 @@
 import csv
 import json
 import os
+import queue
+import threading
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import maxent
@@ -125,3 +128,31 @@ def test_a_corpus_of_categories_needs_no_text(run, table):
     table(sky=[f"s{i % 2}" for i in rows], day=[f"d{i}" for i in rows], label=[f"l{i % 2}" for i in rows])
     result = run(features=[{"category": {"column": "sky"}}])
     assert result.accuracy == maxent.run(result.folder / "config.yaml").accuracy == 1
+
+
+def test_true_and_false_match_however_a_program_saved_them(run, table, messages):
+    texts, flags = messages[0], [label == "billing" for label in messages[1]]
+    model = maxent.train(maxent.read_corpus(pa.table({"text": texts, "label": flags})), features=["words"], l2=0.1)
+    assert model.labels == [False, True]
+    table(text=texts, label=flags)
+    shouted = maxent.read_corpus(table("excel.csv", text=texts, label=[str(flag).upper() for flag in flags]))
+    assert model.evaluate(shouted).accuracy == model.evaluate(texts, flags).accuracy > 0.9
+    assert model.update(shouted).labels == [False, True]
+    assert run(corpus={"train": "data.csv", "test": "excel.csv"}).accuracy > 0.9
+
+
+def test_ctrl_c_stops_the_fits_on_other_threads(run, monkeypatch):
+    started, ended, real = threading.Event(), queue.Queue(), fitting.fit_rows
+
+    def interrupted_here(*arguments, **keywords):
+        if threading.current_thread() is threading.main_thread():
+            started.wait(30)
+            raise KeyboardInterrupt
+        started.set()
+        ended.put(fit := real(*arguments, **keywords))
+        return fit
+
+    monkeypatch.setattr(fitting, "fit_rows", interrupted_here)
+    with pytest.raises(KeyboardInterrupt):
+        run(solver="gis", tol=1e-12, max_iter=5000, threads=2)
+    assert ended.get(timeout=30).model.training.status == "interrupted"

@@ -6,11 +6,12 @@ import typer
 
 from maxent.cli.console import inert, say, say_json, say_table
 from maxent.cli.options import AsJson, ModelFile, Plugins
-from maxent.corpus.messages import counted
+from maxent.corpus.messages import counted, listed
 from maxent.errors import MaxentError
 
 if TYPE_CHECKING:
     from maxent.model.explanation import Explanation
+    from maxent.model.model import Model
 
 _FOR, _AGAINST = (37, 120, 220), (235, 110, 20)
 _SHOWN = 15
@@ -43,7 +44,9 @@ def command(
     if text is not None:
         document["text"] = _standard_input() if text == "-" else text
     model = maxent.load(model_file, plugins or [])
-    explanation = model.explain(complete_document(model, document, "Give TEXT, and --cell for other columns."), label)
+    document = complete_document(model, document, "Give TEXT, and --cell for other columns.")
+    _refuse_unread_cells(model, document)
+    explanation = model.explain(document, label)
     if as_json:
         figures = explanation.to_dict()
         say_json(figures | {"contributions": figures["contributions"][:top]})
@@ -58,6 +61,15 @@ def command(
     if rest:
         rows.append((f"{sum(each.contribution for each in rest):+.3f}", "", "", counted(len(rest), "other feature")))
     say_table([("log-odds", "value", "weight", "feature"), *rows], ">>>")
+
+
+def _refuse_unread_cells(model: "Model", document: dict[str, str]) -> None:
+    """Plug-ins and `fields` may read any column, so with those no cell is known to be unread."""
+    scorer, read = model.scorer, (*(model.text_columns or ("text",)), *model.columns)
+    if any(scorer.plugins()) or any(function.name == "fields" for function in scorer.vectoriser.functions):
+        return
+    if unread := [name for name in document if name not in read]:
+        raise MaxentError(f"--cell {unread[0]}: the model reads only {listed(read)}. Leave it out.")
 
 
 def _standard_input() -> str:

@@ -36,6 +36,9 @@ def _fetch(file: Mapping[str, str], folder: Path, corpus: str) -> Path:
     try:
         return Path(pooch.retrieve(file["url"], file["hash"], file["name"], folder))
     except (OSError, ValueError) as error:
+        # pooch leaves a refused response open.
+        if (response := getattr(error, "response", None)) is not None:
+            response.close()
         # pooch raises a plain ValueError for a wrong checksum; the errors of requests are all OSErrors.
         reason = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
         raise MaxentError(

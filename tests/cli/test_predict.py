@@ -115,6 +115,7 @@ def test_the_models_own_columns_are_found_or_asked_for(cli):
     assert rows_of(cli("predict", "m", "part.csv", "--text", "a").out)[0]["predicted"] == "x"
     assert "--cell" in cli("explain", "m", "go up", code=2).err
     assert "web" in cli("explain", "m", "go up", "--cell", "VIA=web").out
+    assert "reads only" in cli("explain", "m", "go up", "--cell", "via=web", "--cell", "day=1", code=2).err
 
 
 def test_several_labels_a_row(cli, tagger):

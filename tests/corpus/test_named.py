@@ -107,6 +107,7 @@ def test_a_failed_download_says_where_to_put_the_file(served, saved):
     archive = served.pop("/qc.zip")
     with pytest.raises(MaxentError, match="cannot download") as raised:
         named_corpus("trec")
+    assert raised.value.__cause__.response.raw.closed
     assert str(saved("cache/corpora/trec/downloads/qc.zip", archive)) in str(raised.value)
     assert named_corpus("trec", label="fine").labels == ["HUM:ind"]
 

@@ -36,7 +36,7 @@ def _check_table(results: dict[str, list[Figure]]) -> list[str]:
     lines = ["| Name | What | Measured | Target |", "|---" * 4 + "|"]
     for name, figures in results.items():
         for position, figure in enumerate(figures):
-            bound = f"≥ {figure.least:g}" if figure.least is not None else f"≤ {figure.most:g}"
+            bound = f"≥ {figure.least:g}" if figure.least is not None else f"≤ {figure.most:g}" if figure.most else ""
             value = f"{figure.value:.2f}" if 10 <= figure.value < 100 else _number(figure.value)
             title, verdict = "" if position else f"`{name}`", "" if figure.met else ", **missed**"
             lines.append(f"| {title} | {figure.what} | {value} | {bound}{verdict} |")

@@ -18,7 +18,7 @@ from maxent.corpus import named_corpus
 CLOSE = 1e-4
 L2, L1 = 0.1, 0.1
 # A peer that is not there after this long is given the time that it had spent, which flatters it.
-PATIENCE = 120.0
+PATIENCE = 45.0
 
 
 @cache
@@ -80,7 +80,7 @@ def scikit_learn(name: str, solver: str, l1: float, l2: float) -> Callable[[floa
 
     def fit(tol: float) -> np.ndarray:
         options = {"C": 1 / (l1 or l2), "l1_ratio": float(bool(l1)), "fit_intercept": False, "random_state": 0}
-        return LogisticRegression(solver=solver, tol=tol, max_iter=5000, **options).fit(*matrix(name)).coef_.T
+        return LogisticRegression(solver=solver, tol=tol, max_iter=2000, **options).fit(*matrix(name)).coef_.T
 
     return fit
 

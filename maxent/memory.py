@@ -1,5 +1,7 @@
-"""Refusing a job that cannot fit in memory before anything is allocated for it."""
+"""Refusing a job that cannot fit in memory before anything is allocated for it, and giving memory back."""
 
+import ctypes
+import sys
 from pathlib import Path
 
 from maxent.errors import MaxentError
@@ -21,3 +23,9 @@ def require_memory(size: float, job: str, advice: str) -> None:
         raise MaxentError(
             f"{job} needs about {size / 2**30:.1f} GB of memory, and there is {installed / 2**30:.1f} GB. {advice}"
         )
+
+
+def release_freed_memory() -> None:
+    """glibc keeps freed arrays of up to 32 MB for reuse. Between shards, that adds up to hundreds of megabytes."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -53,7 +53,13 @@ class Vectoriser:
     @cached_property
     def rules(self) -> Array:
         kinds = [kind for function in self.functions for kind in function.kinds]
-        rules = [(rule_for(kind, self.weighting), int(kind is Kind.FRAGMENTS)) for kind in kinds]
+        rules = [
+            (
+                rule_for(kind, self.weighting),
+                weighing.PARTIAL_EVIDENCE if kind is Kind.FRAGMENTS else weighing.WHOLE_EVIDENCE,
+            )
+            for kind in kinds
+        ]
         return np.array(rules, np.int64).ravel()
 
     def spans(self) -> Iterator[tuple[int, int]]:

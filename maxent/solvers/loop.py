@@ -17,6 +17,7 @@ Status: TypeAlias = Literal["converged", "iteration_limit", "stalled", "interrup
 
 # Steps in a row that may improve neither F nor the distance before the solver counts as stalled.
 _PATIENCE = 50
+_LEVEL_STEPS = 5
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,9 @@ def minimize(problem: Problem, solver: Solver, start: Array, max_iter: int) -> O
                     best = _better(problem, best, step)
                     if step.distance <= problem.tol or step.separates:
                         break
+                if problem.rough and _has_levelled(history, problem.tol):
+                    status = "converged"
+                    break
                 if iteration >= max_iter:
                     status = "iteration_limit"
                     break
@@ -76,6 +80,14 @@ def minimize(problem: Problem, solver: Solver, start: Array, max_iter: int) -> O
         elif point.distance <= problem.tol:
             status = "converged"
     return Outcome(point, status, tuple(history))
+
+
+def _has_levelled(history: list[Step], tol: float) -> bool:
+    """Under a weak penalty the gap stays large long after F has stopped falling. A rough fit need not wait for it."""
+    recent = history[-_LEVEL_STEPS:]
+    if len(history) < 2 * _LEVEL_STEPS or not all(step.exact for step in recent):
+        return False
+    return recent[0].objective - recent[-1].objective < 0.1 * tol * recent[-1].objective
 
 
 def _better(problem: Problem, best: Point | None, new: Point) -> Point:

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any, Protocol
 
 from maxent.kernels.threads import abandoned, stream
+from maxent.memory import release_freed_memory
 
 
 class Shards(Protocol):
@@ -46,6 +47,8 @@ class LocalShards:
         for result in stream(call, range(len(self.items)), min(self.at_once, len(self.items))):
             if abandoned():
                 raise KeyboardInterrupt
+            if own is not None:  # Building shards leaves much behind. A solver's passes reuse what they free.
+                release_freed_memory()
             yield result
 
     def derive(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> "LocalShards":

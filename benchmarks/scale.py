@@ -57,10 +57,10 @@ def five_million_rows() -> Iterator[Figure]:
         with csv.CSVWriter(path, pa.schema({"text": pa.string(), "label": pa.string()})) as writer:
             for copy in range(9):
                 writer.write(pa.table({"text": varied(texts, random) if copy else texts, "label": labels}))
-        began, arguments = time.perf_counter(), ["maxent", "train", str(path), "-o", str(model)]
+        arguments = ["maxent", "train", str(path), "-o", str(model)]
         anonymous = peak_memory(f"import sys; from maxent.cli import main; sys.argv = {arguments}; main()")[1]
-        minutes, found = (time.perf_counter() - began) / 60, maxent.load(model).evaluate(*corpus("nsmc", "test"))
-    what = f"{9 * len(texts):,} rows, all defaults ({minutes:.1f} min, {found.accuracy:.1%} on nsmc's test rows)"
+        found = maxent.load(model).evaluate(*corpus("nsmc", "test"))
+    what = f"{9 * len(texts):,} rows, all defaults ({found.accuracy:.1%} on nsmc's test rows)"
     yield Figure(f"{what}: peak anonymous memory, MB", anonymous, most=2000)
 
 

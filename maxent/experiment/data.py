@@ -17,11 +17,10 @@ from maxent.errors import MaxentError, SettingError
 from maxent.experiment.schema import EvaluationSettings, Metric
 from maxent.experiment.times import times_in
 from maxent.features.documents import Documents, as_documents, as_text
-from maxent.features.duplicates import text_keys
 from maxent.kernels.jit import Array
 from maxent.settings import Settings
 from maxent.training.dataset import Dataset, dataset_of
-from maxent.training.design import functions_of
+from maxent.training.design import functions_of, text_keys_of
 from maxent.training.targets import Targets
 
 FOLDS = 5
@@ -122,7 +121,7 @@ def data_of(corpora: Mapping[str, Corpus], plan: EvaluationSettings, variants: l
         dataset = _extended(dataset, others, variants, [plan.group] if plan.group else [])
     edges = np.cumsum([0, *map(len, corpora.values())])
     rows = {split: np.arange(edges[i], edges[i + 1]) for i, split in enumerate(corpora)}
-    copies = np.unique(text_keys(dataset.documents, dataset.threads), return_inverse=True)[1]
+    copies = np.unique(text_keys_of(dataset), return_inverse=True)[1]
     groups = copies if plan.duplicates == "together" else np.arange(len(copies))
     if plan.group:
         groups = merge_groups(groups, _group_names(dataset.documents, plan.group))

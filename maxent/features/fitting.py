@@ -1,12 +1,13 @@
 """Choosing and scaling predicates from the training rows of an extraction, and making those rows into a matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from maxent.features import statistics, weighing
+from maxent.features.duplicates import spare_copies
 from maxent.features.extraction import Extraction
 from maxent.features.function import Function
 from maxent.features.keys import MISSING
@@ -21,6 +22,8 @@ from maxent.kernels.threads import spread
 SMALL_CORPUS = 200
 # The minimum count grows with the corpus, so that the model does not.
 _DOCUMENTS_PER_COUNT = 100_000
+# A text with this many copies is a stock phrase, and no one person's message.
+_COMMONPLACE = 5
 _ENTRIES_PER_RANGE = 2**18
 
 
@@ -160,17 +163,22 @@ def least_count(function: Function, documents: int) -> int:
     return 1 if documents < SMALL_CORPUS and function.name != "chars" else max(2, documents // _DOCUMENTS_PER_COUNT)
 
 
-def without_lone_phrases(features: Some, documents: int) -> Some:
-    """A small corpus keeps its one-off words, but not its one-off phrases: those could be chained into documents."""
-    if documents >= SMALL_CORPUS:
+def without_lone_phrases(features: Some, rows: Array, text_keys: Callable[[], Array]) -> Some:
+    """Phrases that only one text has could be chained back into it, so they stay out even where its words are kept.
+
+    A text that was merely entered a few times is still one text.
+    """
+    vectoriser, frequencies = features.vectoriser, features.frequencies
+    quoting = [each.quotes_text and not each.min_count for each in vectoriser.owners]
+    if not any(quoting):
         return features
-    vectoriser = features.vectoriser
-    quoting = np.repeat(
-        [each.quotes_text and not each.min_count for each in vectoriser.owners], np.diff(vectoriser.edges)
-    )
-    return features.keeping(
-        np.flatnonzero(~(quoting.astype(bool) & (features.frequencies < 2) & vectoriser.names.holding(SPACE)))
-    )
+    if len(copies := spare_copies(text_keys()[rows], _COMMONPLACE)):
+        frequencies = (
+            frequencies - features.label_counts(Memberships(rows[copies], np.array([0, len(copies)]))).frequencies
+        )
+    lone = np.flatnonzero(np.repeat(quoting, np.diff(vectoriser.edges)) & (frequencies < 2))
+    lone = lone[vectoriser.names.take(lone).holding(SPACE)]
+    return features.keeping(np.delete(np.arange(len(frequencies)), lone)) if len(lone) else features
 
 
 def document_counts(extraction: Extraction, blocks: Sequence[int], rows: Array) -> Array:
@@ -193,8 +201,7 @@ def frequent_features(
     chosen = names if len(blocks) == 1 and len(numbers) == len(names) else names.take(numbers)
     scales, spans = np.ones(len(numbers), np.float32), extraction.spans[np.array(blocks, np.int64)]
     vectoriser = Vectoriser(tuple(functions), weighting, chosen, edges, scales, bias, extraction.rows_each)
-    found = FittedFeatures(vectoriser, frequencies[numbers], extraction, spans, _columns_for(numbers, len(names)))
-    return without_lone_phrases(found, documents)
+    return FittedFeatures(vectoriser, frequencies[numbers], extraction, spans, _columns_for(numbers, len(names)))
 
 
 def selected(features: Some, members: Memberships, selection: Selection) -> Some:

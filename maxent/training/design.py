@@ -18,6 +18,7 @@ from maxent.features.fitting import (
     frequent_features,
     selected,
     weighted,
+    without_lone_phrases,
 )
 from maxent.features.function import Function
 from maxent.features.vectoriser import Weighting
@@ -68,10 +69,7 @@ class Design:
 
     def text_keys(self) -> Array:
         """For every row of the dataset: equal for copies of a document."""
-        dataset, store = self.dataset, self.store
-        return dataset.kept(
-            "copies", store.text_keys if store else lambda: text_keys(dataset.documents, dataset.threads)
-        )
+        return text_keys_of(self.dataset, self.store)
 
     def _recipe(self) -> "Recipe":
         from maxent.training.large.shard import Recipe
@@ -81,6 +79,10 @@ class Design:
     def scorer(self, pairs: Pairs, weights: Array) -> Scorer:
         joint = self.joint.vectoriser if self.joint else None
         return Scorer(self.features.vectoriser, pairs, weights.astype(np.float32, copy=False), joint, self.candidates)
+
+
+def text_keys_of(dataset: Dataset, store: "Store | None" = None) -> Array:
+    return dataset.kept("copies", store.text_keys if store else lambda: text_keys(dataset.documents, dataset.threads))
 
 
 def functions_of(dataset: Dataset, settings: Settings) -> list[Function]:
@@ -124,6 +126,7 @@ def design_for(dataset: Dataset, settings: Settings, rows: Array) -> Design:
         return frequent_features(extraction, chosen, rows, weighting, bias)
 
     features, members = frequent(crossed, settings.weighting, settings.bias, 1), memberships(dataset, rows)
+    features = without_lone_phrases(features, rows, lambda: text_keys_of(dataset, store))
     if settings.select:
         features = selected(features, members, Selection(settings.select.by, settings.select.keep))
     joint = frequent(shared, "count", False, len(labels)) if shared else None

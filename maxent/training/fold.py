@@ -17,6 +17,8 @@ from maxent.training.magnitudes import sizes_and_unit
 from maxent.training.task import task_for
 
 _TOL = 3e-2
+# Every solver has the same optimum, so a named one is kept for the final fit. GIS would take minutes on each fold.
+_QUICKEST = {"solver": "auto", "max_iter": 1000}
 
 
 class Fold:
@@ -24,7 +26,7 @@ class Fold:
 
     def __init__(self, dataset: Dataset, settings: Settings, split: Split, blended: bool, threads: int) -> None:
         self.rows, self.design = split.train, design_for(dataset, settings, split.train)
-        self.task = task_for(self.design, settings, split.train, threads)
+        self.task = task_for(self.design, settings.model_copy(update=_QUICKEST), split.train, threads)
         self.inputs = self.design.inputs(split.test, threads)
         self.result: Result | None = None
         self.l2 = math.nan

@@ -30,9 +30,6 @@ def store_for(dataset: Dataset, settings: Settings, functions: Sequence[Function
         return None
     if settings.storage == "memory":
         raise SettingError("a cluster's workers keep their shards on disk. Remove storage.", ("storage",))
-    if dataset.targets.multilabel:
-        key = "storage" if settings.scheduler is None else "scheduler"
-        raise SettingError(f"a corpus with several labels a row trains in this machine's memory. Remove {key}.", (key,))
     from maxent.training.large import cluster
     from maxent.training.large.store import Store
 
@@ -47,7 +44,7 @@ def store_for(dataset: Dataset, settings: Settings, functions: Sequence[Function
 
 
 def _needs_disk(dataset: Dataset, settings: Settings, functions: Sequence[Function]) -> bool:
-    if settings.storage != "auto" or settings.solver == "dual" or dataset.targets.multilabel:
+    if settings.storage != "auto" or settings.solver == "dual":
         return settings.storage == "disk"
     documents = dataset.documents
     if dataset.kept("size", lambda: int(documents.sizes().sum()) + 24 * len(documents)) < _SURELY_SMALL:

@@ -62,7 +62,13 @@ def _with_declared(found: set[Any], declared: Sequence[Any]) -> set[Any]:
     if stray := sorted(str(label) for label in found if str(label) not in names):
         raise SettingError(f"the data has the label '{stray[0]}', which labels does not list. Add it.", ("labels",))
     others = {label for name, label in names.items() if name not in set(map(str, found))}
-    return found | (set(map(str, others)) if all(isinstance(label, str) for label in found) else others)
+    if all(isinstance(label, str) for label in found):
+        return found | set(map(str, others))
+    return found | set(map(integer_if_whole, others) if all(type(label) is int for label in found) else others)
+
+
+def integer_if_whole(label: Any) -> Any:
+    return int(label) if str(label).removeprefix("-").isdecimal() and str(int(label)) == str(label) else label
 
 
 def checked_row_weights(given: Any, rows: int) -> Array:

@@ -1,7 +1,8 @@
 """Some rows of a dataset as a problem to solve, for any l2."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from maxent.solvers.problem import Problem
 from maxent.solvers.solve import Result, choose_pairs, solve
 from maxent.training.design import Design
 from maxent.training.targets import with_class_weights
+
+if TYPE_CHECKING:
+    from maxent.training.large.shards import Shards
 
 _WORST_FIRST = ("interrupted", "no_finite_optimum", "stalled", "iteration_limit", "converged")
 
@@ -53,15 +57,26 @@ class Task:
 class MultilabelTask(Task):
     """A yes-or-no problem for each label, over one matrix. A label's weights are its log-odds."""
 
-    rows: Block
     truth: Array  # bool, rows × labels
+    row_weights: Array
 
-    def _each(self) -> Iterator[Task]:
-        binary = Pairs(self.pairs.predicates, 2, first=1)
-        for answers in self.truth.T:
-            truth = answers.astype(np.int64)
-            row_weights = with_class_weights(self.rows.row_weights, truth, (0, 1), self.settings.class_weights)
-            yield Task(replace(self.rows, truth=truth, row_weights=row_weights, threads=1), binary, 0, self.settings, 1)
+    @cached_property
+    def _edges(self) -> Array:
+        """Where each shard's rows end. Shards hold them in order."""
+        return np.cumsum(list(cast("Shards", self.rows).each(len)))[:-1]
+
+    @property
+    def _labels_at_once(self) -> int:
+        return self.threads if isinstance(self.rows, Block) else 1
+
+    def _of_label(self, k: int) -> Task:
+        truth, binary = self.truth[:, k].astype(np.int64), Pairs(self.pairs.predicates, 2, first=1)
+        row_weights = with_class_weights(self.row_weights, truth, (0, 1), self.settings.class_weights)
+        if isinstance(self.rows, Block):
+            return Task(_asking(self.rows, (truth, row_weights)), binary, 0, self.settings, 1)
+        own = list(zip(np.split(truth, self._edges), np.split(row_weights, self._edges), strict=True))
+        shards = cast("Shards", self.rows).derive(_asking, own=own).side_by_side()
+        return Task(shards, binary, 0, self.settings, self.threads)
 
     def solve(self, penalty: Penalty, start: Array | None = None, tol: float | None = None) -> Result:
         labels = self.pairs.labels
@@ -73,9 +88,8 @@ class MultilabelTask(Task):
             table[:, -1] = np.log((self.truth.sum(axis=0) + 0.5) / ((~self.truth).sum(axis=0) + 0.5))
         results: list[Result] = []
 
-        def solve_one(numbered: tuple[int, Task]) -> Result:
-            k, task = numbered
-            own = slice(k, None, labels)
+        def solve_one(k: int) -> Result:
+            task, own = self._of_label(k), slice(k, None, labels)
             with progress.listening(None):
                 result = task.solve(penalty.only(own), None if start is None else start[own].astype(np.float64), tol)
             table[k] = result.weights
@@ -87,7 +101,7 @@ class MultilabelTask(Task):
 
         with progress.task("Training a model for each label", labels) as advance:
             try:
-                results = spread(solve_one, list(enumerate(self._each())), self.threads)
+                results = spread(solve_one, range(self.pairs.labels), self._labels_at_once)
             except KeyboardInterrupt:
                 if not results:
                     raise
@@ -101,13 +115,12 @@ class MultilabelTask(Task):
     def certificate(self, weights: Array) -> Certificate:
         table = self.pairs.table(weights)
 
-        def of_label(numbered: tuple[int, Task]) -> Certificate:
-            k, task = numbered
-            proof = task.certificate(table[:, k].astype(np.float32))
+        def of_label(k: int) -> Certificate:
+            proof = self._of_label(k).certificate(table[:, k].astype(np.float32))
             moved = [each._replace(weight=each.weight * self.pairs.labels + k) for each in proof.imbalances]
             return replace(proof, imbalances=moved, curvatures=proof.curvatures.astype(np.float32))
 
-        proofs = spread(of_label, list(enumerate(self._each())), self.threads)
+        proofs = spread(of_label, range(self.pairs.labels), self._labels_at_once)
         imbalances = sorted((each for proof in proofs for each in proof.imbalances), key=lambda each: -each.size)
         return Certificate(
             sum(proof.log_likelihood for proof in proofs),
@@ -117,9 +130,21 @@ class MultilabelTask(Task):
         )
 
     def label_sums(self) -> Array:
-        sums = np.zeros(self.pairs.size, np.float32)
-        self.pairs.add_counts(self.rows.matrix, self.truth * self.rows.row_weights[:, None], sums, self.threads)
-        return self.pairs.table(sums)
+        if isinstance(self.rows, Block):
+            return _sums_by_label(self.rows, self.truth)
+        sums: Array = cast("Shards", self.rows).total(_sums_by_label, own=np.split(self.truth, self._edges))
+        return sums
+
+
+def _asking(block: Block, answers: tuple[Array, Array]) -> Block:
+    return replace(block, truth=answers[0], row_weights=answers[1], threads=1)
+
+
+def _sums_by_label(block: Block, truth: Array) -> Array:
+    pairs = Pairs(block.matrix.columns, truth.shape[1])
+    sums = np.zeros(pairs.size, np.float32)
+    pairs.add_counts(block.matrix, truth * block.row_weights[:, None], sums, block.threads)
+    return pairs.table(sums)
 
 
 def weights_of_rows(design: Design, settings: Settings, rows: Array) -> Array:
@@ -143,5 +168,5 @@ def task_for(design: Design, settings: Settings, rows: Array, threads: int) -> T
         raise SettingError("with several labels a row, class_weights can only be balanced.", ("class_weights",))
     pairs = Pairs(predicates, labels)
     require_memory(16 * pairs.size, f"Training {pairs.size:,} weights", "Use fewer features (min_count, select).")
-    block = Block(design.inputs(rows, threads).matrix, np.zeros(len(rows), np.int64), row_weights, threads=threads)
-    return MultilabelTask(block, pairs, 0, settings, threads, truth)
+    blocks = design.blocks(rows, np.zeros(len(rows), np.int64), row_weights, threads)
+    return MultilabelTask(blocks, pairs, 0, settings, threads, truth, row_weights)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from maxent.corpus.messages import warn
 from maxent.corpus.options import Reading
 from maxent.errors import MaxentError, SettingError
 from maxent.kernels.jit import Array
@@ -27,6 +28,9 @@ from maxent.training.task import Task, task_for
 from maxent.training.thresholds import warn_if_no_promise
 from maxent.training.tuning import Tuner, Tuning
 from maxent.training.wishes import Wishes
+
+# What held-out rows showed of the optimum is taken to hold for weights whose gap is within this share of F.
+_NEAR = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +74,8 @@ def train(documents: Any, labels: Any = None, /, *, text: str | Sequence[str] | 
     warn_of(model.training.status, model.training.solver)
     if model.training.status != "interrupted":
         warn_if_no_promise(model.training.abstention)
+        if (settings.calibrate or settings.blend) and model.training.held_out is None:
+            warn("The model is not calibrated or blended: that takes ten distinct texts, and a solver that converges.")
     return model
 
 
@@ -129,6 +135,8 @@ def fit_rows(
                 # Some labels have no weights yet, whereas a held-out fit has them all.
                 raise KeyboardInterrupt
             # What held-out rows showed of finished weights does not hold for these.
+            tuning = Tuning.untried(wishes)
+        elif result.status != "converged" and result.gap > _NEAR * result.objective:
             tuning = Tuning.untried(wishes)
         result = replace(result, weights=result.weights.astype(np.float32))
         model = model_of(design, task, rows, result, l2, tuning)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from maxent.errors import MaxentError
-from maxent.features.fitting import attached, frequent_features, weighted
+from maxent.features.fitting import attached, frequent_features, weighted, without_lone_phrases
 from maxent.features.keys import MISSING
 from maxent.features.vectoriser import Vectoriser
 from maxent.kernels.jit import Array
@@ -27,10 +27,10 @@ from maxent.solvers.penalty import Penalty
 from maxent.training import blend
 from maxent.training.assembly import finished, summary_of, unfinished
 from maxent.training.dataset import Dataset
-from maxent.training.design import Design, memberships
+from maxent.training.design import Design, memberships, text_keys_of
 from maxent.training.magnitudes import label_sizes, usual_l2
 from maxent.training.status import warn_of
-from maxent.training.targets import Targets, targets_of
+from maxent.training.targets import Targets, integer_if_whole, targets_of
 from maxent.training.task import task_for
 from maxent.training.thresholds import carried_over
 
@@ -46,15 +46,11 @@ def dataset_for(model: Model, source: Any, labels: Any) -> Dataset:
     rows = [value if isinstance(value, tuple) else (value,) for value in values]
     # A file gives "1" for the label that the model knows as the integer 1.
     known = {str(label): label for label in model.labels}
-    convert = str if isinstance(model.labels[0], str) else _integer_if_whole if type(model.labels[0]) is int else None
+    convert = str if isinstance(model.labels[0], str) else integer_if_whole if type(model.labels[0]) is int else None
     spelt = {each: known.get(str(each), convert(each) if convert else each) for row in rows for each in row}
     values = [tuple(spelt[each] for each in row) if model.multilabel else spelt[row[0]] for row in rows]
     targets = targets_of(values, [*model.labels, *(set(spelt.values()) - set(model.labels))])
     return Dataset(documents, targets, thread_count(model.threads), model.label_column)
-
-
-def _integer_if_whole(label: Any) -> Any:
-    return int(label) if str(label).lstrip("-").isdecimal() and str(int(label)) == str(label) else label
 
 
 def design_with(dataset: Dataset, scorer: Scorer) -> Design:
@@ -82,6 +78,8 @@ def update(model: Model, source: Any, labels: Any = None) -> Model:
     weight = 1.0 if model.multilabel else min(1.0, float(f"{past.label_sizes.sum() / training.documents:.3g}"))
     dataset = replace(dataset, given_weights=np.full(len(dataset), weight))
     targets, rows, settings = dataset.targets, np.arange(len(dataset)), settings_of(model)
+    if targets.multilabel and not settings.bias and len(targets.labels) > len(model.labels):
+        raise MaxentError("With no bias, nothing would keep a new label off the old rows. Train again on all the rows.")
     codes = {str(label): code for code, label in enumerate(targets.labels)}
     old_labels = np.array([codes[str(label)] for label in model.labels])
     sizes = label_sizes(targets, rows, dataset.row_weights(settings))
@@ -153,6 +151,7 @@ def _grown(old: Scorer, dataset: Dataset, sizes: Array, documents: int) -> tuple
     """With the new rows' predicates and labels added, and where the old columns and joint features now are."""
     rows, labels, known = np.arange(len(dataset)), dataset.targets.labels, old.vectoriser
     found = frequent_features(dataset.extraction, known.functions, rows, known.weighting, known.bias, seen=documents)
+    found = without_lone_phrases(found, rows, lambda: text_keys_of(dataset))
     vectoriser, old_columns = _extended(known, weighted(found, memberships(dataset, rows), documents, sizes).vectoriser)
     candidates = replace(old.candidates, labels=labels) if old.candidates else None
     joint, old_joint = None, np.empty(0, np.int64)

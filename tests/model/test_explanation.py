@@ -27,7 +27,7 @@ def test_contributions_sum_to_the_log_odds(pairs, support, forget_plugins):
 
 
 def places(text, features):
-    model = maxent.train([text, text, "other", "other"], list("aabb"), features=features, l2=1)
+    model = maxent.train([text, text, "other", "other"], list("aabb"), features=features, min_count=1, l2=1)
     found = model.explain(text).contributions
     return {each.feature: [text[start:end] for start, end in each.spans] for each in found}
 

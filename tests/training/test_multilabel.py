@@ -64,7 +64,7 @@ def test_shrinking_keeps_the_tags(model):
     assert model.shrink("30kB", TEXTS, TAGS).evaluate(NEW, TRUTH).micro_f1 > model.evaluate(NEW, TRUTH).micro_f1 - 0.02
 
 
-@pytest.mark.parametrize("options", [{"pairs": "observed"}, {"class_weights": {"topic 0": 2}}, {"storage": "disk"}])
+@pytest.mark.parametrize("options", [{"pairs": "observed"}, {"class_weights": {"topic 0": 2}}])
 def test_what_needs_one_label_a_row_is_refused(options):
     with pytest.raises(maxent.MaxentError, match="several labels a row"):
         maxent.train(TEXTS, TAGS, **options)

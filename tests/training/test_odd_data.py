@@ -108,3 +108,24 @@ def test_ctrl_c_between_labels_of_an_update_keeps_the_old_weights(monkeypatch):
     with pytest.warns(maxent.MaxentWarning, match="interrupted"):
         updated = model.update(TEXTS[:20], TAGS[:20])
     assert updated.evaluate(TEXTS, TAGS).micro_f1 > model.evaluate(TEXTS, TAGS).micro_f1 - 0.03
+
+
+@pytest.mark.parametrize("storage", ["memory", "disk"])
+@pytest.mark.parametrize("rows", [50, 400])
+def test_a_row_entered_twice_cannot_be_chained_back(messages, rows, storage):
+    secret, stock = "quorvik owes brumwell crowns", "zebra crossing ahead"
+    texts = [*messages[0][:rows], secret, secret.upper(), *[stock] * 5]
+    model = maxent.train(texts, [*messages[1][:rows], *["billing"] * 7], l2=0.1, storage=storage)
+    names = {model.scorer.vectoriser.name(column) for column in range(model.scorer.vectoriser.columns)}
+    assert {"words=quorvik", "words=zebra crossing"} <= names
+    assert [name for name in names if "quorvik" in name] == ["words=quorvik"]
+
+
+def test_declared_labels_take_the_type_of_the_others():
+    assert maxent.train(["a b", "c d"] * 3, [0, 1] * 3, labels=["0", "1", "2"]).labels == [0, 1, 2]
+
+
+def test_a_named_solver_that_stops_far_short_gets_no_held_out_estimate(messages):
+    with pytest.warns(maxent.MaxentWarning, match="iteration_limit"):
+        training = maxent.train(*messages, solver="gis", max_iter=2).training
+    assert (training.solver, training.iterations, training.held_out, training.sharpness) == ("gis", 2, None, 1)

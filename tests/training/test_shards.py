@@ -102,6 +102,16 @@ def test_held_out_choices_on_disk_match_those_in_memory():
     assert np.mean(np.array(model.predict(NEW)) == reference.predict(NEW)) > 0.93
 
 
+def test_several_labels_a_row_reach_the_same_optimum(client):
+    tags = [[label, "long"] if text.count("a") > 2 else [label] for text, label in zip(TEXTS, LABELS, strict=True)]
+    options = TIGHT | {"features": ["words"], "blend": True, "class_weights": "balanced", "tol": 1e-7}
+    on_disk, reference = (maxent.train(TEXTS, tags, storage=storage, **options) for storage in ("disk", "memory"))
+    assert on_disk.training.objective == pytest.approx(reference.training.objective, rel=1e-6)
+    assert np.abs(on_disk.predict_proba(NEW) - reference.predict_proba(NEW)).mean() < 0.02
+    options = {"features": ["words"], "l2": 3.0, "tol": 1e-8}
+    assert_alike(maxent.train(TEXTS, tags, client=client, **options), maxent.train(TEXTS, tags, **options))
+
+
 def test_the_model_on_disk_does_not_depend_on_threads():
     one, many = (maxent.train(TEXTS, LABELS, storage="disk", l2=0.3, threads=threads) for threads in (1, 5))
     assert to_bytes(one) == to_bytes(many)

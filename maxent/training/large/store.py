@@ -11,7 +11,7 @@ import numpy as np
 from maxent import progress
 from maxent.features.documents import Documents
 from maxent.features.duplicates import text_keys
-from maxent.features.fitting import Features, Memberships, without_lone_phrases
+from maxent.features.fitting import Features, Memberships
 from maxent.features.function import Function
 from maxent.features.statistics import LabelCounts
 from maxent.features.vectoriser import Vectoriser, Weighting
@@ -57,7 +57,7 @@ class Store:
         names, edges, frequencies = vocabulary.merged(self.shards, self.split(rows)[1], functions, rows_each)
         scales = np.ones(len(names), np.float32)
         vectoriser = Vectoriser(tuple(functions), weighting, names, edges, scales, bias, rows_each)
-        return without_lone_phrases(_ShardedFeatures(vectoriser, frequencies, self), len(rows))
+        return _ShardedFeatures(vectoriser, frequencies, self)
 
     def inputs(self, recipe: Recipe, rows: Array) -> Inputs:
         positions, own = self.split(rows)

@@ -35,7 +35,7 @@ from maxent.training.task import task_for
 from maxent.training.thresholds import carried_over
 
 # Training rows are fitted so closely that the curvature at the optimum understates what moving away from it costs.
-FIRMNESS = 40.0
+FIRMNESS = 80.0
 
 
 def dataset_for(model: Model, source: Any, labels: Any) -> Dataset:

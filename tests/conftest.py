@@ -1,5 +1,6 @@
 import csv
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -44,3 +45,11 @@ def forget_plugins(monkeypatch):
 
     monkeypatch.setattr(plugins, "imported", {})
     return plugins.imported.clear
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_is_heard():
+    """A shell starts background jobs with Ctrl-C ignored, and several tests press it."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)

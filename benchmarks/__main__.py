@@ -19,7 +19,7 @@ def run_race(race: Race, corpora: list[str] | None) -> list[Heat]:
         heats.append(heat := race.run(name))
         print(f"  {name:18} {heat.peer:9.4g} {heat.ours:9.4g} {race.unit:2} {heat.ratio:7.2f}×  {heat.note}")
     mean, met = race.verdict(heats)
-    print(f"  {mean:.2f}×, target {race.target:.2g}×: {'met' if met else 'MISSED'}")
+    print(f"  {mean:.2f}×, target {race.target:.3g}×: {'met' if met else 'MISSED'}")
     return heats
 
 

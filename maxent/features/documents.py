@@ -102,9 +102,10 @@ class Documents:
         return list(map("\n".join, zip(*parts, strict=True))) if parts else [""] * len(self)
 
     def batches(self, most_rows: int | None = None) -> list[slice]:
-        sizes = self.sizes() + max(_CHARACTERS_PER_ROW, _BATCH_CHARACTERS // most_rows if most_rows else 0)
+        sizes = self.sizes + max(_CHARACTERS_PER_ROW, _BATCH_CHARACTERS // most_rows if most_rows else 0)
         return [slice(*span) for span in cut(offsets(sizes), _BATCH_CHARACTERS)]
 
+    @cached_property
     def sizes(self) -> Array:
         """Roughly how much text each has."""
         if self.are_strings:

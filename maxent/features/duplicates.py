@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from maxent.features.batch import Batch
 from maxent.features.documents import Documents, as_text
 from maxent.features.keys import MISSING, KeyTable, keys_of
 from maxent.features.tokeniser import tokenise
@@ -9,21 +10,19 @@ from maxent.kernels.jit import Array
 from maxent.kernels.threads import spread
 
 
-def text_keys(documents: Documents, threads: int = 1) -> Array:
+def keys_of_batch(batch: Batch) -> Array:
     """A key for each document, shared by those with the same tokens. Rows with no text are compared by their cells."""
+    documents, tokens = batch.documents, batch.tokens()
+    if not documents.are_strings and documents.columns and not tokens.sizes.all():
+        joined = ("¦".join(map(as_text, row)) for row in zip(*map(batch.cells, documents.columns), strict=True))
+        rows = zip(batch.texts(), tokens.sizes, joined, strict=True)
+        tokens = tokenise([text if size else cells for text, size, cells in rows])
+    return keys_of(tokens.data, tokens.starts[tokens.indptr[:-1]], tokens.starts[tokens.indptr[1:] - 1]).view(np.int64)
 
-    def keys_in(rows: slice) -> Array:
-        batch = documents[rows]
-        tokens = tokenise(texts := batch.texts())
-        if not batch.are_strings and not tokens.sizes.all():
-            cells = zip(*map(batch.column, batch.columns), strict=True) if batch.columns else [()] * len(batch)
-            joined = ("¦".join(map(as_text, row)) for row in cells)
-            tokens = tokenise(
-                [text if size else row for text, size, row in zip(texts, tokens.sizes, joined, strict=True)]
-            )
-        return keys_of(tokens.data, tokens.starts[tokens.indptr[:-1]], tokens.starts[tokens.indptr[1:] - 1])
 
-    return np.concatenate([np.empty(0, np.uint64), *spread(keys_in, documents.batches(), threads)]).view(np.int64)
+def text_keys(documents: Documents, threads: int = 1) -> Array:
+    parts = spread(lambda rows: keys_of_batch(Batch(documents[rows])), documents.batches(), threads)
+    return np.concatenate([np.empty(0, np.int64), *parts])
 
 
 def spare_copies(keys: Array, fewer_than: int) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from maxent import progress
 from maxent.features.batch import Batch
 from maxent.features.documents import Documents
+from maxent.features.duplicates import keys_of_batch, text_keys
 from maxent.features.function import Function
 from maxent.features.keys import KeyTable, write_keys_by_block
 from maxent.features.names import Names
@@ -43,6 +44,7 @@ class Extraction:
     def __init__(self, documents: Documents, threads: int, rows_each: int = 1, on_disk: bool = False) -> None:
         self.documents, self.threads, self.rows_each, self._on_disk = documents, threads, rows_each, on_disk
         self._lock = Lock()
+        self._text_keys: Array | None = None
         self.forget()
 
     def forget(self) -> None:
@@ -74,6 +76,10 @@ class Extraction:
         write_keys_by_block(names.data, names.ends, owners, keys)
         return keys, owners
 
+    def text_keys(self) -> Array:
+        """Equal for copies of a document."""
+        return text_keys(self.documents, self.threads) if self._text_keys is None else self._text_keys
+
     def _find(self, function: Function) -> range | None:
         return next((blocks for done, blocks in self._done if _alike(done, function)), None)
 
@@ -86,8 +92,15 @@ class Extraction:
         table.size = len(self.names)  # Keys depend on their block, so earlier functions' keys cannot recur.
         numbers, counts = self.numbers, self.counts
 
+        # Functions that quote the text need to know its copies, which costs little while its tokens are at hand.
+        wanted = self._text_keys is None and any(function.quotes_text for function in functions)
+        copies = np.empty(len(self.documents), np.int64) if wanted else None
+
         def run(rows: slice) -> Tally:
-            return tally_of(functions, Batch(self.documents[rows]), self.rows_each, first_block)
+            batch = Batch(self.documents[rows])
+            if copies is not None:
+                copies[rows] = keys_of_batch(batch)
+            return tally_of(functions, batch, self.rows_each, first_block)
 
         threads = min(usable_threads(functions, self.threads), len(batches))
         with progress.task("Extracting features", len(self.documents)) as advance:
@@ -107,7 +120,7 @@ class Extraction:
                     blocks.append(np.full(len(firsts), first_block + block, np.uint16))
                 used = end
                 advance(rows.stop - rows.start)
-        every = Names.joined(names)
+        every, self._text_keys = Names.joined(names), self._text_keys if copies is None else copies
         arrays = [
             numbers[:used],
             counts[:used],

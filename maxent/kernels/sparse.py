@@ -15,7 +15,8 @@ _ENTRIES_PER_RANGE = 2**16
 def offsets(sizes: Array) -> Array:
     """0 and the running totals of `sizes`."""
     result = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=result[1:])
+    result[1:] = sizes
+    np.cumsum(result, out=result)  # Summing while converting is several times slower.
     return result
 
 

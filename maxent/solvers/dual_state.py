@@ -13,6 +13,8 @@ from maxent.solvers.dual_two_labels import sweep_two_labels
 from maxent.solvers.problem import Point, Problem
 
 _ENTRIES_BETWEEN_SIGNALS = 2**28
+# Each visit overshoots a little, which saves passes when rows outnumber columns. Any share above ½ still ascends.
+_UNDERSTATED = 0.78
 _TINY = 1e-30
 
 
@@ -27,7 +29,7 @@ class State:
             precisions = np.ones(pairs.predicates)
             precisions[pairs.repeat(np.arange(pairs.predicates))] = penalty.precisions
             self.pulls = (matrix.values * (penalty.l2 / precisions)[matrix.indices]).astype(matrix.values.dtype)
-        loads = row_loads(block, pairs, self.pulls) / penalty.l2
+        loads = row_loads(block, pairs, self.pulls) * (_UNDERSTATED / penalty.l2)
         self.loads = loads.astype(np.float32 if problem.tol >= 1e-5 and loads.max() < 1e4 else np.float64)
         dense = pairs.starts is None and pairs.width > 1
         self.layout = replace(pairs, labels=pairs.first + padded(pairs.width)) if dense else pairs

@@ -103,6 +103,7 @@ def sweep(
         for ahead in range(0, 32, 8):
             prefetch(indices, indptr[later] + ahead)
             prefetch(values, indptr[later] + ahead)
+        prefetch(truth, later), prefetch(row_weights, later), prefetch(gaps, later), prefetch(loads[later], 0)
         for k in range(0, lanes, 2 * LANES):
             prefetch(q, later * lanes + k)
             prefetch(log_q, later * lanes + k)

@@ -9,7 +9,6 @@ import numpy as np
 from maxent.corpus.messages import listed
 from maxent.errors import MaxentError
 from maxent.features.custom import Candidates, JointFeature
-from maxent.features.duplicates import text_keys
 from maxent.features.fitting import (
     Features,
     FittedFeatures,
@@ -82,7 +81,7 @@ class Design:
 
 
 def text_keys_of(dataset: Dataset, store: "Store | None" = None) -> Array:
-    return dataset.kept("copies", store.text_keys if store else lambda: text_keys(dataset.documents, dataset.threads))
+    return dataset.kept("copies", store.text_keys if store else dataset.extraction.text_keys)
 
 
 def functions_of(dataset: Dataset, settings: Settings) -> list[Function]:

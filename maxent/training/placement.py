@@ -47,7 +47,7 @@ def _needs_disk(dataset: Dataset, settings: Settings, functions: Sequence[Functi
     if settings.storage != "auto" or settings.solver == "dual":
         return settings.storage == "disk"
     documents = dataset.documents
-    if dataset.kept("size", lambda: int(documents.sizes().sum()) + 24 * len(documents)) < _SURELY_SMALL:
+    if dataset.kept("size", lambda: int(documents.sizes.sum()) + 24 * len(documents)) < _SURELY_SMALL:
         return False
     sample = documents[np.arange(0, len(documents), max(len(documents) // _SAMPLE, 1))]
     crossed = [each.fitted(sample, np.arange(len(sample))) for each in functions if not isinstance(each, JointFeature)]

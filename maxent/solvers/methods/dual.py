@@ -20,8 +20,8 @@ from maxent.solvers.registry import Solver, register
 
 # Rows that hold this many times their share of the gap get extra visits. They are near-duplicates with different
 # labels, which otherwise take hundreds of passes to settle.
-_HARD = 4.0
-_EXTRA_PASSES = 0.3
+_HARD = 2.0
+_EXTRA_PASSES = 0.5
 
 
 @register

@@ -43,7 +43,7 @@ class Shard:
 
 
 def shards_of(documents: Documents, threads: int, labels: Sequence[Any] = ()) -> LocalShards:
-    parts = (slice(*span) for span in cut(offsets(documents.sizes() + 24), CHARACTERS))
+    parts = (slice(*span) for span in cut(offsets(documents.sizes + 24), CHARACTERS))
     return LocalShards([Shard(documents[rows], threads, labels[rows]) for rows in parts], threads)
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from maxent import progress
 from maxent.features.documents import Documents
-from maxent.features.duplicates import text_keys
 from maxent.features.fitting import Features, Memberships
 from maxent.features.function import Function
 from maxent.features.statistics import LabelCounts
@@ -36,7 +35,7 @@ class Store:
     @staticmethod
     def on_cluster(documents: Documents, client: Any) -> "Store":
         """Send each worker an equal share of documents that were read here."""
-        spans = equal_shares(documents.sizes() + 24, client)
+        spans = equal_shares(documents.sizes + 24, client)
         return Store(ClusterShards.made_by(client, shard.shards_of, [documents[np.arange(*span)] for span in spans]))
 
     @cached_property
@@ -81,7 +80,7 @@ class Store:
 
 
 def _text_keys(part: Shard) -> Array:
-    return text_keys(part.documents, part.threads)
+    return part.extraction(1).text_keys()
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,10 +18,10 @@ from maxent.solvers.dual_state import state_for
 from maxent.solvers.problem import Estimate, Problem
 from maxent.solvers.registry import Solver, register
 
-# Rows that hold this many times their share of the gap get extra visits. They are near-duplicates with different
+# Rows that hold several times their share of the gap get extra visits. They are near-duplicates with different
 # labels, which otherwise take hundreds of passes to settle.
-_HARD = 2.0
-_EXTRA_PASSES = 0.5
+# Each pair is that multiple and the extra work, in passes. With fewer columns than rows, many more rows conflict.
+_EXTRA_WHEN_WIDE, _EXTRA_WHEN_TALL = (4.0, 0.3), (2.0, 0.5)
 
 
 @register
@@ -38,13 +38,14 @@ class DualAscent(Solver):
         assert isinstance(problem.rows, Block)
         state, random = state_for(problem, problem.rows, start), np.random.default_rng(problem.seed)
         rows, previous, objective = np.flatnonzero(problem.rows.row_weights), math.inf, 0.0
+        hardness, extra_passes = _EXTRA_WHEN_WIDE if problem.pairs.predicates > len(rows) else _EXTRA_WHEN_TALL
         while True:
             negligible = 0.05 * problem.tol * objective / len(rows)
             objective = state.visit(random.permutation(rows), negligible)
             gap = float(state.gaps.sum())
-            hard = np.flatnonzero(state.gaps > _HARD * gap / len(rows))
+            hard = np.flatnonzero(state.gaps > hardness * gap / len(rows))
             if previous < math.inf and len(hard):
-                for _ in range(min(int(_EXTRA_PASSES * len(rows) / len(hard)), 20)):
+                for _ in range(min(int(extra_passes * len(rows) / len(hard)), 20)):
                     state.visit(random.permutation(hard), negligible)
             # Each row's share was measured before its visit, so by now the gap has shrunk about as it did last time.
             shrinkage = min(max(gap / previous, 0.2), 1.0) if 0 < previous < math.inf else 1.0

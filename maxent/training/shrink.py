@@ -26,8 +26,8 @@ _WEIGHT_BYTES, _PREDICATE_BYTES = 1.5, 6.0
 # The rounding step, as a share of the kept weights' root mean square.
 _STEP = 1 / 6
 # Refitting corrects what pruning broke, under a prior this many times firmer than usual around the old weights.
-_REFIT_FIRMNESS = 4.0
-_GOOD_FILL, _ATTEMPTS = 0.96, 12
+_REFIT_FIRMNESS = 16.0
+_GOOD_FILL, _ROOM_TO_SPARE, _ATTEMPTS = 0.96, 0.8, 12
 
 
 def bytes_in(size: int | float | str) -> int:
@@ -48,13 +48,24 @@ def shrink(model: Model, size: int | str, source: Any = None, labels: Any = None
     scorer, worths = _worths(model)
     order = np.argsort(-worths, kind="stable")[: np.count_nonzero(worths)]
     step = _step(model, scorer.weights[order[: int(budget / _WEIGHT_BYTES) + 1]])
+    best, keeps_all = _largest_that_fits(model, scorer, order, step, budget, dataset)
+    if keeps_all and (fill := len(to_bytes(best)) / budget) < _ROOM_TO_SPARE and not model.step:
+        # Nothing was pruned, so the room that is left goes to finer rounding.
+        best, _ = _largest_that_fits(model, scorer, order, step * max(fill, 0.25), budget, dataset)
+    return best
+
+
+def _largest_that_fits(
+    model: Model, scorer: Scorer, order: Array, step: float, budget: int, dataset: Dataset | None
+) -> tuple[Model, bool]:
+    """With the first weights of `order`; and whether that is all of them that do not round to 0."""
     order = order[np.abs(scorer.weights[order]) > step / 2]
     costs = np.full(len(order), _WEIGHT_BYTES)
     costs[np.unique(scorer.pairs.locate(order)[0], return_index=True)[1]] += _PREDICATE_BYTES
     costs, allowance, best, least = np.cumsum(costs), float(budget), None, budget
     with progress.task("Shrinking") as advance:
         for _ in range(_ATTEMPTS):
-            count, kept = int(np.searchsorted(costs, allowance)), np.zeros(len(worths), bool)
+            count, kept = int(np.searchsorted(costs, allowance)), np.zeros(scorer.pairs.size, bool)
             kept[order[:count]] = True
             small = _pruned(scorer, kept)
             candidate = _rounded(model, _refitted(model, small, dataset) if dataset else small, step)
@@ -72,7 +83,7 @@ def shrink(model: Model, size: int | str, source: Any = None, labels: Any = None
         raise MaxentError(
             f"No useful model fits in {budget:,} bytes: labels and options alone take {least:,}. Allow more."
         )
-    return best
+    return best, count == len(costs) and least <= budget
 
 
 def _weighted_as_in_training(dataset: Dataset, model: Model) -> Dataset:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 from training.corpora import topical
 
 import maxent
@@ -49,11 +50,13 @@ def test_a_fold_with_no_weight_is_left_out():
 
 
 def test_a_few_rows_of_a_new_tag_do_not_tag_the_old_rows():
-    model = maxent.train(TEXTS, TAGS)
+    texts, labels = topical(1200, length=12)  # Rows enough for the blend to be chosen by a wide margin.
+    tags = [[label] + ["x"] * (texts[i].count("a") > 5) if i % 7 else [] for i, label in enumerate(labels)]
+    model = maxent.train(texts, tags)
     assert "label prior" in model.training.blend
     for _ in range(2):
         model = model.update(PRIVACY, [["new"]] * 6)
-        assert np.mean(["new" in tags for tags in model.predict(TEXTS)]) < 0.02
+        assert np.mean(["new" in found for found in model.predict(texts)]) < 0.02
     assert "new" in model.classify(PRIVACY[0]).label
 
 
@@ -98,7 +101,8 @@ def test_ctrl_c_between_labels_keeps_them_all_and_promises_nothing(monkeypatch):
     interrupt_the_second_label(monkeypatch)
     with pytest.warns(maxent.MaxentWarning, match="interrupted"):
         model = maxent.train(TEXTS, TAGS, threads=1, precision=0.5)
-    assert model.evaluate(TEXTS, TAGS).micro_f1 > 0.6
+    truth = [[label in tags for label in model.labels] for tags in TAGS]
+    assert roc_auc_score(truth, model.predict_proba(TEXTS), average=None).min() > 0.85
     assert model.classify(TEXTS[1]).status == "uncertain"
 
 

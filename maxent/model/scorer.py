@@ -24,6 +24,14 @@ class Inputs(NamedTuple):
     joint: SparseRows | None = None
     candidates: Array | None = None
 
+    @staticmethod
+    def of(crossed: tuple[SparseRows, Array], joint: tuple[SparseRows, Array] | None, mask: Array | None) -> "Inputs":
+        """From rows and their evidence. A joint feature under any label is evidence for its document."""
+        matrix, evidence = crossed
+        if joint is not None and len(evidence):
+            evidence |= joint[1].reshape(len(evidence), -1).any(axis=1)
+        return Inputs(matrix, evidence, None if joint is None else joint[0], mask)
+
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
@@ -41,16 +49,12 @@ class Scorer:
             yield self.candidates.plugin
 
     def inputs(self, batch: Batch) -> Inputs:
-        matrix, evidence = self.vectoriser.rows(batch)
-        joint = None
-        if self.joint:
-            joint, joint_evidence = self.joint.rows(batch)
-            evidence |= joint_evidence.reshape(len(batch), -1).any(axis=1)
-        return Inputs(matrix, evidence, joint, self.candidates.mask(batch) if self.candidates else None)
+        crossed, joint = self.vectoriser.rows(batch), self.joint.rows(batch) if self.joint else None
+        return Inputs.of(crossed, joint, self.candidates.mask(batch) if self.candidates else None)
 
-    def scores(self, inputs: Inputs, out: Array | None = None) -> Array:
-        """Documents × labels, with −∞ for labels that are no candidates. `out` must be zeros."""
-        scores = np.zeros((len(inputs.matrix), self.pairs.labels)) if out is None else out
+    def scores(self, inputs: Inputs) -> Array:
+        """Documents × labels, with −∞ for labels that are no candidates."""
+        scores = np.zeros((len(inputs.matrix), self.pairs.labels))
         self.pairs.add_scores(inputs.matrix, self.weights, scores, (0, len(scores)))
         if inputs.joint is not None:
             shared = self.weights[self.pairs.size :]

@@ -25,10 +25,10 @@ def by_rounds(
         chosen = _may_move(problem, point)
         part = _restricted(problem, chosen)
         lift = partial(_lift, problem, chosen)
-        goal = max(_ROUND_GAIN * point.distance, 0.5 * problem.tol) if not chosen.all() else 0.0
+        goal = max(_ROUND_GAIN * point.distance, 0.5 * problem.tol)
         latest = None
         for latest in steps(part, replace(point, weights=point.weights[chosen], gradient=point.gradient[chosen])):
-            if chosen.all():
+            if part is problem:
                 yield latest
             elif latest.distance <= goal:
                 break

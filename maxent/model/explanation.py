@@ -10,6 +10,7 @@ import numpy as np
 
 from maxent.errors import MaxentError, suggestion
 from maxent.features.batch import Batch
+from maxent.features.custom import CustomFeature
 from maxent.features.keys import MISSING, keys_of
 from maxent.features.places import Place
 from maxent.features.vectoriser import Vectoriser
@@ -98,10 +99,10 @@ class Explanation:
 
 
 def explain(model: "Model", batch: Batch, label: Any, extracted: Inputs | None = None) -> Explanation:
-    """With `extracted`, the document as numbers, users' feature functions are not run again, and so get no spans."""
+    """`extracted` is the document as numbers, for a caller that has them already."""
     scorer, labels = model.scorer, model.labels
     inputs = extracted or scorer.inputs(batch)
-    places = _places(scorer.vectoriser, batch, extracted is None)
+    places = _places(scorer.vectoriser, batch)
     scores = scorer.scores(inputs)
     ranked = [int(k) for k in np.argsort(-scores[0], kind="stable") if np.isfinite(scores[0, k])]
     named = {str(labels[k]): k for k in ranked}
@@ -153,13 +154,14 @@ def _joint(scorer: Scorer, inputs: Inputs, signs: Array) -> Iterator[Contributio
         yield Contribution(scorer.joint.name(column), value, weight, value * weight)
 
 
-def _places(vectoriser: Vectoriser, batch: Batch, custom: bool) -> _Places:
+def _places(vectoriser: Vectoriser, batch: Batch) -> _Places:
     """For each known predicate of the document, the column that it came from and its places there."""
     places: _Places = {}
     blocks = [
         (function, terms)
         for function in vectoriser.functions
-        for terms in (function.terms(batch) if custom or not hasattr(function, "plugin") else [None])
+        # A plug-in gives no places, so it need not run again.
+        for terms in ([None] * len(function.kinds) if isinstance(function, CustomFeature) else function.terms(batch))
     ]
     for block, (function, terms) in enumerate(blocks):
         if terms is None:

@@ -6,6 +6,8 @@ import pytest
 from features.plain import made_up_texts, tokens_of
 
 import maxent
+from maxent.features.batch import Batch
+from maxent.model.explanation import explain
 
 
 @pytest.mark.parametrize("pairs", ["all", "observed", "reference"])
@@ -130,3 +132,20 @@ def test_a_multi_label_model_weighs_a_label_against_its_absence(support, tmp_pat
     assert sum(each.contribution for each in explanation.contributions) == pytest.approx(
         math.log(p / (1 - p)), abs=1e-4
     )
+
+
+def test_a_plug_in_runs_once_and_leaves_later_functions_their_spans(forget_plugins):
+    calls = []
+
+    @maxent.feature
+    def initial(doc):
+        calls.append(doc.text)
+        yield doc.text[0]
+
+    model = maxent.train(["so good", "too bad"], ["yes", "no"], features=[initial, "words"], l2=1)
+    calls.clear()
+    batch = Batch(model.document("so good"))
+    explanation = explain(model, batch, None, model.scorer.inputs(batch))
+    assert {each.feature: each.spans for each in explanation.contributions}["words=good"] == ((3, 7),)
+    assert explanation == model.explain("so good")
+    assert len(calls) == 2

@@ -70,7 +70,9 @@ tokeniser = _Decorator("tokeniser")
 
 
 def mark_of(target: object) -> Mark | None:
-    mark = getattr(target, "_maxent", None)
+    """A subclass has no mark until it is decorated itself, or it would stand in for its base under the same name."""
+    owner = target if inspect.isclass(target) else type(target)
+    mark = vars(owner).get("_maxent") if hasattr(owner, "_maxent") else getattr(target, "_maxent", None)
     return mark if isinstance(mark, Mark) else None
 
 

@@ -98,8 +98,14 @@ class Resolver:
                 f"'{getattr(found, '__name__', found)}' needs the decorator @maxent.{roles[0]} to be used here."
             )
         with under(mark.name):
-            arguments = 0 if inspect.isclass(found) else _ARGUMENTS[mark.role]
-            return Plugin(found, _converted(mark.name, found, arguments, options, self.folder))
+            return with_options(found, options, self.folder)
+
+
+def with_options(target: Callable[..., Any], options: dict[str, Any], folder: Path) -> Plugin:
+    """A marked function with its options checked, and converted to the types that it declares."""
+    mark = Plugin(target).mark
+    arguments = 0 if inspect.isclass(target) else _ARGUMENTS[mark.role]
+    return Plugin(target, _converted(mark.name, target, arguments, options, folder))
 
 
 def _parts(spec: Any) -> tuple[Any, dict[str, Any]]:

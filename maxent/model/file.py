@@ -28,10 +28,12 @@ from maxent.model.fingerprint import fingerprint, probe_texts
 from maxent.model.model import Model
 from maxent.model.recollection import Recollection
 from maxent.model.scorer import Scorer
+from maxent.model.stored_options import require_storable_options
 from maxent.model.summary import Summary
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
+    _require_path(path)
     content = to_bytes(model)
     with replacing(path) as draft:
         draft.write_bytes(content)
@@ -39,6 +41,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str], plugins: Any = ()) -> Model:
     """Read a model file. `plugins` lists the functions, files or modules of any plug-ins that are not yet imported."""
+    _require_path(path)
     try:
         with Path(path).open("rb") as file:
             envelope.check_magic(file.read(len(envelope.MAGIC)), str(path))
@@ -46,8 +49,15 @@ def load(path: str | os.PathLike[str], plugins: Any = ()) -> Model:
             file.seek(0)
             content = np.fromfile(file, np.uint8)
     except OSError as error:
-        raise MaxentError(f"{path}: cannot read the model: {error.strerror}. Check the path.") from None
-    return from_bytes(content, str(path), (plugins or ()) if isinstance(plugins, list | tuple | None) else [plugins])
+        reason = error.strerror or "it is not an ordinary file"
+        raise MaxentError(f"{path}: cannot read the model: {reason}. Check the path.") from None
+    several = isinstance(plugins, Iterable) and not isinstance(plugins, str)
+    return from_bytes(content, str(path), () if plugins is None else plugins if several else [plugins])
+
+
+def _require_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise MaxentError(f"Expected the path of a model file, such as 'news.maxent', but got {path!r:.60}.")
 
 
 def to_bytes(model: Model) -> bytes:
@@ -90,11 +100,14 @@ def to_bytes(model: Model) -> bytes:
         arrays |= {"curvatures": past.curvatures, "label_sizes": past.label_sizes, "sums": past.sums}
         arrays |= _pair_arrays(past.pairs, "sum_")
     try:
-        return envelope.pack(header, arrays, compress=bool(model.step))
+        content = envelope.pack(header, arrays, compress=bool(model.step))
     except (TypeError, ValueError) as error:
         raise MaxentError(
             f"Cannot save the model: {error}. Options must be numbers, strings, lists or dicts."
         ) from None
+    for plugin in plugins:
+        require_storable_options(plugin, texts, model.labels)
+    return content
 
 
 def _narrowest(numbers: Array, signed: bool = False) -> Array:

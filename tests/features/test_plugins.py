@@ -3,6 +3,7 @@ import re
 import sys
 from dataclasses import dataclass
 from functools import partial
+from types import FunctionType, ModuleType
 
 import numpy as np
 import pytest
@@ -259,3 +260,68 @@ def test_an_option_that_a_model_file_cannot_hold_is_named(tmp_path):
 
     with pytest.raises(maxent.MaxentError, match="Options must be numbers, strings, lists or dicts"):
         train(partial(matching, pattern=re.compile(r"\w+"))).save(tmp_path / "model")
+
+
+def by_length(doc, names):
+    yield names.get(len(doc.text), "other")
+
+
+def ending(doc, endings):
+    yield "ends", doc.text.endswith(endings)
+
+
+def among(doc, words):
+    yield from words & set(doc.tokens)
+
+
+@pytest.mark.parametrize(
+    ("function", "option", "value", "annotation"),
+    [
+        (by_length, "names", {9: "nine", 10: "ten"}, dict[int, str]),
+        (ending, "endings", ("apple", "cherry"), tuple[str, ...]),
+        (among, "words", {"red"}, set[str]),
+    ],
+)
+def test_an_option_that_would_load_as_something_else_needs_an_annotation(function, option, value, annotation, tmp_path):
+    bare, annotated = (FunctionType(function.__code__, globals()) for _ in range(2))
+    with pytest.raises(maxent.MaxentError, match=f"option '{option}' .* Annotate"):
+        train(partial(maxent.feature(bare), **{option: value})).save(tmp_path / "model")
+    annotated.__annotations__ = {option: annotation}
+    model = train(partial(maxent.feature(annotated), **{option: value}))
+    model.save(tmp_path / "model")
+    np.testing.assert_allclose(maxent.load(tmp_path / "model").predict_proba(TEXTS), model.predict_proba(TEXTS))
+
+
+def test_a_tuple_may_load_as_a_list_where_that_changes_nothing(tmp_path):
+    @maxent.feature
+    def starts(doc, sizes):
+        return [doc.text[:size] for size in sizes]
+
+    train(partial(starts, sizes=(1, 2))).save(tmp_path / "model")
+    assert maxent.load(tmp_path / "model", plugins={starts}).predict(TEXTS) == LABELS
+
+
+def test_an_undecorated_subclass_does_not_stand_in_for_its_base():
+    @maxent.feature
+    @dataclass
+    class Opening:
+        def __call__(self, doc):
+            return doc.tokens[:1]
+
+    class Closing(Opening):
+        def __call__(self, doc):
+            return doc.tokens[-1:]
+
+    vars(module := ModuleType("mine")).update(Opening=Opening, Closing=Closing)
+    assert train("opening", plugins=[module]).predict(["red lime", "green apple"]) == ["warm", "cool"]
+    with pytest.raises(maxent.MaxentError, match="'Closing' needs the decorator"):
+        train(Closing)
+
+
+def test_candidates_may_be_the_floats_that_the_labels_were_given_as():
+    @maxent.candidates
+    def allowed(doc):
+        return 3.0 if doc.text == "green lime" else [1.0, 2.0]
+
+    model = maxent.train(TEXTS, [1.0, 2.0, 1.0, 3.0], candidates=allowed, l2=0.1)
+    assert model.predict_proba(TEXTS)[:, 2].tolist() == [0, 0, 0, 1]

@@ -12,9 +12,9 @@ from maxent import limits
 from maxent.errors import MaxentError, SettingError
 from maxent.features.batch import Batch
 from maxent.features.characters import composed
-from maxent.features.custom import BadItem, sorted_out
 from maxent.features.documents import Documents, is_blank
 from maxent.features.function import Function, Kind, register, within
+from maxent.features.items import BadItem, sorted_out
 from maxent.features.terms import Terms, one_each, repeated
 from maxent.kernels.jit import Array
 

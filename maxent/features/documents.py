@@ -15,12 +15,13 @@ from maxent.kernels.sparse import cut, offsets
 # A batch's buffers should stay in the processor's cache, and outweigh the Python calls that drive them.
 _BATCH_CHARACTERS = 2**17
 _CHARACTERS_PER_ROW = 24
+_FLOATS = (float, np.floating)
 
 
 def is_blank(value: object) -> bool:
-    return (
-        value is None or type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value)
-    )
+    if isinstance(value, _FLOATS):
+        return bool(value != value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def as_text(value: object) -> str:
@@ -31,7 +32,7 @@ def as_text(value: object) -> str:
         raise MaxentError("A document is bytes, not text. Decode it first, as with data.decode('utf-8').")
     if isinstance(value, list | tuple):
         return " ".join(map(as_text, value))
-    return "" if is_blank(value) else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return "" if is_blank(value) else str(int(value) if isinstance(value, _FLOATS) and value.is_integer() else value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,19 +74,28 @@ class Documents:
         """The column's own name, matched regardless of case and outer spaces."""
         if name in self.columns:
             return name
-        return next((own for own in self.columns if str(own).strip().casefold() == name.strip().casefold()), None)
+        return next(iter(self._spellings.get(_folded(name), ())), None)
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for own in self.columns:
+            spellings.setdefault(_folded(own), []).append(own)
+        return spellings
 
     def require(self, name: str) -> str:
         if (own := self.find(name)) is None:
-            advice = (
-                "Give dicts or a table that have it." if self.are_strings else suggestion(name, map(str, self.columns))
-            )
+            named = self.columns and not self.are_strings
+            advice = suggestion(name, map(str, self.columns)) if named else "Give dicts or a table that have it."
             raise MaxentError(f"The documents have no column '{name}'. {advice}")
         return own
 
     def column(self, name: str) -> list[Any]:
         """A dict that lacks the key has an empty cell there."""
         if self.are_mappings:
+            if len(self) > 1 and len(spellings := self._spellings.get(_folded(name), [])) > 1:
+                # Each dict is read as it would be alone, however its neighbours spell the key.
+                return [next((item[key] for key in (name, *spellings) if key in item), None) for item in self.items]
             own = self.find(name) or name
             return [item.get(own) for item in self.items]
         own = self.require(name)
@@ -120,16 +130,22 @@ class Documents:
         return sum((pc.binary_length(text).fill_null(0).to_numpy() for text in texts), np.zeros(len(self), np.int64))
 
 
+def _folded(name: object) -> str:
+    return str(name).strip().casefold()
+
+
 def _as_texts(cells: list[Any]) -> list[str]:
     return cells if set(map(type, cells)) <= {str} else list(map(as_text, cells))
 
 
 def as_list(given: Any, what: str) -> list[Any]:
     """A list from a sequence, an iterator, or a column of NumPy, pandas, Polars or Arrow."""
-    if isinstance(given, str | bytes | Mapping | PathLike | set) or not isinstance(given, Iterable):
+    if isinstance(given, set | frozenset):
+        raise MaxentError(f"Expected a list of {what}, but got a set, which has no order. Give a list.")
+    shape: tuple[int, ...] | None = getattr(given, "shape", None)
+    if isinstance(given, str | bytes | Mapping | PathLike) or not isinstance(given, Iterable) or shape == ():
         raise MaxentError(f"Expected a list of {what}, but got one {type(given).__name__}. For one, put it in a list.")
-    shape: tuple[int, ...] = getattr(given, "shape", ())
-    if len(shape) == 2:
+    if shape and len(shape) == 2:
         if shape[1] != 1:
             advice = (
                 "For a matrix of numbers, use maxent.fit" if what == "documents" else "For several a row, give lists"
@@ -177,8 +193,10 @@ def _uniform(items: list[Any]) -> list[Any]:
     kinds = set(map(type, items))
     if kinds <= {str} or all(issubclass(kind, Mapping) for kind in kinds):
         return items
+    begins_with_dict = isinstance(items[0], Mapping)
     for row, item in enumerate(items, 1):
-        if isinstance(item, Iterable) and not isinstance(item, str | bytes):
+        is_cell = isinstance(item, str | bytes) or not isinstance(item, Iterable)
+        if not (isinstance(item, Mapping) if begins_with_dict else is_cell):
             raise MaxentError(
                 f"Document {row} is a {type(item).__name__}. Documents must be all strings or all dicts. "
                 "Join tokens with spaces; for a matrix of numbers, use maxent.fit."

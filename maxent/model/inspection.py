@@ -56,7 +56,7 @@ class Inspection:
 
 
 def inspect(model: "Model", top: int) -> Inspection:
-    if not isinstance(top, int | np.integer) or top < 1:
+    if not isinstance(top, int | np.integer) or isinstance(top, bool) or top < 1:
         raise MaxentError(f"top is {top!r}, but must be a whole number from 1.")
     scorer, labels = model.scorer, model.labels
     named, crossed = len(scorer.vectoriser.names), scorer.weights[: scorer.pairs.size]

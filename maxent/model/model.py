@@ -126,6 +126,8 @@ class Model:
 
     def shrink(self, size: int | str, documents: Any = None, labels: Any = None) -> "Model":
         """A new model whose file is at most `size`, such as "1MB". Given labelled documents, it is refitted on them."""
+        if documents is None and labels is not None:
+            raise MaxentError("shrink was given labels but no documents. Give both, or neither.")
         small: Model = _training("shrink")(self, size, documents, self._respelt(documents, labels))
         return small
 
@@ -142,7 +144,7 @@ class Model:
 
     def documents(self, given: Any) -> Documents:
         """`given`, checked to have what this model reads."""
-        documents = as_documents(given, None if not self.text_columns else self.text_columns, fallback="text")
+        documents = as_documents(given, self.text_columns or None, fallback="text")
         if len(documents) and (not documents.are_mappings or len(documents) > 1):
             for column in self.columns:
                 documents.require(column)

@@ -1,3 +1,4 @@
+import io
 import pickle
 import random
 import unicodedata
@@ -204,6 +205,14 @@ def test_a_table_with_no_text_gets_numbers_and_categories():
     ("call", "message"),
     [
         (lambda model: model.predict("one text"), "Expected a list of documents"),
+        (lambda model: model.predict(np.array("one text")), "Expected a list of documents"),
+        (lambda model: model.predict(frozenset("ab")), "has no order"),
+        (lambda model: model.predict([{"text": "a"}, None]), "Document 2 is a NoneType"),
+        (lambda model: model.classify({}), "no column 'text'. Give dicts"),
+        (lambda model: model.save(io.BytesIO()), "Expected the path"),
+        (lambda model: maxent.load(None), "Expected the path"),
+        (lambda model: model.shrink("1MB", labels=["x"]), "labels but no documents"),
+        (lambda model: model.inspect(True), "must be a whole number"),
         (lambda model: model.classify(["a", "b"]), "For many, use predict"),
         (lambda model: model.predict([b"bytes"]), "Decode it first"),
         (lambda model: model.predict([["a", "b"]]), "Join tokens with spaces"),
@@ -224,3 +233,8 @@ def test_a_table_with_no_text_gets_numbers_and_categories():
 def test_a_wrong_call_says_how_to_go_on(call, message, model):
     with pytest.raises(maxent.MaxentError, match=message):
         call(model)
+
+
+def test_a_dict_is_read_alike_however_its_neighbours_spell_their_keys(model):
+    rows = [{key: "refund please"} for key in ("Text ", "text", "TEXT")]
+    np.testing.assert_allclose(model.predict_proba(rows), model.predict_proba(["refund please"] * 3))

@@ -146,6 +146,7 @@ def column(*cells):
 def test_a_category_is_the_whole_cell_as_it_would_stand_in_a_file():
     found = predicates({"category": {"column": "x"}}, column(" New York ", "cafe\u0301", 3, 3.0, "03", None, ""))
     assert found == [{"New York": 1}, {"café": 1}, {"3": 1}, {"3": 1}, {"03": 1}, {}, {}]
+    assert predicates({"category": {"column": "x"}}, column(np.float32(3), np.float32("nan"))) == [{"3": 1}, {}]
     assert predicates({"category": {"column": "X", "lowercase": True}}, column("Web")) == [{"web": 1}]
 
 
@@ -236,6 +237,12 @@ def test_a_doubtful_lexicon_is_refused(content, message, tmp_path):
         predicates({"lexicon": {"file": path}}, ["good"])
 
 
+def test_a_score_that_another_phrase_overrides_is_reported():
+    lexicon = {"scores": {"Good": 2, "good": 2, "not good": -2}, "stop_words": ["not"]}
+    with pytest.warns(maxent.MaxentWarning, match="'Good' and 'not good' have the same tokens"):
+        maxent.train(["good", "bad"], ["+", "-"], features=[{"lexicon": lexicon}], l2=1)
+
+
 def test_a_model_needs_its_lexicon_file_no_more(tmp_path):
     (path := tmp_path / "nice.txt").write_text("good\nlovely\n")
     model = maxent.train(["good", "bad"] * 3, ["+", "-"] * 3, features=[{"lexicon": {"file": path}}], l2=0.1)
@@ -261,6 +268,8 @@ def test_a_model_needs_its_lexicon_file_no_more(tmp_path):
         ([{"category": {"column": "channel"}}], "no column 'channel'"),
         ([{"regex": {"patterns": ["("]}}], "not a regular expression"),
         ([{"regex": {"patterns": ["a{99999999999999}"]}}], "not a regular expression"),
+        ([{"regex": {"patterns": ["(?u)(?a)x"]}}], "not a regular expression"),
+        ([{"regex": {"patterns": ["(" * 2000 + ")" * 2000]}}], "not a regular expression"),
         ([{"number": {"column": "x", "bins": 3, "scale": "range"}}], "either scaled or put in bins"),
         ([{"lexicon": {"file": "absent.txt"}}], "absent.txt"),
         ([{"lexicon": {"entries": {"a": []}}}], "no phrases"),

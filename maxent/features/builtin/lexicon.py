@@ -1,30 +1,27 @@
 """Lists of words and phrases."""
 
-import csv
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from maxent import limits
+from maxent.corpus.messages import warn
 from maxent.errors import MaxentError, SettingError
 from maxent.features.batch import Batch
-from maxent.features.characters import composed
+from maxent.features.documents import Documents
 from maxent.features.function import Kind, register
 from maxent.features.keys import MISSING
+from maxent.features.lexicon_file import read_lexicon
 from maxent.features.ngrams import word_ngrams
 from maxent.features.phrases import Phrases
 from maxent.features.terms import Terms, named
 from maxent.features.tokenising import TokenFunction
+from maxent.kernels.jit import Array
 from maxent.kernels.sparse import offsets, ranges_of
-
-_PHRASE_HEADINGS = ("word", "words", "phrase", "term", "token")
-_VALUE_HEADINGS = ("category", "class", "label", "polarity", "score", "sentiment", "value", "weight")
-_SCORE = r"[-+−]?\d*[.,]?\d+([eE][-+]?\d+)?"
 
 
 @register
@@ -53,10 +50,30 @@ class Lexicon(TokenFunction):
     @classmethod
     def linked(cls, options: dict[str, Any], resolver: Any) -> dict[str, Any]:
         if options.get("file") and not resolver.stored and not (options.get("entries") or options.get("scores")):
-            options = options | _read(options["file"]) | {"file": None}
+            options = options | read_lexicon(options["file"]) | {"file": None}
         elif options.get("file"):
             raise SettingError("a lexicon needs exactly one of file, entries and scores.", ("file",))
         return super().linked(options, resolver)
+
+    def fitted(self, documents: Documents, rows: Array) -> Self:
+        fitted = super().fitted(documents, rows)
+        if clash := fitted._first_clash:
+            warn(
+                f"The lexicon's phrases '{clash[0]}' and '{clash[1]}' have the same tokens but different scores, and "
+                "only the last such score counts. Remove one, or check lowercase, stop_words, lemmas and stem."
+            )
+        return fitted
+
+    @cached_property
+    def _first_clash(self) -> tuple[str, str] | None:
+        if not self.scores:
+            return None
+        tokens, first = self.tokens_of(list(self.scores)), dict[str, str]()
+        for position, (phrase, score) in enumerate(self.scores.items()):
+            spelling = " ".join(tokens.of(position))
+            if spelling and self.scores[first.setdefault(spelling, phrase)] != score:
+                return first[spelling], phrase
+        return None
 
     @property
     def kinds(self) -> tuple[Kind, ...]:  # type: ignore[override]
@@ -89,55 +106,3 @@ class Lexicon(TokenFunction):
         meanings, hits = ranges_of(categories.indptr[found[hits]], sizes), np.repeat(hits, sizes)
         terms = ngrams.take(hits, np.searchsorted(hits, ngrams.indptr)).renamed(categories, meanings)
         return [replace(terms, values=categories.values[meanings])]
-
-
-def _rows(path: Path) -> list[list[str]]:
-    """The cells of each line, without comments, empty cells or a header."""
-    from maxent.corpus import Reading, read_batches
-
-    try:
-        lines = [line or "" for table in read_batches(path, Reading(format="lines")) for line in table[0].to_pylist()]
-    except MaxentError as error:
-        raise SettingError(str(error), ("file",)) from None
-    lines = [composed(line) for line in lines if line.strip(" \t,;") and not line.startswith(("# ", "; ", "sep="))]
-    separator = next((mark for mark in "\t;," if 2 * sum(mark in line for line in lines) > len(lines)), "\t")
-    quoting: Any = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
-    try:
-        cells = list(csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting, strict=True))
-    except csv.Error as error:
-        raise SettingError(f"{path}: {error}. Check its quotes, or separate the values with tabs.", ("file",)) from None
-    rows = [filled for row in cells if (filled := [cell.strip() for cell in row if cell.strip()])]
-    header = [cell.casefold() for cell in rows[0]] if rows else []
-    if len(header) == 2 and header[0] in _PHRASE_HEADINGS and not re.fullmatch(_SCORE, header[1]):
-        return rows[1:]
-    if len(header) == 2 and header[1] in _PHRASE_HEADINGS and header[0] in _VALUE_HEADINGS:
-        return [row[::-1] for row in rows[1:]]
-    return rows[1:] if len(header) == 2 and header[1] in _VALUE_HEADINGS else rows
-
-
-def _read(path: Path) -> dict[str, Any]:
-    from maxent.corpus.labels import warn_of_look_alikes
-
-    if not (rows := _rows(path)):
-        raise SettingError(f"{path} has no phrases. Give one a line.", ("file",))
-    if all(len(row) == 1 for row in rows):
-        return {"entries": {path.stem: [row[0] for row in rows]}}
-    if odd := next((row for row in rows if len(row) != 2), None):
-        raise SettingError(
-            f"{path}: the line with '{odd[0]}' has {len(odd)} values. Give each line a phrase and one category or "
-            "score, or give every line a phrase alone.",
-            ("file",),
-        )
-    unscored = [row for row in rows if not re.fullmatch(_SCORE, row[1])]
-    if not unscored:
-        return {"scores": {phrase: float(value.replace(",", ".").replace("−", "-")) for phrase, value in rows}}
-    if 2 * len(unscored) <= len(rows):
-        phrase, value = unscored[0]
-        raise SettingError(
-            f"{path}: '{phrase}' has '{value}' where other lines have a number. Mend that line.", ("file",)
-        )
-    entries: dict[str, list[str]] = {}
-    for phrase, category in rows:
-        entries.setdefault(category, []).append(phrase)
-    warn_of_look_alikes(list(entries), str(path))
-    return {"entries": entries}

@@ -38,7 +38,7 @@ class Regex(Function):
         try:
             flags = re.IGNORECASE if self.ignore_case else re.NOFLAG
             return {name: re.compile(composed(each), flags) for name, each in patterns.items()}
-        except (re.error, OverflowError) as error:
+        except (re.error, OverflowError, RecursionError, ValueError) as error:
             which = f"'{error.pattern!s}'" if isinstance(error, re.error) else "one pattern"
             raise SettingError(f"{which} is not a regular expression: {error}.", ("patterns",)) from None
 

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,14 +11,30 @@ from pathlib import Path
 from maxent.errors import MaxentError
 
 
+def _target(path: str | os.PathLike[str]) -> Path:
+    """The file that `path` names, through any links."""
+    if Path(path).parts[:1] == ("~",):
+        raise MaxentError(f"{path}: this would make a folder named ~. Write out the path of your home folder.")
+    target = Path(os.path.realpath(path))  # Path.resolve raises RuntimeError on a loop of links.
+    if target.exists() and not target.is_file():
+        raise MaxentError(f"{path}: cannot write here, because it is not an ordinary file. Name a file.")
+    return target
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse, before some long work, a path that `replacing` would refuse after it. Nothing is left behind."""
+    try:
+        tempfile.TemporaryFile(dir=next(folder for folder in _target(path).parents if folder.exists())).close()
+    except OSError as error:
+        raise MaxentError(f"{path}: cannot write it: {error.strerror}. Name another place.") from None
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a new file to fill, which takes the place of `path` only if the block finishes."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise MaxentError(f"{path}: cannot write here, because it is not an ordinary file. Name a file.")
-    draft = target.with_name(f".{secrets.token_hex(6)}.partial")
     try:
+        target = _target(path)
+        draft = target.with_name(f".{secrets.token_hex(6)}.partial")
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.touch(exist_ok=False)
         try:

@@ -1,14 +1,13 @@
 """`maxent audit`."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from maxent.cli.console import note, say, say_table
-from maxent.cli.options import ConfigFile, Data, Overrides, Raw, given
+from maxent.cli.options import ConfigFile, Data, Overrides, Raw, reading_for
 from maxent.cli.outputs import check_output
 from maxent.corpus.messages import clipped, counted
 from maxent.corpus.options import Reading
@@ -31,14 +30,16 @@ def command(
     """Find probable mislabels, duplicates, and look-alike and rare labels."""
     import pyarrow as pa
 
-    from maxent.corpus import read_corpus, table_writer
+    from maxent.corpus.reading import read_whole
+    from maxent.corpus.writing import output_for, table_writer
     from maxent.experiment.audit import Finding, audit
     from maxent.experiment.config import load_config
 
     config = load_config(config_file, overrides or [])
     if output:
         check_output(output, [data, config_file, config.settings.plugins])
-    corpus, plan = read_corpus(data, **given(replace(config.reading, **given(reading)))), config.settings.evaluation
+        output_for(output)
+    corpus, plan = read_whole(data, reading_for(config, reading)), config.settings.evaluation
     with config.locating():
         if plan.held_out or plan.time or plan.repeats > 1:
             raise SettingError("an audit tests every row once. Remove held_out, time and repeats.", ("evaluation",))

@@ -38,13 +38,9 @@ def command(
     from maxent.model.decisions import OK
     from maxent.model.requests import complete_document
 
-    if wrong := [cell for cell in cells or () if "=" not in cell]:
-        raise MaxentError(f"--cell {wrong[0]}: there is no value. Write it as COLUMN=VALUE.")
-    document = dict(cell.split("=", 1) for cell in cells or ())
-    if text is not None:
-        document["text"] = _standard_input() if text == "-" else text
+    typed = _document(text, cells or [])
     model = maxent.load(model_file, plugins or [])
-    document = complete_document(model, document, "Give TEXT, and --cell for other columns.")
+    document = complete_document(model, typed, "Give TEXT, and --cell for other columns.")
     _refuse_unread_cells(model, document)
     explanation = model.explain(document, label)
     if as_json:
@@ -61,6 +57,18 @@ def command(
     if rest:
         rows.append((f"{sum(each.contribution for each in rest):+.3f}", "", "", counted(len(rest), "other feature")))
     say_table([("log-odds", "value", "weight", "feature"), *rows], ">>>")
+
+
+def _document(text: str | None, cells: list[str]) -> dict[str, str]:
+    document = {} if text is None else {"text": _standard_input() if text == "-" else text}
+    for cell in cells:
+        column, equals, value = cell.partition("=")
+        if not equals:
+            raise MaxentError(f"--cell {cell}: there is no value. Write it as COLUMN=VALUE.")
+        if column in document:
+            raise MaxentError(f"--cell {cell}: '{column}' is given twice. Give it once.")
+        document[column] = value
+    return document
 
 
 def _refuse_unread_cells(model: "Model", document: dict[str, str]) -> None:

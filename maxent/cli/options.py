@@ -4,15 +4,18 @@ import ast
 import inspect
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache, wraps
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
 from maxent.corpus.options import Reading
+
+if TYPE_CHECKING:
+    from maxent.experiment.config import Config
 
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, folders or globs; - is standard input.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
@@ -54,6 +57,14 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
 def given(reading: Reading) -> dict[str, Any]:
     """The options that are set, as keywords of `read_corpus`."""
     return {name: value for name, value in vars(reading).items() if value is not None}
+
+
+def reading_for(config: "Config", flags: Reading) -> Reading:
+    """The flags, over the config's options. No text column is looked for unless a feature reads it."""
+    from maxent.experiment.config import needs_text
+
+    reading = replace(config.reading, **given(flags))
+    return replace(reading, text=[]) if reading.text is None and not needs_text(config.settings) else reading
 
 
 def _column_names(values: list[str]) -> list[str]:

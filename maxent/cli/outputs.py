@@ -2,11 +2,11 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from maxent.atomic import check_writable
 from maxent.cli.console import note
 from maxent.errors import MaxentError
 
@@ -20,12 +20,9 @@ def check_output(path: Path, inputs: Iterable[Any]) -> None:
 
     if is_among(path, inputs) or _is_standard_input(path):
         raise MaxentError(f"{path}: this is also an input, and would be lost. Write to another name.")
-    try:
-        if str(path) == "-" or (path.exists() and not path.is_file()):
-            raise MaxentError(f"{path}: cannot write here, because it is not an ordinary file. Name a file.")
-        tempfile.TemporaryFile(dir=next(folder for folder in path.resolve().parents if folder.exists())).close()
-    except OSError as error:
-        raise MaxentError(f"{path}: cannot write it: {error.strerror}. Name another place.") from None
+    if str(path) == "-":
+        raise MaxentError("This output cannot go to standard output. Name a file in place of -.")
+    check_writable(path)
 
 
 def _is_standard_input(path: Path) -> bool:

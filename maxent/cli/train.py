@@ -1,11 +1,10 @@
 """`maxent train`."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from maxent.cli.options import ConfigFile, NewModel, Overrides, Plugins, Report, given
+from maxent.cli.options import ConfigFile, NewModel, Overrides, Plugins, Report, given, reading_for
 from maxent.cli.outputs import check_output, save_trained
 from maxent.cli.summaries import say_trained
 from maxent.corpus.messages import listed, warn
@@ -83,12 +82,9 @@ def _check_unused_keys(config: "Config") -> None:
 
 def _read(config: "Config", data: list[str] | None, flags: Reading) -> "Corpus":
     from maxent.corpus import named_corpus
-    from maxent.experiment.config import needs_text
     from maxent.training.texts import read_for_training
 
-    settings, reading = config.settings, replace(config.reading, **given(flags))
-    if reading.text is None and not needs_text(settings):
-        reading = replace(reading, text=[])
+    settings, reading = config.settings, reading_for(config, flags)
     if source := data or config.source("train"):
         corpus: Corpus = read_for_training(source, reading, settings)
         return corpus

@@ -3,7 +3,7 @@
 import gzip
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, cast
@@ -15,10 +15,7 @@ from maxent.corpus.cells import as_strings, escape_formulas
 from maxent.corpus.messages import listed
 from maxent.corpus.outputs import Output, Write
 from maxent.corpus.registry import formats_in
-from maxent.corpus.sources import is_among
 from maxent.errors import MaxentError, suggestion
-
-PathName = str | os.PathLike[str]
 
 
 class TableWriter:
@@ -65,38 +62,39 @@ class TableWriter:
         return table.select(first.names)
 
 
-def _output_for(path: Path | None, format: str | None) -> Output:
+def output_for(path: Path | None, format: str | None = None) -> Output:
+    """The format that is named, else the one that the path's ending shows, else CSV for standard output."""
     outputs: dict[str, Output] = formats_in("maxent.corpus.outputs")
     if format is not None or path is None:
-        if output := outputs.get((format or "csv").lower()):
-            return output
-        raise MaxentError(f"Cannot write the format '{format}'. {suggestion(format, outputs)}")
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    for output in outputs.values():
-        if suffix in output.suffixes:
-            return output
-    endings = ", ".join(output.suffixes[0] for output in outputs.values())
-    raise MaxentError(f"{path}: cannot tell which format to write. End the name with one of {endings}.")
+        output = outputs.get((format or "csv").lower())
+        if output is None:
+            raise MaxentError(f"Cannot write the format '{format}'. {suggestion(format, outputs)}")
+    else:
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        output = next((each for each in outputs.values() if suffix in each.suffixes), None)
+        if output is None:
+            endings = ", ".join(each.suffixes[0] for each in outputs.values())
+            raise MaxentError(f"{path}: cannot tell which format to write. End the name with one of {endings}.")
+    if output.compressed and path and path.suffix.lower() == ".gz":
+        raise MaxentError(f"{path}: {output.name} is compressed already. Leave out the .gz.")
+    return output
 
 
 @contextmanager
 def table_writer(
-    path: PathName | None, *, format: str | None = None, raw: bool = False, inputs: Iterable[PathName] = ()
+    path: str | os.PathLike[str] | None, *, format: str | None = None, raw: bool = False
 ) -> Iterator[TableWriter]:
     """Write tables to `path`, in the format that its name or `format` gives, or as CSV to standard output.
 
-    `raw` leaves text that looks like a formula unescaped in CSV and TSV. `inputs` are the files, folders and globs
-    being read, which the output may not replace.
+    `raw` leaves text that looks like a formula unescaped in CSV and TSV.
     """
     target = None if path is None else Path(path)
-    output = _output_for(target, format)
+    output = output_for(target, format)
     with ExitStack() as stack:
         stream: IO[bytes]
         if target is None:
             sys.stdout.flush()
             stream = sys.stdout.buffer
-        elif is_among(target, inputs):
-            raise MaxentError(f"{target}: this is also an input, and would be lost. Write to another name.")
         else:
             stream = stack.enter_context(stack.enter_context(replacing(target)).open("wb"))
             if target.suffix.lower() == ".gz":

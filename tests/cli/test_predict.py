@@ -154,3 +154,7 @@ def test_inspect_shows_features_and_the_certificate(cli, support_model):
     assert found.strongest["delivery"][0].feature in shown
     assert f"{found.training.log_likelihood:.6g}" in shown and "observed" in shown
     assert json.loads(cli("inspect", support_model, "--json").out)["training"]["gap"] == found.training.gap
+
+
+def test_explain_refuses_a_cell_that_is_given_twice(cli, support_model):
+    assert "given twice" in cli("explain", support_model, "card", "--cell", "text=parcel", code=2).err

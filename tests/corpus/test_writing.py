@@ -102,13 +102,11 @@ def test_a_failure_leaves_the_previous_file(saved, tmp_path, suffix):
     assert (path.read_text(), list(tmp_path.iterdir())) == ("before", [path])
 
 
-def test_an_output_never_replaces_its_input(saved, tmp_path):
-    path = saved("in/a.csv", "before")
-    (tmp_path / "link.csv").symlink_to(path)
-    for source in (path, tmp_path / "link.csv", tmp_path / "in", str(tmp_path / "in" / "*.csv")):
-        with pytest.raises(MaxentError, match="also an input"):
-            write(path, pa.table({"text": ["x"]}), inputs=[source])
-    assert path.read_text() == "before"
+@pytest.mark.parametrize("name", ["out.xlsx.gz", "out.parquet.gz"])
+def test_a_format_that_is_compressed_already_refuses_gz(tmp_path, name):
+    with pytest.raises(MaxentError, match="compressed already"):
+        write(tmp_path / name, pa.table({"text": ["x"]}))
+    assert not list(tmp_path.iterdir())
 
 
 def test_standard_output_is_csv_unless_a_format_is_named(capsys):

@@ -19,3 +19,6 @@ class Output:
     runs_formulas: bool = False
     """Whether a spreadsheet that opens the file takes text such as =1+1 for a formula."""
     fixed_columns: bool = True
+    """Whether every table must have the columns of the first."""
+    compressed: bool = False
+    """Whether the format compresses itself, so that its readers would not take it inside a .gz."""

@@ -26,4 +26,4 @@ def _open(stream: IO[bytes], schema: pa.Schema, name: str) -> Iterator[Write]:
         yield write
 
 
-FORMATS = (Output("parquet", _open, (".parquet", ".pq")),)
+FORMATS = (Output("parquet", _open, (".parquet", ".pq"), compressed=True),)

@@ -86,4 +86,4 @@ def _open(stream: IO[bytes], schema: pa.Schema, name: str) -> Iterator[Write]:
             sheet.worksheet.row_data_fh.close()
 
 
-FORMATS = (Output("xlsx", _open, (".xlsx",)),)
+FORMATS = (Output("xlsx", _open, (".xlsx",), compressed=True),)

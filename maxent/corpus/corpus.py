@@ -106,24 +106,29 @@ def _flagged_labels(table: pa.Table, names: Sequence[str], source: str, first_ro
     return labels
 
 
-def _cleaned(cells: Sequence[Any], reading: Reading, multilabel: bool, integers: bool) -> list[Any]:
-    """Each cell's label or tuple of labels, and None for a blank."""
+def _has_fractions(cells: Sequence[Any]) -> bool:
+    values = (value for cell in cells for value in (cell if isinstance(cell, list) else [cell]))
+    return any(isinstance(value, float) and isinstance(clean_label(value), str) for value in values)
 
-    def parts(cell: Any) -> list[object]:
-        split = isinstance(cell, str) and reading.label_separator
-        values = cell if isinstance(cell, list) else cell.split(reading.label_separator) if split else [cell]
-        return [str(label) if not integers else label for label in clean_label_set(values)]
 
-    def labels_of(cell: Any) -> Any:
-        found = parts(cell)
+def _cleaned(cells: Sequence[Any], separator: str | None, multilabel: bool, integers: bool) -> list[Any]:
+    """Each cell's label or tuple of labels, and None for a blank. `integers` keeps whole numbers as numbers."""
+
+    def cleaned(cell: Any) -> Any:
+        if not multilabel and not isinstance(cell, list):
+            label = clean_label(cell)
+            return label if integers or label is None else str(label)
+        if separator and isinstance(cell, str):
+            values = cell.split(separator)
+        else:
+            values = cell if isinstance(cell, list) else [cell]
+        found = tuple(label if integers else str(label) for label in clean_label_set(values))
         if multilabel:
             # An empty list says that no label applies. An empty cell says nothing.
-            return tuple(found) if found or cell == [] else None
+            return found if found or cell == [] else None
         return found[0] if found else None
 
-    if integers or multilabel or any(isinstance(cell, list) for cell in cells):
-        return [labels_of(cell) for cell in cells]
-    return [None if (label := clean_label(cell)) is None else str(label) for cell in cells]
+    return list(map(cleaned, cells))
 
 
 def labelled(table: pa.Table, reading: Reading, source: str, first_row: int = 1) -> Corpus:
@@ -147,10 +152,9 @@ def labelled(table: pa.Table, reading: Reading, source: str, first_row: int = 1)
         cells = [cell and _json_list(cell) for cell in cells]
     several = any(isinstance(cell, list) and len(clean_label_set(cell)) > 1 for cell in cells)
     multilabel = several or len(names) > 1 or reading.label_separator is not None
-    whole = not any(isinstance(cell, float) and isinstance(clean_label(cell), str) for cell in cells)
-    typed = whole and not is_from_file(table)
+    typed = not is_from_file(table) and not _has_fractions(cells)
     booleans = typed and pa.types.is_boolean(kind) and not multilabel
-    cleaned = cells if booleans else _cleaned(cells, reading, multilabel, integers=typed)
+    cleaned = cells if booleans else _cleaned(cells, reading.label_separator, multilabel, integers=typed)
 
     kept = np.array([value is not None for value in cleaned], bool)[positions]
     rows = np.arange(first_row, first_row + len(table), dtype=np.int64)

@@ -115,7 +115,7 @@ class DataFile:
         self.name = "standard input" if str(path) == STDIN else str(path)
         self.suffix = unpacked_name(path).suffix.lower()
         try:
-            "".encode(encoding or "utf-8")
+            "".encode("utf-8" if encoding is None else encoding)
         except LookupError:
             raise MaxentError(f"{path}: no encoding '{encoding}'. Try utf-8, cp1252 or gb18030.") from None
         self.encoding = encoding and codecs.lookup(encoding).name
@@ -209,6 +209,11 @@ class DataFile:
                 raise MaxentError(
                     f"{self.name}:{line}: byte {error.object[error.start]:#04x} is not {self.encoding} text. "
                     "Name the file's encoding with --encoding or its format with --format, or save it as UTF-8."
+                ) from error
+            except UnicodeError as error:
+                raise MaxentError(
+                    f"{self.name}: cannot read it as {self.encoding}: {error}. Leave out --encoding, or name one "
+                    "with its byte order, such as utf-16-le."
                 ) from error
             yield Block(data.removeprefix(codecs.BOM_UTF8) if line == 1 else data, line, last)
             line += 0 if last else line_count(data)

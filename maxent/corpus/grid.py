@@ -127,6 +127,19 @@ def _first_table_row(rows: Sequence[Row], reading: Reading) -> int:
     return first
 
 
+def _distinct_names(given: Row, source: str) -> list[str]:
+    """A name for each column: its own, a variant of that if it is taken, or its number if it has none."""
+    names: dict[str, None] = {}
+    taken: set[str] = set()
+    for number, own in enumerate(given, 1):
+        name = own if own and own not in names else free_name(own or str(number), taken)
+        if own and name != own:
+            warn(f"{source}: two columns are named '{clipped(own)}'. The later one is read as '{name}'.")
+        names[name] = None
+        taken.add(name.casefold())
+    return list(names)
+
+
 def find_layout(rows: Sequence[Row], reading: Reading, file: DataFile) -> Layout:
     """Work out the layout from the first rows."""
     if not any(map(filled, rows)):
@@ -144,12 +157,7 @@ def find_layout(rows: Sequence[Row], reading: Reading, file: DataFile) -> Layout
             f"{file.name}: --columns gives {counted(len(given), 'name')}, but rows have {counted(width, 'cell')}. "
             "Give a name for each, or set --separator."
         )
-    names: list[str] = []
-    for position in range(width):
-        name = given[position] if position < len(given) else ""
-        names.append(free_name(name or str(position + 1), names) if name in names or not name else name)
-        if name and names[-1] != name:
-            warn(f"{file.name}: two columns are named '{clipped(name)}'. The later one is read as '{names[-1]}'.")
+    names = _distinct_names([*given, *[""] * (width - len(given))], file.name)
     if not given and reading.header is None:
         file.note("There is no header, so columns are named by their numbers.")
     named = max((position + 1 for position, name in enumerate(given) if name), default=0)

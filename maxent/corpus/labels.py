@@ -29,13 +29,6 @@ def clean_label(value: object) -> Label | None:
     return str(value)
 
 
-def clean_labels(values: Iterable[object]) -> list[Label | None]:
-    """`clean_label` of every value, worked out once for each distinct string."""
-    given = list(values)
-    strings = {value: clean_label(value) for value in {value for value in given if isinstance(value, str)}}
-    return [strings[value] if isinstance(value, str) else clean_label(value) for value in given]
-
-
 def clean_label_set(values: Iterable[object]) -> tuple[Label, ...]:
     """The labels of one row that can have several: cleaned, in order, without blanks or repeats."""
     return tuple(dict.fromkeys(label for label in map(clean_label, values) if label is not None))

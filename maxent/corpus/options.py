@@ -1,7 +1,9 @@
 """How to read a corpus: one declaration for Python keywords, YAML keys and command-line flags."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+from maxent.errors import MaxentError
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,27 @@ class Reading:
 
     label_separator: str | None = None
     """What stands between the labels in a cell, when a row can have several."""
+
+    def __post_init__(self) -> None:
+        """Python's keywords come unchecked, and pandas's header=0 would mean the opposite here."""
+        for option, value in vars(self).items():
+            if value is not None and (wanted := _wanted_instead(option, value)):
+                raise MaxentError(f"The reading option {option} is {value!r:.80}, but should be {wanted}.")
+
+
+def _wanted_instead(option: str, value: object) -> str | None:
+    """What an option takes, if `value` is not that."""
+    match option:
+        case "text" | "label":
+            return None if isinstance(value, Iterable | int) else "a column's name, or a list of names"
+        case "header":
+            return None if isinstance(value, bool) else "True or False"
+        case "columns":
+            are_names = isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)
+            return None if are_names else "a list of names"
+        case "sheet":
+            return None if isinstance(value, str | int) else "a sheet's name"
+    return None if isinstance(value, str) else "a string"
 
 
 def as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:

@@ -38,12 +38,19 @@ def describe(source: Any) -> str:
 
 
 def _paths(name: str) -> list[Path]:
+    if not name:
+        raise MaxentError("The name of the data is empty. Name a file or folder; the current folder is '.'.")
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises on an unknown user
     if name == STDIN or os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
         return [path]
     if matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207 - the pattern may be absolute
         return [Path(match) for match in matches]
     raise MaxentError(f"{name[:300]}: no such file or folder. Check the path.")
+
+
+def _distinct_paths(names: Iterable[str]) -> list[Path]:
+    """In order, and once each however many names lead to them."""
+    return list({os.path.realpath(path): path for name in names for path in _paths(name)}.values())
 
 
 def is_among(path: Path, sources: Iterable[Any]) -> bool:
@@ -85,7 +92,7 @@ def _read_files(paths: Sequence[Path], reading: Reading) -> Iterator[pa.Table]:
     names: dict[str, str] = {}
     for path, label in zip(paths, _labels_in_names(paths), strict=True):
         for position, table in enumerate(_read_file(path, reading)):
-            if table.num_columns == 1:
+            if table.num_columns == 1 and not pa.types.is_nested(table[0].type):
                 blank = pc.equal(pc.utf8_trim_whitespace(table[0].cast(pa.string())), "")
                 table = with_columns(table, {"label": pc.if_else(blank, None, label)})
             own = {folded(name): name for name in table.column_names}
@@ -95,7 +102,8 @@ def _read_files(paths: Sequence[Path], reading: Reading) -> Iterator[pa.Table]:
                     f"{path}: its columns ({listed(own.values())}) are not those of {paths[0]} "
                     f"({listed(names.values())}). Give the files the same header."
                 )
-            renamed = [name if name in names.values() else names.get(folded(name), name) for name in table.column_names]
+            spellings = set(names.values())
+            renamed = [name if name in spellings else names.get(folded(name), name) for name in table.column_names]
             fields = [field.with_name(name) for field, name in zip(table.schema, renamed, strict=True)]
             yield pa.Table.from_arrays(table.columns, schema=pa.schema(fields, table.schema.metadata))
 
@@ -108,7 +116,7 @@ def _holds_tables(folder: Path, reading: Reading) -> bool:
 
 def table_files(source: Any, reading: Reading) -> list[Path]:
     """The files of a source if each can be read by itself, as a table with a header; otherwise none."""
-    paths = list({path.resolve(): path for name in _names(source) or () for path in _paths(name)}.values())
+    paths = _distinct_paths(_names(source) or ())
     if len(paths) == 1 and paths[0].is_dir() and _holds_tables(paths[0], reading):
         paths = visible(paths[0])
     if len(paths) < 2 or not all(path.is_file() for path in paths):
@@ -122,7 +130,7 @@ def tables_of(source: Any, reading: Reading) -> Iterator[pa.Table]:
         refuse_unused(reading, (), describe(source), "data that is already in memory")
         is_nltk = hasattr(source, "fileids") and hasattr(source, "categories")
         return (read_nltk if is_nltk else read_frame)(source, describe(source))
-    paths = list({path.resolve(): path for name in names for path in _paths(name)}.values())
+    paths = _distinct_paths(names)
     if not paths:
         raise MaxentError("The list of files is empty. Name at least one.")
     if len(paths) == 1 and paths[0].is_dir():

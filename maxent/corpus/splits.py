@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from maxent.corpus.messages import counted
 from maxent.errors import MaxentError, MaxentWarning
 
 Indices = NDArray[np.int64]
@@ -154,11 +155,10 @@ class _Deck:
         np.minimum.at(self._strata, self.group_of_row, rarity[self.labels])
 
     def __str__(self) -> str:
-        rows, groups = len(self.labels), len(self.sizes)
-        counted = f"{rows:,} row{'s' * (rows != 1)}"
-        return (
-            counted if groups == rows else f"{counted} in {groups:,} group{'s' * (groups != 1)} (copies count as one)"
-        )
+        rows = counted(len(self.labels), "row")
+        if len(self.sizes) == len(self.labels):
+            return rows
+        return f"{rows} in {counted(len(self.sizes), 'group')} (copies count as one)"
 
     def shuffled(self, rng: np.random.Generator) -> Indices:
         """The groups by label, and within it roughly by falling size, so that dealing them in turn balances both."""

@@ -1,6 +1,7 @@
 """Operations on Arrow tables, and what a reader records in their metadata."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -51,10 +52,9 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
-    """`name`, or else the first of name_2, name_3, … that is not taken in any case."""
-    folded = {other.strip().casefold() for other in taken}
+    """`name`, or else the first of name_2, name_3, … that is not taken. `taken` is stripped and case-folded."""
     candidate, number = name, 1
-    while candidate.casefold() in folded:
+    while candidate.casefold() in taken:
         number += 1
         candidate = f"{name}_{number}"
     return candidate
@@ -64,7 +64,8 @@ def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
     """Append columns. One whose name the table already has gets a free name, so nothing is overwritten."""
     for name, values in columns.items():
         array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
-        table = table.append_column(free_name(name, table.column_names), array)
+        taken = {other.strip().casefold() for other in table.column_names}
+        table = table.append_column(free_name(name, taken), array)
     return table
 
 
@@ -84,9 +85,13 @@ def concatenated(tables: Sequence[pa.Table], source: str) -> pa.Table:
         whole = pa.concat_tables(tables, promote_options="permissive")
     except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
         raise MaxentError(f"{source}: its parts disagree about a column: {error}. Save them alike.") from error
+    marks_of = defaultdict(set)
+    for table in tables:
+        for field in table.schema:
+            marks_of[field.name].add(json_cells(field))
     fields = []
     for field in whole.schema:
-        marks = {json_cells(table.field(field.name)) for table in tables if field.name in table.column_names}
+        marks = marks_of[field.name]
         mark = marks.pop() if len(marks) == 1 else SOME
         fields.append(field.with_metadata({JSON_CELLS: mark}) if mark else field)
     whole = pa.Table.from_arrays(whole.columns, schema=pa.schema(fields))

@@ -8,7 +8,7 @@ import pytest
 
 from maxent import limits
 from maxent.corpus import Reading, choose_text, labelled, read_batches, read_corpus
-from maxent.corpus.labels import check_label_count, clean_labels, look_alikes
+from maxent.corpus.labels import check_label_count, clean_label, look_alikes
 from maxent.errors import MaxentError, MaxentWarning
 
 PROSE = [f"message number {n} about a card" for n in range(8)]
@@ -93,7 +93,7 @@ def test_labels_that_look_alike_are_reported_together_and_kept_apart():
 
 def test_labels_from_python_are_cleaned():
     given = [" a ", "", None, float("nan"), pd.NA, np.int64(3), 2.0, 2.5, True, np.str_("NA")]
-    assert clean_labels(given) == ["a", None, None, None, None, 3, 2, "2.5", "True", "NA"]
+    assert list(map(clean_label, given)) == ["a", None, None, None, None, 3, 2, "2.5", "True", "NA"]
 
 
 def test_an_id_column_is_called_one():

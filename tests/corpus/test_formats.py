@@ -246,3 +246,44 @@ def test_an_option_that_cannot_be_honoured_is_refused(saved, options, message):
 def test_a_source_that_is_not_data_is_refused(source):
     with pytest.raises(MaxentError, match=r"no such file|empty|Cannot read"):
         read_corpus(source)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"header": 0}, "True or False"),
+        ({"header": "no"}, "True or False"),
+        ({"columns": "text,label"}, "a list of names"),
+        ({"columns": [1, 2]}, "a list of names"),
+        ({"text": 1.5}, "a column's name"),
+        ({"separator": 9}, "a string"),
+        ({"encoding": ""}, "no encoding"),
+        ({"encoding": "utf-16"}, "utf-16"),
+    ],
+)
+def test_a_wrong_option_is_refused(saved, options, message):
+    with pytest.raises(MaxentError, match=message):
+        read_corpus(saved("a.csv", "text,label\ngood film,pos\nbad film,neg\n"), **options)
+
+
+def test_an_empty_name_is_not_the_current_folder():
+    with pytest.raises(MaxentError, match="name of the data is empty"):
+        read_corpus("")
+
+
+def test_a_pattern_that_would_read_files_twice_is_refused(saved, tmp_path):
+    saved("films/pos/1.txt", "good film")
+    saved("films/neg/1.txt", "bad film")
+    with pytest.raises(MaxentError, match="is inside"):
+        read_corpus(tmp_path / "films" / "**")
+    assert read_corpus(tmp_path / "films" / "*").labels == ["neg", "pos"]
+
+
+def test_parts_whose_one_column_is_nested_are_not_taken_for_text(tmp_path):
+    for name in "ab":
+        pq.write_table(pa.table({"vector": [[1.0]]}), tmp_path / f"{name}.parquet")
+    assert pa.concat_tables(read_batches(tmp_path, Reading())).to_pydict() == {"vector": [[1.0], [1.0]]}
+
+
+def test_one_fraction_in_lists_of_labels_makes_them_all_strings():
+    assert read_corpus(pa.table({"text": ["a", "b"], "label": [[1.0, 2.5], [1.0]]})).labels == [("1", "2.5"), ("1",)]

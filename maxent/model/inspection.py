@@ -8,12 +8,15 @@ import numpy as np
 
 from maxent.errors import MaxentError
 from maxent.kernels.jit import Array
+from maxent.kernels.pairs import Pairs
 from maxent.model.summary import Summary
 
 if TYPE_CHECKING:
     from maxent.model.model import Model
 
 _CELLS_AT_ONCE = 2**22
+_Found = list[list[tuple[float, int, float]]]
+"""For each label, the lead, number and weight of some predicates, among which are its strongest."""
 
 
 @dataclass(frozen=True)
@@ -59,18 +62,13 @@ def inspect(model: "Model", top: int) -> Inspection:
     if not isinstance(top, int | np.integer) or isinstance(top, bool) or top < 1:
         raise MaxentError(f"top is {top!r}, but must be a whole number from 1.")
     scorer, labels = model.scorer, model.labels
-    named, crossed = len(scorer.vectoriser.names), scorer.weights[: scorer.pairs.size]
-    found: list[list[tuple[float, int, float]]] = [[] for _ in labels]
-    step = max(_CELLS_AT_ONCE // len(labels), 1)
-    for first in range(0, named, step):
-        pairs, weights = scorer.pairs.take(np.arange(first, min(first + step, named)), crossed)
-        table = pairs.table(weights).astype(np.float64)
-        leads = table if model.multilabel else table - (table.sum(axis=1, keepdims=True) - table) / (len(labels) - 1)
-        for (start, end), owner in zip(scorer.vectoriser.spans(), scorer.vectoriser.owners, strict=True):
-            if owner.opaque:
-                leads[max(start - first, 0) : max(end - first, 0)] = 0
-        for k, column in enumerate(np.ascontiguousarray(leads.T)):
-            found[k] += [(column[j], first + j, table[j, k]) for j in _top(column, top) if column[j] > 0]
+    listed = np.repeat(
+        np.array([not owner.opaque for owner in scorer.vectoriser.owners], bool), np.diff(scorer.vectoriser.edges)
+    )
+    # A label's lead is its weight less this share of the other labels' total.
+    share = 0.0 if model.multilabel else 1 / (len(labels) - 1)
+    search = _search_pairs if scorer.pairs.kind == "observed" else _search_table
+    found = search(scorer.pairs, scorer.weights[: scorer.pairs.size], listed, share, top)
     strongest = {
         label: [
             _strength(scorer.vectoriser.name(j), weight, lead) for lead, j, weight in sorted(best, reverse=True)[:top]
@@ -84,6 +82,38 @@ def inspect(model: "Model", top: int) -> Inspection:
     return Inspection(
         strongest, strongest_joint, scorer.vectoriser.columns, int(np.count_nonzero(scorer.weights)), model.training
     )
+
+
+def _search_table(pairs: Pairs, weights: Array, listed: Array, share: float, top: int) -> _Found:
+    found: _Found = [[] for _ in range(pairs.labels)]
+    step = max(_CELLS_AT_ONCE // pairs.labels, 1)
+    for first in range(0, len(listed), step):
+        part, own = pairs.take(np.arange(first, min(first + step, len(listed))), weights)
+        table = part.table(own).astype(np.float64)
+        leads = table - share * (table.sum(axis=1, keepdims=True) - table)
+        leads[~listed[first : first + step]] = 0
+        for k, column in enumerate(np.ascontiguousarray(leads.T)):
+            found[k] += [(column[j], first + j, table[j, k]) for j in _top(column, top) if column[j] > 0]
+    return found
+
+
+def _search_pairs(pairs: Pairs, weights: Array, listed: Array, share: float, top: int) -> _Found:
+    """The same in time that follows the observed pairs, where predicates × labels would be too many."""
+    assert pairs.starts is not None and pairs.members is not None
+    predicates = np.repeat(np.arange(len(listed)), np.diff(pairs.starts[: len(listed) + 1]))
+    members, weights = pairs.members[: len(predicates)], weights[: len(predicates)].astype(np.float64)
+    # A predicate also speaks for the labels that it has no weight for, if it speaks against the others.
+    unpaired_leads = -share * np.bincount(predicates, weights, len(listed)) * listed
+    unpaired = np.flatnonzero(unpaired_leads > 0)
+    unpaired = unpaired[np.argsort(-unpaired_leads[unpaired])]
+    leads = ((1 + share) * weights + unpaired_leads[predicates]) * listed[predicates]
+    sizes = np.bincount(members, minlength=pairs.labels)
+    found: _Found = []
+    for own in np.split(np.argsort(members, kind="stable"), np.cumsum(sizes)[:-1]):
+        others = np.setdiff1d(unpaired[: top + len(own)], predicates[own], assume_unique=True)[:top]
+        best = [(leads[at], predicates[at], weights[at]) for at in own[_top(leads[own], top)] if leads[at] > 0]
+        found.append(best + [(unpaired_leads[j], j, 0.0) for j in others])
+    return found
 
 
 def _top(values: Array, count: int) -> list[int]:

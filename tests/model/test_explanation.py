@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from features.plain import made_up_texts, tokens_of
 
 import maxent
 from maxent.features.batch import Batch
+from maxent.kernels.pairs import Pairs
 from maxent.model.explanation import explain
 
 
@@ -149,3 +151,23 @@ def test_a_plug_in_runs_once_and_leaves_later_functions_their_spans(forget_plugi
     assert {each.feature: each.spans for each in explanation.contributions}["words=good"] == ((3, 7),)
     assert explanation == model.explain("so good")
     assert len(calls) == 2
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+@pytest.mark.parametrize("top", [1, 5, 10**6])
+def test_observed_pairs_are_inspected_as_their_table_would_be_without_building_it(
+    multilabel, top, messages, monkeypatch
+):
+    model = maxent.train(*messages, features=["words"], pairs="observed", l2=1)
+    pairs = model.scorer.pairs
+    weights = np.random.default_rng(0).normal(size=pairs.size).astype(np.float32)
+    model.thresholds = np.full(pairs.labels, 0.5) if multilabel else None
+    sparse = replace(model, scorer=replace(model.scorer, weights=weights))
+    full = replace(model.scorer, pairs=Pairs(pairs.predicates, pairs.labels), weights=pairs.table(weights).ravel())
+    wanted = replace(model, scorer=full).inspect(top).strongest
+    monkeypatch.delattr(Pairs, "table")
+    for label, found in sparse.inspect(top).strongest.items():
+        assert [(each.feature, each.weight) for each in found] == [
+            (each.feature, each.weight) for each in wanted[label]
+        ]
+        assert [each.odds_ratio for each in found] == pytest.approx([each.odds_ratio for each in wanted[label]])

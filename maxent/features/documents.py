@@ -93,10 +93,11 @@ class Documents:
     def column(self, name: str) -> list[Any]:
         """A dict that lacks the key has an empty cell there."""
         if self.are_mappings:
-            if len(self) > 1 and len(spellings := self._spellings.get(_folded(name), [])) > 1:
+            keys = self._spellings.get(_folded(name), [name]) if len(self) > 1 else [self.find(name) or name]
+            if len(keys) > 1:
                 # Each dict is read as it would be alone, however its neighbours spell the key.
-                return [next((item[key] for key in (name, *spellings) if key in item), None) for item in self.items]
-            own = self.find(name) or name
+                return [next((item[key] for key in (name, *keys) if key in item), None) for item in self.items]
+            (own,) = keys
             return [item.get(own) for item in self.items]
         own = self.require(name)
         cells: list[Any] = self.items if self.are_strings else self.items[own].to_pylist()

@@ -73,11 +73,12 @@ def _document(text: str | None, cells: list[str]) -> dict[str, str]:
 
 def _refuse_unread_cells(model: "Model", document: dict[str, str]) -> None:
     """Plug-ins and `fields` may read any column, so with those no cell is known to be unread."""
-    scorer, read = model.scorer, (*(model.text_columns or ("text",)), *model.columns)
+    scorer, read = model.scorer, (*model.text_columns, *model.columns)
     if any(scorer.plugins()) or any(function.name == "fields" for function in scorer.vectoriser.functions):
         return
     if unread := [name for name in document if name not in read]:
-        raise MaxentError(f"--cell {unread[0]}: the model reads only {listed(read)}. Leave it out.")
+        argument = "TEXT" if unread[0] == "text" else f"--cell {unread[0]}"
+        raise MaxentError(f"{argument}: the model reads only {listed(read)}. Leave it out.")
 
 
 def _standard_input() -> str:

@@ -158,3 +158,10 @@ def test_inspect_shows_features_and_the_certificate(cli, support_model):
 
 def test_explain_refuses_a_cell_that_is_given_twice(cli, support_model):
     assert "given twice" in cli("explain", support_model, "card", "--cell", "text=parcel", code=2).err
+
+
+def test_explain_refuses_a_text_that_the_model_would_not_read(cli):
+    Path("sky.csv").write_text("sky,label\n" + "clear,out\nrain,in\n" * 5)
+    cli("train", "sky.csv", "-o", "sky", "--set", "features=[{category: {column: sky}}]", "--set", "l2=1")
+    assert cli("explain", "sky", "--cell", "sky=rain").out.startswith("in ")
+    assert "TEXT: the model reads only sky" in cli("explain", "sky", "hello", "--cell", "sky=rain", code=2).err

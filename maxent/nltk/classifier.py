@@ -19,8 +19,10 @@ from maxent.nltk.trace import Trace
 from maxent.nltk.training import trained_weights
 
 _SOLVERS = {"gis": "gis", "iis": "iis", "megam": "lbfgs", "tadm": "lbfgs", "lbfgs": "lbfgs"}
-# NLTK takes these for the file that it hands to megam. They never change a model.
+# NLTK never reads "norm". The others choose the format of the file that it hands to megam, and not the model.
 _FILE_OPTIONS = ("explicit", "bernoulli", "norm")
+# Below this, 1/σ² is too large for a float.
+_LEAST_SIGMA = 1e-154
 
 
 class UnexpectedKeyword(MaxentError, TypeError):
@@ -38,19 +40,20 @@ class MaxentClassifier(original.MaxentClassifier):  # type: ignore[misc]
         trace: int = 3,
         encoding: Any = None,
         labels: Iterable[Any] | None = None,
-        gaussian_prior_sigma: float = 0,
+        gaussian_prior_sigma: float | None = 0,
         **cutoffs: Any,
     ) -> Self:
         """Train on (featureset, label) pairs with "iis", "gis", or L-BFGS under the name "megam", "tadm" or "lbfgs".
 
         The cutoffs are max_iter, min_ll, min_lldelta, max_acc, min_accdelta and count_cutoff.
         """
-        algorithm = (algorithm or "iis").lower()
+        algorithm = str(algorithm or "iis").lower()
         if algorithm not in _SOLVERS:
             raise BadValue(f"Unknown algorithm '{algorithm}'. {suggestion(algorithm, _SOLVERS)}")
         stopping, count_cutoff = _parted(cutoffs)
-        if not 0 <= gaussian_prior_sigma < np.inf:
-            raise BadValue(f"gaussian_prior_sigma is {gaussian_prior_sigma}. Give a number above 0, or 0 for no prior.")
+        if algorithm == "megam" and not cutoffs.get("explicit", True):
+            raise BadValue("explicit=False asks for megam's implicit model, which NLTK cannot read either. Remove it.")
+        l2 = _l2_of(gaussian_prior_sigma)
         tokens, declared = _checked(train_toks), list(dict.fromkeys(() if labels is None else labels))
         if encoding is None:
             declared = declared or list(dict.fromkeys(label for _, label in tokens))
@@ -59,10 +62,9 @@ class MaxentClassifier(original.MaxentClassifier):  # type: ignore[misc]
             raise BadValue("Training with a cost for each label is not supported. Remove the encoding's cost method.")
         elif count_cutoff or (declared and set(declared) != set(encoding.labels())):
             warn("The encoding has settled the labels and features. Give labels and count_cutoff to its train method.")
-        index, l2 = Index.of(encoding), float(gaussian_prior_sigma) ** -2 if gaussian_prior_sigma else 0.0
-        classifier = cls(
-            encoding, trained_weights(tokens, encoding, index, _SOLVERS[algorithm], l2, stopping, Trace(trace))
-        )
+        index = Index.of(encoding)
+        weights = trained_weights(tokens, encoding, index, _SOLVERS[algorithm], l2, stopping, Trace(trace or 0))
+        classifier = cls(encoding, weights)
         classifier._index = index
         return classifier
 
@@ -134,6 +136,14 @@ def _parted(given: dict[str, Any]) -> tuple[Cutoffs, int]:
     return Cutoffs(**stopping), given.get("count_cutoff", 0)
 
 
+def _l2_of(sigma: Any) -> float:
+    if not sigma:
+        return 0.0
+    if not (isinstance(sigma, Real) and _LEAST_SIGMA < float(sigma) < np.inf):
+        raise BadValue(f"gaussian_prior_sigma is {sigma!r}. Give a number above 0, such as 1, or 0 for no prior.")
+    return float(sigma) ** -2
+
+
 def _checked(train_toks: Iterable[Token]) -> list[Token]:
     """A list, so that lazy featuresets are computed once."""
     tokens = list(train_toks)
@@ -142,4 +152,6 @@ def _checked(train_toks: Iterable[Token]) -> list[Token]:
     for position, token in enumerate(tokens):
         if not isinstance(token, tuple | list) or len(token) != 2 or not isinstance(token[0], dict | Mapping):
             raise BadValue(f"train_toks[{position}] is {token!r:.60}, but must be a pair: (dict of features, label).")
+        if token[1].__hash__ is None:
+            raise BadValue(f"train_toks[{position}] has the label {token[1]!r:.60}. Use a string, number or tuple.")
     return tokens

@@ -64,7 +64,12 @@ class Index:
         """Unknown predicates share a column that has no weights."""
         find, columns, ends = self.predicates.get, list[int](), [0]
         for featureset in featuresets:
-            columns += map(find, featureset.items(), repeat(_UNKNOWN))
+            try:
+                columns += map(find, featureset.items(), repeat(_UNKNOWN))
+            except (AttributeError, TypeError):
+                raise BadValue(
+                    f"{featureset!r:.60} is not a featureset. Give a dict whose values are strings, numbers or tuples."
+                ) from None
             if self.always_on:
                 columns.append(_ALWAYS)
             ends.append(len(columns))

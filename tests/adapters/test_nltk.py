@@ -168,6 +168,10 @@ def test_it_serves_nltks_tagger_and_accuracy():
         (EXAMPLE, {"labels": ["x"]}, ValueError, "Unexpected label 'y'"),
         (EXAMPLE, {"labels": ["x"], "count_cutoff": 2}, ValueError, "Unexpected label 'y'"),
         (EXAMPLE, {"gaussian_prior_sigma": -1}, ValueError, "above 0"),
+        (EXAMPLE, {"gaussian_prior_sigma": "1"}, ValueError, "above 0"),
+        (EXAMPLE, {"gaussian_prior_sigma": 1e-200}, ValueError, "above 0"),
+        (EXAMPLE, {"algorithm": "megam", "explicit": False}, ValueError, "implicit model"),
+        ([({"a": 1}, ["x"])], {}, ValueError, "has the label"),
         ([], {}, ValueError, "no labelled"),
         ([("text", "x")], {}, ValueError, r"train_toks\[0\]"),
         ([({"words": ["a"]}, "x")], {}, ValueError, "cannot be a category"),
@@ -189,3 +193,18 @@ def test_mistakes_are_both_our_errors_and_nltks(tokens, options, kind, message):
 def test_a_cutoff_that_an_encoding_overrides_is_reported():
     with pytest.warns(MaxentWarning, match="count_cutoff"):
         MaxentClassifier.train(EXAMPLE, trace=0, encoding=ENCODINGS["binary"](EXAMPLE), count_cutoff=2)
+
+
+@pytest.mark.parametrize(
+    "options", [{"explicit": False}, {"bernoulli": False}, {"norm": 2}, {"gaussian_prior_sigma": None}]
+)
+def test_options_that_leave_nltks_model_alone_leave_ours(options):
+    for classifier in theirs.MaxentClassifier, MaxentClassifier:
+        plain = classifier.train(EXAMPLE, trace=0, max_iter=3)
+        assert_allclose(classifier.train(EXAMPLE, trace=0, max_iter=3, **options).weights(), plain.weights())
+
+
+@pytest.mark.parametrize("featureset", ["text", {"a": [1]}])
+def test_what_is_no_featureset_is_refused(featureset):
+    with pytest.raises(MaxentError, match="is not a featureset"):
+        MaxentClassifier.train(EXAMPLE, trace=0).classify(featureset)

@@ -8,11 +8,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from maxent.errors import BadValue, suggestion
+from maxent.errors import BadValue
 from maxent.kernels.jit import Array
 from maxent.model.scorer import to_probabilities
 from maxent.settings import SolverSettings
 from maxent.sklearn.bridge import as_value_errors, keywords_of
+from maxent.sklearn.classes import class_weights_for
 from maxent.training.matrices import fit
 
 _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
@@ -52,29 +53,21 @@ class MaxentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise BadValue(f"y has only one class, {self.classes_[0]}. Training needs at least two.")
-        keywords = keywords_of(self, row_weights=sample_weight, class_weight=self._weights_by_code())
+        labels = range(len(self.classes_))
+        class_weight = class_weights_for(self.class_weight, self.classes_.tolist(), labels)
+        keywords = keywords_of(self, row_weights=sample_weight, class_weight=class_weight)
         tiny = X.shape[0] <= _TINY and (X.shape[1] + 1) * len(self.classes_) <= _TINY
         with as_value_errors():
             settings = SolverSettings.of(keywords)
             if self.solver is None and not settings.l1 and tiny:
                 keywords["solver"] = "irls"
-            solution = fit(X, codes, labels=range(len(self.classes_)), **keywords)
+            solution = fit(X, codes, labels=labels, **keywords)
         weights, bias = solution.weights.T, solution.bias
         binary = len(self.classes_) == 2
         self.coef_, self.intercept_ = (np.diff(each, axis=0) if binary else each for each in (weights, bias))
         self.n_iter_, self.status_ = solution.iterations, solution.status
         self.objective_, self.gap_ = solution.objective, solution.gap
         return self
-
-    def _weights_by_code(self) -> Any:
-        if not isinstance(self.class_weight, dict):
-            return self.class_weight
-        codes = {label: code for code, label in enumerate(self.classes_.tolist())}
-        # A fold may lack a class. But a stray key beside a class that has none is most likely that class, misspelt.
-        if (stray := self.class_weight.keys() - codes) and codes.keys() - self.class_weight:
-            key = stray.pop()
-            raise BadValue(f"class_weight has {key!r}, which is no class of y. {suggestion(key, map(str, codes))}")
-        return {code: self.class_weight.get(label, 1) for label, code in codes.items()}
 
     def decision_function(self, X: Any) -> Array:
         """Rows × classes or, with two classes, the log-odds of the second."""

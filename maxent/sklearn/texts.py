@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import type_of_target, unique_labels
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.multiclass import unique_labels
+from sklearn.utils.validation import check_is_fitted
 
 from maxent.errors import BadValue
 from maxent.kernels.jit import Array
 from maxent.model.decisions import Decisions
 from maxent.model.truth import cleaned
 from maxent.sklearn.bridge import as_value_errors, keywords_of, reading_text
+from maxent.sklearn.classes import class_weights_for, labels_in, require_classes
 from maxent.training.texts import train
 
 
@@ -55,13 +55,16 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` has a class for each document, or is a 0/1 matrix of documents × classes."""
+        require_classes(y)
         self.classes_ = unique_labels(y)
         declared = self.classes_.tolist()
         own = list(map(str, cleaned(declared)))
         if None in cleaned(declared) or len(set(own)) < len(own):
             raise BadValue("y has a blank class, or two that differ only in outer spaces or in Unicode form. Clean it.")
+        class_weight = class_weights_for(self.class_weight, declared, own)
+        keywords = keywords_of(self, row_weights=sample_weight, class_weight=class_weight)
         with as_value_errors():
-            self.model_ = train(X, labels_in(y), labels=declared, **keywords_of(self, row_weights=sample_weight))
+            self.model_ = train(X, labels_in(y), labels=declared, **keywords)
         columns = {str(label): column for column, label in enumerate(self.model_.labels)}
         self._columns = np.array([columns[label] for label in own])
         return self
@@ -90,12 +93,3 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = reading_text(super().__sklearn_tags__())
         tags.classifier_tags.multi_label = True
         return tags
-
-
-def labels_in(y: Any) -> list[Any]:
-    """scikit-learn's classes, as `train` takes them."""
-    if type_of_target(y) != "multilabel-indicator":
-        return list(column_or_1d(y, warn=True).tolist())
-    marks = csr_array(y if hasattr(y, "tocsr") else np.asarray(y), copy=True)
-    marks.eliminate_zeros()
-    return [row.tolist() for row in np.split(marks.indices, marks.indptr[1:-1])]

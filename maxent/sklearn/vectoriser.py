@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from maxent.corpus.options import as_names
@@ -22,7 +21,7 @@ from maxent.kernels.threads import spread, thread_count
 from maxent.model.truth import cleaned
 from maxent.settings import Settings
 from maxent.sklearn.bridge import as_value_errors, keywords_of, reading_text
-from maxent.sklearn.texts import labels_in
+from maxent.sklearn.classes import holds_classes, labels_in
 from maxent.training.dataset import Dataset
 from maxent.training.design import design_for
 from maxent.training.targets import Targets, targets_of
@@ -60,8 +59,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 
     @as_value_errors()
     def _fit(self, X: Any, y: Any) -> FittedFeatures:
-        has_classes = y is not None and type_of_target(y) in ("binary", "multiclass", "multilabel-indicator")
-        weighting = self.weighting or ("informative" if has_classes else "tfidf")
+        weighting = self.weighting or ("informative" if holds_classes(y) else "tfidf")
         settings = Settings.of(keywords_of(self, text=None, weighting=weighting, bias=False)).resolved()
         if any(isinstance(function, JointFeature) for function in settings.features or ()):
             raise MaxentError("A joint feature depends on the label, so it has no column. Use TextClassifier.")
@@ -70,7 +68,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
             raise MaxentError("There are no documents to fit on.")
         targets = Targets((None,), np.zeros(len(documents), np.int64))
         if settings.weighting == "informative" or (settings.select and settings.select.by != "count"):
-            labels = cleaned(labels_in(y)) if has_classes else []
+            labels = cleaned(labels_in(y)) if holds_classes(y) else []
             if len(labels) != len(documents) or None in labels:
                 raise MaxentError(
                     "The weighting 'informative', and select unless it is by count, need a class in y for each "

@@ -138,3 +138,19 @@ def test_a_missing_extra_names_the_install_command():
     complaint = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
     assert "pip install" in complaint
     assert "[sklearn]" in complaint
+
+
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
+@pytest.mark.parametrize("estimator", [TextClassifier(l2=1), TextVectorizer()])
+@pytest.mark.parametrize("y", [["a", None, "b"], [None, "a", "b"], [1, np.nan, 2], [["a"], ["a", "b"], []]])
+def test_damaged_classes_are_refused_and_do_not_change_the_weighting(estimator, y):
+    with pytest.raises(maxent.MaxentError, match="cannot be read as classes"):
+        estimator.fit(["one", "two", "three"], y)
+
+
+def test_class_weight_may_name_a_class_that_a_fold_lacks():
+    texts, y = ["same", "same"], [" a", "b"]
+    classifier = TextClassifier(l2=0.01, weighting="binary", class_weight={" a": 1, "b": 3, "c": 2}).fit(texts, y)
+    assert classifier.predict_proba(["same"])[0, 1] == pytest.approx(0.75, abs=0.01)
+    with pytest.raises(ValueError, match="no class of y"):
+        TextClassifier(class_weight={"c": 2}).fit(texts, y)

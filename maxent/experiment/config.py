@@ -1,5 +1,6 @@
 """A config from a file or a dict, with overrides applied, and each mistake traced to where it was written."""
 
+import glob
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -150,7 +151,8 @@ def with_value(data: Any, path: Key, value: Any, blamed: Key) -> Any:
     if isinstance(data, list | tuple):
         if not isinstance(step, int) or step >= len(data):
             raise SettingError(f"'{step}' is not a position in a list of {len(data)}. Count from 0.", blamed)
-        return [with_value(each, rest, value, blamed) if i == step else each for i, each in enumerate(data)]
+        item = {data[step]: None} if isinstance(data[step], str) else data[step]
+        return [*data[:step], with_value(item, rest, value, blamed), *data[step + 1 :]]
     if data is None and isinstance(step, int):
         raise SettingError(f"there is no list in which to change item {step}. Write the list out.", blamed)
     mapping = data if isinstance(data, Mapping) else {}
@@ -164,4 +166,10 @@ def _anchored(source: Any, folder: Path, modules: bool = False) -> Any:
         return [_anchored(each, folder, modules) for each in source]
     if not isinstance(source, str | os.PathLike) or (modules and not is_file(source)):
         return source
-    return str((folder / Path(source).expanduser()).resolve())
+    written = os.path.expanduser(source)  # noqa: PTH111 - Path.expanduser raises on an unknown user
+    path = folder.resolve() / written
+    if glob.escape(written) != written and not os.path.lexists(path):
+        # Only what the user wrote is a pattern, whatever the folder's name holds.
+        return str(Path(glob.escape(str(folder.resolve())), written))
+    # A link keeps its own name, whose ending gives the format.
+    return str(path.parent.resolve() / path.name)

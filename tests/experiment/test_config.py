@@ -1,3 +1,4 @@
+import gzip
 import re
 from pathlib import Path
 
@@ -55,3 +56,29 @@ def test_times_of_uncertain_order_are_refused(cells):
 
     with pytest.raises(maxent.MaxentError, match="row 1 has"):
         times_in(cells, np.arange(1, len(cells) + 1))
+
+
+def test_a_linked_corpus_is_read_by_the_links_own_name(run):
+    Path("blob").write_bytes(gzip.compress(Path("data.csv").read_bytes()))
+    Path("link.csv.gz").symlink_to("blob")
+    assert run(corpus={"train": "link.csv.gz"}).accuracy == run().accuracy
+
+
+@pytest.mark.parametrize("written", ["*.csv", "data [1].csv"])
+def test_the_name_of_the_configs_folder_is_no_pattern(run, written):
+    expected = run().accuracy
+    Path("old [2]").mkdir()
+    Path("data.csv").rename("old [2]/data [1].csv")
+    Path("old [2]/a.yaml").write_text(f"corpus: {{train: '{written}'}}\nfeatures: [words]\nl2: 0.1\n")
+    result = maxent.run("old [2]/a.yaml")
+    assert result.accuracy == maxent.run(result.folder / "config.yaml").accuracy == expected
+
+
+def test_an_unknown_home_folder_is_a_missing_file(run):
+    with pytest.raises(maxent.MaxentError, match="no such file"):
+        run(corpus={"train": "~no-such-user/data.csv"})
+
+
+def test_setting_an_option_never_swaps_one_function_for_another():
+    with pytest.raises(maxent.MaxentError, match=r"--set features\.0\.chars.*words, chars"):
+        load_config({"features": ["words"]}, ["features.0.chars.ngrams=[2,3]"])

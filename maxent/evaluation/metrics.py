@@ -67,16 +67,20 @@ class Evaluation(Scores):
         size = len(self.labels)
         return np.bincount(self._confusion_cells(), minlength=size**2).reshape(size, size)
 
+    def confusion_counts(self) -> dict[tuple[int, int], int]:
+        """The cells of `confusion` that are not 0, by position. Unlike the matrix, they never outnumber the rows."""
+        cells, counts = np.unique(self._confusion_cells(), return_counts=True)
+        return {divmod(cell, len(self.labels)): n for cell, n in zip(cells.tolist(), counts.tolist(), strict=True)}
+
     def to_dict(self) -> dict[str, Any]:
         """Every figure, as values that JSON can hold. Only the confusions that occur are listed."""
-        cells, counts = np.unique(self._confusion_cells(), return_counts=True)
         figures = ("majority_accuracy", "roc_auc", "pr_auc", "calibration_error")
         return super().to_dict() | {
             **{name: getattr(self, name) for name in figures},
             "reliability": [asdict(row) for row in self.reliability],
             "confusion": [
-                {"true": self.labels[true], "predicted": self.labels[predicted], "documents": int(count)}
-                for true, predicted, count in zip(*np.divmod(cells, len(self.labels)), counts, strict=True)
+                {"true": self.labels[true], "predicted": self.labels[predicted], "documents": count}
+                for (true, predicted), count in self.confusion_counts().items()
             ],
         }
 

@@ -1,9 +1,12 @@
 import shutil
+import tracemalloc
 from pathlib import Path
 
 import pytest
 
+import maxent
 from maxent.cli import main
+from maxent.experiment.report import write_model_report
 
 MARKUP = "</p><img src=x onerror=alert(1)><script>alert(2)</script>"
 
@@ -38,3 +41,17 @@ def test_training_reports_held_out_figures_and_evaluation_its_own(run):
     held_out = f"Accuracy is {run().accuracy:.1%}"
     assert held_out in Path("a.html").read_text(encoding="utf-8")
     assert "Accuracy is" in (own := Path("b.html").read_text(encoding="utf-8")) and held_out not in own
+
+
+def test_a_report_needs_no_matrix_of_all_the_labels_met(run, table):
+    model, labels = run().model, [f"new {i}" for i in range(5000)]
+    corpus = maxent.read_corpus(table(text=["invoice"] * 3 * len(labels), label=labels * 3), text="text", label="label")
+    decisions = model.decide(corpus)
+    tracemalloc.start()
+    try:
+        write_model_report("a.html", model, corpus, decisions)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 4 * len(labels) ** 2
+    assert f"the 24 of {len(labels) + len(model.labels)} labels" in Path("a.html").read_text(encoding="utf-8")

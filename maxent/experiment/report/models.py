@@ -37,9 +37,7 @@ def write_model_report(path: str | os.PathLike[str], model: Model, corpus: Corpu
     predictions, scores = Predictions.of(decisions), decisions.evaluate(corpus.labels)
     truth = [(each,) for each in corpus.labels] if model.multilabel > corpus.multilabel else corpus.labels
     mistakes = confident_mistakes(model, model.documents(corpus), np.arange(len(corpus)), truth, predictions)
-    entry, name = (
-        Entry("maxent", "variant", scores, predictions, [model.training.to_dict()], mistakes),
-        Path(corpus.source).name,
-    )
+    entry = Entry("maxent", "variant", scores, predictions, [model.training.to_dict()], mistakes)
+    name = Path(corpus.source).name
     metric = "micro_f1" if model.multilabel else "accuracy"
     write_report(path, Result(name, name, metric, len(corpus), [entry], entry, model, notes=corpus.notes))

@@ -2,7 +2,9 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -74,7 +76,7 @@ def _charts(result: Result) -> Iterator[dict[str, Any] | None]:
     yield chart("Learning curve", note, Axis("training rows", number), quality, curves[: len(COLOURS)])
 
     paths: dict[str, list[tuple[float, ...]]] = {}
-    keys = {entry.path[1] for entry in entries if entry.path}
+    keys = sorted({entry.path[1] for entry in entries if entry.path})
     for entry in entries:
         if entry.path:
             point = (entry.path[2], entry.score(metric), *entry.evaluation.interval(metric))
@@ -106,19 +108,15 @@ def _charts(result: Result) -> Iterator[dict[str, Any] | None]:
 
 def _confusions(scores: Evaluation) -> dict[str, Any]:
     """With many labels, the matrix holds those in the commonest confusions, and partners stand side by side."""
-    counts, labels = scores.confusion, scores.labels
-    true, given = np.nonzero(counts)
-    true, given = true[true != given], given[true != given]
-    order = np.argsort(-counts[true, given], kind="stable")
-    pairs, totals = np.column_stack([true, given])[order], counts.sum(axis=1)
+    counts, labels = Counter(scores.confusion_counts()), scores.labels
+    totals = [max(each.support, 1) for each in scores.per_label.values()]
+    pairs = [(true, given) for (true, given), _ in counts.most_common() if true != given]
     shown = list(range(len(labels)))
     if len(labels) > _MATRIX_LABELS:
-        shown = list(dict.fromkeys([*pairs.ravel().tolist(), *shown]))[:_MATRIX_LABELS]
+        shown = list(dict.fromkeys(chain(*pairs, shown)))[:_MATRIX_LABELS]
     return {
         "labels": [labels[k] for k in shown],
         "of": len(labels),
-        "rows": [[(int(counts[i, k]), counts[i, k] / max(totals[i], 1)) for k in shown] for i in shown],
-        "commonest": [
-            (labels[i], labels[k], int(counts[i, k]), counts[i, k] / totals[i]) for i, k in pairs[:_CONFUSIONS]
-        ],
+        "rows": [[(counts[i, k], counts[i, k] / totals[i]) for k in shown] for i in shown],
+        "commonest": [(labels[i], labels[k], counts[i, k], counts[i, k] / totals[i]) for i, k in pairs[:_CONFUSIONS]],
     }

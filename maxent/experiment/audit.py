@@ -34,14 +34,14 @@ def audit(corpus: Corpus, settings: Settings, plan: EvaluationSettings) -> list[
     """Probable mislabels come first, the likeliest at the top. `plan` has folds that test every row once."""
     data = data_of({"train": corpus}, plan, [settings])
     texts = data.dataset.documents.texts()
+    found = [*_mislabels(data, settings), *_copies(data, corpus), *_odd_labels(data)]
     return [
         Finding(int(corpus.rows[row]), kind, _shown(data.truth[row]), suggested, probability, detail, texts[row])
-        for row, kind, suggested, probability, detail in (
-            *_mislabels(data, settings), *_copies(data, corpus), *_odd_labels(data)
-        )
-    ]  # fmt: skip
+        for row, kind, suggested, probability, detail in found
+    ]
 
 
+# The row's position in the corpus, then a Finding's finding, suggested, probability and detail.
 _Found = Iterator[tuple[int, str, str | None, float | None, str]]
 
 
@@ -57,10 +57,8 @@ def _mislabels(data: Data, settings: Settings) -> _Found:
     predictions, truth = Predictions.joined([each.predictions for each in outcomes]), targets.truth[data.tested]
     probabilities, given = predictions.probabilities, predictions.values(targets.labels)
     if targets.multilabel:
-        own, suspect = (
-            np.where(truth, probabilities, 1 - probabilities).min(axis=1),
-            (predictions.chosen != truth).any(1),
-        )
+        own = np.where(truth, probabilities, 1 - probabilities).min(axis=1)
+        suspect = (predictions.chosen != truth).any(axis=1)
     else:
         # A model that has seen next to no rows of a label cannot judge it.
         own = probabilities[np.arange(len(truth)), truth]
@@ -96,12 +94,7 @@ def _odd_labels(data: Data) -> _Found:
     for row, labels in enumerate(rows):
         for label in labels:
             if label in usual:
-                yield (
-                    row,
-                    "look_alike",
-                    usual[label],
-                    None,
-                    f"'{usual[label]}' has {counted(counts[usual[label]], 'row')}",
-                )
+                meant = usual[label]
+                yield row, "look_alike", meant, None, f"'{meant}' has {counted(counts[meant], 'row')}"
             if counts[label] < FOLDS:
                 yield row, "rare_label", None, None, f"'{label}' has only {counted(counts[label], 'row')}"

@@ -75,7 +75,10 @@ def _lda(known: Any, new: Any, truth: Array, size: int, seed: int) -> Array:
     # The shared covariance needs several rows for each dimension.
     dimensions = max(min(_LDA_DIMENSIONS, known.shape[0] // 4, known.shape[1]), 1)
     basis = randomized_svd(known, dimensions, n_iter=2, random_state=seed % 2**32)[2].T
-    return _classified(LinearDiscriminantAnalysis(), known @ basis, new @ basis, truth, size)
+    try:
+        return _classified(LinearDiscriminantAnalysis(), known @ basis, new @ basis, truth, size)
+    except IndexError:  # How scikit-learn fails on a covariance of rank 0.
+        raise SettingError("lda needs rows that vary within a label. Remove this baseline.", ("baselines",)) from None
 
 
 def _least_squares(known: Any, new: Any, truth: Array, size: int, seed: int) -> Array:

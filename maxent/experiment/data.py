@@ -1,6 +1,6 @@
 """A corpus's splits as one dataset, so that features are extracted once, and the rows on which each fit is tested."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -72,20 +72,13 @@ class Data:
         plan = self.evaluation
         if self.tested_split != "train":
             return f"the {self.tested_split} split"
-        method = f"{plan.held_out:.0%} held out" if plan.held_out else f"{plan.folds}-fold cross-validation"
+        method = f"{100 * plan.held_out:.3g}% held out" if plan.held_out else f"{plan.folds}-fold cross-validation"
         method += f" in order of {plan.time}" if plan.time else ""
         method += f", repeated {plan.repeats} times" if plan.repeats > 1 else ""
         return method + (f", grouped by {plan.group}" if plan.group else "")
 
     def truth_of(self, rows: Array) -> list[Any]:
         return [self.truth[row] for row in rows.tolist()]
-
-    def seen_in_training(self, splits: Iterable[Split]) -> int:
-        """How many tested rows have a copy among the rows that their model was trained on."""
-        seen = np.zeros(len(self.copies), bool)
-        for train, test in splits:
-            seen[test] |= np.isin(self.copies[test], self.copies[train])
-        return int(seen.sum())
 
     def share_of(self, rows: Array, share: float, seed: int) -> Array:
         """That share of each label's `rows`, and at least one. A smaller share lies within a larger."""
@@ -128,7 +121,7 @@ def data_of(corpora: Mapping[str, Corpus], plan: EvaluationSettings, variants: l
     if plan.divides_training_rows:
         splits = _divided(dataset.documents[: len(train)], targets, groups[: len(train)], plan, settings.seed)
     else:
-        splits = [Split(rows["train"], rows.get("test", rows.get("dev", rows["train"])))]
+        splits = [Split(rows["train"], rows["test" if "test" in rows else "dev"])]
     sources = {split: corpus.source for split, corpus in corpora.items()}
     return Data(replace(dataset, groups=groups), truth, rows, sources, copies, groups, plan, splits)
 
@@ -194,6 +187,5 @@ def _divided(documents: Documents, targets: Targets, groups: Array, plan: Evalua
             return held_out(strata, plan.held_out, **shared)
         return stratified_folds(strata, folds, repeats=plan.repeats, **shared)
     except MaxentError as error:
-        raise SettingError(
-            str(error), ("evaluation", "time" if plan.time else "held_out" if plan.held_out else "folds")
-        ) from None
+        key = "time" if plan.time else "held_out" if plan.held_out else "folds"
+        raise SettingError(str(error), ("evaluation", key)) from None

@@ -5,11 +5,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from maxent.errors import MaxentError, suggestion
 from maxent.evaluation.scores import Scores
 from maxent.evaluation.uncertainty import ALPHA, Interval, PairedTest, holm, paired_test
 from maxent.experiment.outcomes import Predictions
 from maxent.kernels.jit import Array
 from maxent.model.model import Model
+
+
+class UnknownVariant(MaxentError, LookupError):
+    """A result was asked for a name that it lacks."""
 
 
 class CurvePoint(NamedTuple):
@@ -100,6 +105,8 @@ class Result:
     """"dev" or "tested" rows, or None if the first variant was taken."""
     seen_in_training: int = 0
     """Tested rows whose text also occurs among their model's training rows."""
+    cautions: tuple[str, ...] = ()
+    """Other reasons to doubt the figures, for the verdict."""
     final_test: Scores | None = None
     """The model on the corpus's test split, when the variants were tested on folds."""
     notes: tuple[str, ...] = ()
@@ -130,7 +137,10 @@ class Result:
         return verdict(self)
 
     def __getitem__(self, name: str) -> Entry:
-        return {entry.name: entry for entry in self.variants}[name]
+        entries = {entry.name: entry for entry in self.variants}
+        if name not in entries:
+            raise UnknownVariant(f"There is no variant {name!r}. {suggestion(name, entries)}")
+        return entries[name]
 
     def __str__(self) -> str:
         return "\n".join(self.verdict)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from maxent.errors import SettingError
+from maxent.errors import MaxentError, SettingError
 from maxent.experiment import provenance
 from maxent.experiment.baselines import MAJORITY, require_scikit_learn
 from maxent.experiment.config import Config, ConfigSource, load_config
@@ -33,6 +33,8 @@ def run(config: ConfigSource = None, /, out: str | os.PathLike[str] | None = Non
 
 def run_config(config: Config, out: str | os.PathLike[str] | None = None) -> Result:
     name = config.origin.path.stem if config.origin.path else config.settings.corpus.name or "run"
+    if not isinstance(out, str | os.PathLike | None):
+        raise MaxentError(f"out is {out!r}, but should be the path of a new or empty folder.")
     destination = Destination(None if out is None else Path(out), name)
     destination.check()
     with config.locating():
@@ -64,7 +66,7 @@ def _run(config: Config, destination: Destination) -> Result:
     )
     fitter = Fitter(data, variants, checkpoints)
     fitter.run(baselines, shares, final=True)
-    result = result_of(destination.name, fitter, baselines, shares, None)
+    result = result_of(destination.name, fitter, baselines, shares)
     warn_of(result.model.training.status, result.model.training.solver)
 
     kinds = {fit["pairs"] for entry in result.variants for fit in entry.fits} | {result.model.training.pairs}
@@ -77,7 +79,7 @@ def _run(config: Config, destination: Destination) -> Result:
     result = replace(
         result,
         notes=(*corpora["train"].notes, *result.notes),
-        provenance={"seed": settings.seed, "versions": versions, "corpus": sources, "resumed_fits": fitter.resumed},
+        provenance={"seed": compared[0].seed, "versions": versions, "corpus": sources, "resumed_fits": fitter.resumed},
     )
     folder = destination.write(result, data, filled)
     checkpoints.clear()

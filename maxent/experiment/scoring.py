@@ -1,5 +1,6 @@
 """From the outcomes of single fits to a result: pooled scores, curves, tests and the choice of a variant."""
 
+from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
@@ -14,10 +15,13 @@ from maxent.experiment.mistakes import SHOWN
 from maxent.experiment.outcomes import Outcome, Predictions
 from maxent.experiment.results import CurvePoint, Entry, Result, tested_against_first
 from maxent.experiment.variants import Variant
+from maxent.kernels.jit import Array
 from maxent.model.model import Model
 
 
-def result_of(title: str, fitter: Fitter, baselines: list[str], shares: list[float], model: Model | None) -> Result:
+def result_of(
+    title: str, fitter: Fitter, baselines: list[str], shares: list[float], model: Model | None = None
+) -> Result:
     """`model` is the final one, if that has been trained already."""
     data, notes = fitter.data, []
     entries = [_variant_entry(fitter, variant, shares) for variant in fitter.variants]
@@ -30,14 +34,43 @@ def result_of(title: str, fitter: Fitter, baselines: list[str], shares: list[flo
         model = fit.model
         if data.tested_split == "train" and (test := data.rows.get("test")) is not None:
             final_test = fit.decide(test).evaluate(data.truth_of(test), data.groups[test])
-            if seen := data.seen_in_training([Split(data.rows["train"], test)]):
-                notes.append(f"The test split has {counted(seen, 'row')} whose text also occurs in training.")
     if fitter.resumed:
         notes.append(f"Took {counted(fitter.resumed, 'finished fit')} from an earlier run that was stopped.")
     return Result(
-        title, data.method, data.metric, len(np.unique(data.tested)), entries, entries[position], model, chosen_on,
-        data.seen_in_training(data.splits), final_test, tuple(notes),
-    )  # fmt: skip
+        title=title,
+        method=data.method,
+        metric=data.metric,
+        documents=len(np.unique(data.tested)),
+        variants=entries,
+        chosen=entries[position],
+        model=model,
+        chosen_on=chosen_on,
+        seen_in_training=_overlap(data.copies, data.splits),
+        cautions=tuple(_leaks(data)),
+        final_test=final_test,
+        notes=tuple(notes),
+    )
+
+
+def _overlap(keys: Array, splits: list[Split]) -> int:
+    """How many tested rows share their key with a row that their model was trained on."""
+    seen = np.zeros(len(keys), bool)
+    for train, test in splits:
+        seen[test] |= np.isin(keys[test], keys[train])
+    return int(seen.sum())
+
+
+def _leaks(data: Data) -> Iterator[str]:
+    """We keep copies and groups on one side of a fold, but a corpus's own splits come as they are."""
+    for name in ("dev", "test"):
+        if name not in data.rows:
+            continue
+        split = [Split(data.rows["train"], data.rows[name])]
+        copies = _overlap(data.copies, split)
+        if copies and name != data.tested_split:
+            yield f"The {name} split has {counted(copies, 'row')} whose text also occurs in training."
+        if (group := data.evaluation.group) and (related := _overlap(data.groups, split)) > copies:
+            yield f"The {name} split has {counted(related, 'row')} in groups by {group} that also occur in training."
 
 
 def _choice(data: Data, entries: list[Entry]) -> tuple[int, str | None]:
@@ -71,13 +104,26 @@ def _variant_entry(fitter: Fitter, variant: Variant, shares: list[float]) -> Ent
             point = scores if share == 1 else _pooled(data, found)[0]
             size = round(fmean(outcome.record["documents"] for outcome in found))
             curve.append(CurvePoint(size, getattr(point, data.metric), point.interval(data.metric)))
-    mistakes = sorted((each for outcome in outcomes for each in outcome.mistakes), key=lambda each: each["probability"])
-    once_each = {mistake["row"]: mistake for mistake in mistakes}.values()
     return Entry(
-        variant.name, "ablation" if variant.ablation else "variant", scores, predictions, fits,
-        sorted(once_each, key=lambda each: -each["probability"])[:SHOWN], sorted(curve), _place_on_path(variant),
-        None if data.dev is None else fmean(outcome.record["dev"] for outcome in outcomes),
-    )  # fmt: skip
+        name=variant.name,
+        kind="ablation" if variant.ablation else "variant",
+        evaluation=scores,
+        predictions=predictions,
+        fits=fits,
+        mistakes=_worst_mistakes(outcomes),
+        curve=sorted(curve),
+        path=_place_on_path(variant),
+        dev=None if data.dev is None else fmean(outcome.record["dev"] for outcome in outcomes),
+    )
+
+
+def _worst_mistakes(outcomes: list[Outcome]) -> list[dict[str, Any]]:
+    """The most confident first. A row that several repeats got wrong is listed once."""
+    mistakes = [mistake for outcome in outcomes for mistake in outcome.mistakes]
+    by_row: dict[int, dict[str, Any]] = {}
+    for mistake in sorted(mistakes, key=lambda each: -each["probability"]):
+        by_row.setdefault(mistake["row"], mistake)
+    return list(by_row.values())[:SHOWN]
 
 
 def _place_on_path(variant: Variant) -> tuple[str, str, float] | None:

@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -43,7 +43,7 @@ class Choice:
 class Variant:
     name: str
     settings: Settings
-    choices: tuple[Choice, ...] = field(default=())
+    choices: tuple[Choice, ...] = ()
     ablation: bool = False
 
     @property
@@ -97,8 +97,9 @@ def _choices(key: str, values: list[Any] | Mapping[str, Any]) -> list[Choice]:
         raise SettingError(f"there are no values of {key} to compare. List some.", where)
     items = values.items() if isinstance(values, Mapping) else enumerate(values)
     choices = [Choice(key, position, value) for position, value in items]
-    name, count = Counter(choice.name for choice in choices).most_common(1)[0]
-    if count > 1:
+    if top == "row_weights" and not all(isinstance(choice.value, str | None) for choice in choices):
+        raise SettingError("row weights are compared by column. Put each set in a column, and list those.", where)
+    if (name := _repeated(choice.name for choice in choices)) is not None:
         raise SettingError(f"{name} is listed twice. Remove one, or give the values names.", where)
     return choices
 
@@ -120,9 +121,12 @@ def ablations(first: Variant, functions: list[Function]) -> list[Variant]:
 
 
 def require_distinct_names(names: list[str]) -> None:
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
+    if (name := _repeated(names)) is not None:
         raise MaxentError(f"Two variants or baselines are called '{name}'. Rename yours under compare.")
+
+
+def _repeated(names: Iterable[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)
 
 
 def penalty_paths(variants: list[Variant]) -> list[list[Variant]]:

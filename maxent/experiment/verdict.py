@@ -58,14 +58,14 @@ def verdict(result: "Result") -> list[str]:
         lines.append(f"Always giving the commonest label scores {share:.1%}.")
     if several:
         lines.append(_CHOICES[result.chosen_on].format(name=chosen.name))
-    if result.final_test:
-        lines.append(f"On the test split, the saved model's {_stated(metric, result.final_test, False)}.")
     if (answered := chosen.abstention) and answered["precision"] is not None:
         lines.append(
             f"It is sure of {answered['coverage']:.1%} of them, and right on {answered['precision']:.1%} of those."
         )
     elif answered:
         lines.append("It marks every document as uncertain, since too few rows support the precision asked for.")
+    if result.final_test:
+        lines.append(f"On the test split, the saved model's {_stated(metric, result.final_test, False)}.")
     return lines + _cautions(result)
 
 
@@ -85,13 +85,11 @@ def _stated(metric: str, scores: Scores, capital: bool) -> str:
 def _comparisons(result: "Result") -> list[str]:
     metric, (first, *rest) = result.metric, result.variants
     lines, unit = [], "" if metric == "log_loss" else " points"
+    reference = "the full model" if first.name == "maxent" and rest[0].kind == "ablation" else first.name
     for word in ("better", "worse", "within noise"):
         found = [entry for entry in rest if entry.name != MAJORITY and finding(metric, entry) == word]
         shown = [f"{entry.name} ({difference(metric, entry.test.difference)}{unit})" for entry in found if entry.test]
         names = "; ".join(shown[:_SPELT_OUT]) + (f"; and {len(shown) - _SPELT_OUT} more" * (len(shown) > _SPELT_OUT))
-        reference = (
-            first.name if first.name != "maxent" else "the full model" if rest[0].kind == "ablation" else "maxent"
-        )
         if found and word == "within noise":
             lines.append(f"The difference from {reference} is within noise for: {names}.")
         elif found:
@@ -104,6 +102,7 @@ def _cautions(result: "Result") -> list[str]:
     if seen := result.seen_in_training:
         verb = "occurs" if seen == 1 else "occur"
         lines.append(f"{counted(seen, 'tested row')} ({seen / result.documents:.1%}) also {verb} in training.")
+    lines += result.cautions
     if unknown := result.chosen.evaluation.unknown_labels:
         lines.append(f"Labels that training never saw count as errors: {listed(unknown)}.")
     short = [

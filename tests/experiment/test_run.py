@@ -156,3 +156,35 @@ def test_ctrl_c_stops_the_fits_on_other_threads(run, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         run(solver="gis", tol=1e-12, max_iter=5000, threads=2)
     assert ended.get(timeout=30).model.training.status == "interrupted"
+
+
+def test_row_weights_are_compared_by_column_and_never_ignored(run, table, messages):
+    weights = [0.01 if label == "billing" else 1 for label in messages[1]]
+    with pytest.raises(maxent.MaxentError, match="compared by column"):
+        run(compare={"row_weights": {"none": None, "some": weights}})
+    table(text=messages[0], label=messages[1], weight=weights)
+    result = run(compare={"row_weights": [None, "weight"]})
+    assert result["row_weights=weight"].differs
+
+
+def test_overlap_between_a_corpus_own_splits_is_in_the_verdict(run, table, messages):
+    texts, labels = messages
+    table(text=texts[:300], label=labels[:300], who=range(300))
+    table("test.csv", text=texts[300:340], label=labels[300:340], who=range(293, 333))
+    table("dev.csv", text=texts[:3], label=labels[:3], who=range(3))
+    result = run(corpus={"train": "data.csv", "dev": "dev.csv", "test": "test.csv"}, evaluation={"group": "who"})
+    assert "The test split has 7 rows in groups by who that also occur in training." in result.verdict
+    assert "The dev split has 3 rows whose text also occurs in training." in result.verdict
+
+
+def test_the_recorded_seed_is_the_one_that_dealt_the_folds(run):
+    result = run(compare={"seed": [3, 4]})
+    assert result.provenance["seed"] == 3
+    with pytest.raises(maxent.MaxentError, match="Did you mean 'seed=3'"):
+        result["seed 3"]
+
+
+def test_lda_refuses_rows_that_do_not_vary(run, table):
+    table(text=["same"] * 20, label=["a", "b"] * 10)
+    with pytest.raises(maxent.MaxentError, match="vary within a label"):
+        run(evaluation={"duplicates": "apart"}, baselines=["lda"], weighting="binary")

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # Sparse features beside a pretrained sentence model. It needs the embed extra, and downloads 90 MB on its first run.
 corpus: {name: banking77}
 features:

@@ -55,7 +55,8 @@ def normalised(text: str, case: Case) -> str:
     text = composed(text, "NFKC")
     for curly, straight in _STRAIGHTENED:
         text = text.replace(curly, straight)
-    return composed(text.casefold(), "NFKC") if case == "folded" else text
+    folded = text.casefold() if case == "folded" else text
+    return text if folded == text else composed(folded, "NFKC")
 
 
 def _within(character: str, ranges: tuple[tuple[int, int], ...]) -> bool:

@@ -12,10 +12,11 @@ from maxent.features.documents import Documents
 from maxent.features.duplicates import keys_of_batch, text_keys
 from maxent.features.function import Function
 from maxent.features.keys import KeyTable, write_keys_by_block
-from maxent.features.names import Names
+from maxent.features.names import GrowingNames, Names
 from maxent.features.tally import Tally, tally
 from maxent.features.terms import Terms, require_room
 from maxent.kernels.jit import Array
+from maxent.kernels.sparse import with_room
 from maxent.kernels.threads import stream
 from maxent.memory import require_memory
 from maxent.spill import spilled
@@ -88,7 +89,7 @@ class Extraction:
             self.documents.require(column)
         first_block, batches = len(self.spans), self.documents.batches(max(2**16 // self.rows_each, 1))
         spans = np.empty((sum(len(function.kinds) for function in functions), self.spans.shape[1]), np.int64)
-        table, names, blocks, used = KeyTable(), [self.names], [self.blocks], len(self.numbers)
+        table, names, blocks, used = KeyTable(), GrowingNames(self.names), [self.blocks], len(self.numbers)
         table.size = len(self.names)  # Keys depend on their block, so earlier functions' keys cannot recur.
         numbers, counts = self.numbers, self.counts
 
@@ -106,21 +107,21 @@ class Extraction:
         with progress.task("Extracting features", len(self.documents)) as advance:
             for done, (rows, found) in enumerate(zip(batches, stream(run, batches, threads), strict=True)):
                 end = used + len(found.keys)
+                outlook = 1 + 1.15 * (len(batches) - done - 1) / (done + 1)
                 if end > len(numbers):
-                    room = int(end + 1.15 * (end - len(self.numbers)) * (len(batches) - done - 1) / (done + 1))
+                    room = int(end + (outlook - 1) * (end - len(self.numbers)))
                     require_memory(16 * room, "Keeping the features of this corpus", "Use fewer or shorter n-grams.")
-                    numbers, counts = _enlarged(numbers, used, room), _enlarged(counts, used, room)
+                    numbers, counts = with_room(numbers, used, room, 1), with_room(counts, used, room, 1)
                 fresh = table.intern(found.keys, numbers[used:end])
                 counts[used:end] = found.counts
                 spans[:, 2 * rows.start * self.rows_each : 2 * rows.stop * self.rows_each] = found.spans + used
                 edges = [0, *np.searchsorted(fresh, found.spans[:, -1]).tolist()]
                 for block, terms in enumerate(found.blocks):
-                    firsts = found.firsts.take(fresh[edges[block] : edges[block + 1]])
-                    names.append(Names.of_slices(terms.data, terms.starts.take(firsts), terms.ends.take(firsts)))
-                    blocks.append(np.full(len(firsts), first_block + block, np.uint16))
+                    names.add(terms, found.firsts, own := fresh[edges[block] : edges[block + 1]], min(outlook, 64))
+                    blocks.append(np.full(len(own), first_block + block, np.uint16))
                 used = end
                 advance(rows.stop - rows.start)
-        every, self._text_keys = Names.joined(names), self._text_keys if copies is None else copies
+        every, self._text_keys = names.names(), self._text_keys if copies is None else copies
         arrays = [
             numbers[:used],
             counts[:used],
@@ -139,9 +140,3 @@ class Extraction:
 def _alike(left: Function, right: Function) -> bool:
     """`min_count` is applied after extraction, so it makes no difference here."""
     return type(left) is type(right) and replace(left, min_count=None) == replace(right, min_count=None)
-
-
-def _enlarged(array: Array, used: int, size: int) -> Array:
-    larger = np.empty(size, array.dtype)
-    larger[:used] = array[:used]
-    return larger

@@ -115,11 +115,19 @@ class FittedFeatures(Features):
         return replace(super().keeping(kept), columns=columns)
 
     def label_counts(self, members: Memberships) -> LabelCounts:
-        named, parts = len(self.vectoriser.names), []
-        zeros, found, counts = np.zeros((3, named + 1), np.uint32)
-        for rows in np.split(members.rows, members.edges[1:-1]):
-            size = int(_count_distinct(rows, self.spans, self.extraction.numbers, self.columns, zeros, found, counts))
-            parts.append((found[:size].astype(np.int64), counts[:size].astype(np.float64)))
+        named, extraction = len(self.vectoriser.names), self.extraction
+
+        def count(labels: range) -> list[tuple[Array, Array]]:
+            (zeros, found, counts), parts = np.zeros((3, named + 1), np.uint32), []
+            for k in labels:
+                rows = members.rows[members.edges[k] : members.edges[k + 1]]
+                size = int(_count_distinct(rows, self.spans, extraction.numbers, self.columns, zeros, found, counts))
+                parts.append((found[:size].astype(np.int64), counts[:size].astype(np.float64)))
+            return parts
+
+        shares = extraction.threads if len(extraction.numbers) > 4 * _ENTRIES_PER_RANGE else 1
+        groups = cut(members.edges, len(members.rows) // (4 * shares) + 1) if shares > 1 else [(0, len(members.edges) - 1)]
+        parts = [part for group in spread(lambda span: count(range(*span)), groups, shares) for part in group]
         predicates, amounts = (np.concatenate(each) for each in zip(*parts, strict=True))
         labels = np.repeat(np.arange(len(parts)), [len(part) for part, _ in parts])
         return LabelCounts.of(predicates, labels, amounts, named, np.diff(members.edges))

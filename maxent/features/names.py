@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent.errors import MaxentError
-from maxent.features.terms import copy_bytes
+from maxent.features.terms import Terms, copy_bytes
 from maxent.features.tokens import END, PADDING, START
 from maxent.kernels.jit import Array, kernel
-from maxent.kernels.sparse import offsets
+from maxent.kernels.sparse import offsets, with_room
 
 _SHOWN = {START: "<s>", END: "</s>"}
 
@@ -77,7 +77,46 @@ class Names:
         return order.astype(np.int64) + first
 
 
+@kernel
+def _append(data: Array, starts: Array, ends: Array, firsts: Array, chosen: Array, packed: Array, edges: Array) -> int:
+    """Copy the terms firsts[chosen] to packed[edges[0]:] if they fit. Return where they end, or would."""
+    at = end = np.int64(edges[0])
+    for position in chosen:
+        end += np.int64(ends[firsts[position]]) - np.int64(starts[firsts[position]])
+    if end + PADDING <= len(packed):
+        for count, position in enumerate(chosen):
+            edges[count + 1] = at = copy_bytes(data, starts[firsts[position]], ends[firsts[position]], packed, at)
+    return int(end)
+
+
+class GrowingNames:
+    """Names that are added to in place, which spares a corpus with millions of them a second copy."""
+
+    def __init__(self, first: Names) -> None:
+        self._data, self._ends, self._count = first.text, first.ends, len(first)
+
+    def add(self, terms: Terms, firsts: Array, chosen: Array, outlook: float) -> None:
+        """The names of terms firsts[chosen]. The whole may come to `outlook` times what there is so far."""
+        count = self._count + len(chosen)
+        self._ends = with_room(self._ends, self._count + 1, count + 1, outlook)
+        while True:
+            end = _append(terms.data, terms.starts, terms.ends, firsts, chosen, self._data, self._ends[self._count :])
+            _require_narrow(end)
+            if end + PADDING <= len(self._data):
+                break
+            self._data = with_room(self._data, self._ends[self._count], end + PADDING, outlook)
+        self._count = count
+
+    def names(self) -> Names:
+        ends = self._ends[: self._count + 1]
+        return Names(with_room(self._data, ends[-1], ends[-1] + PADDING, 1)[: ends[-1] + PADDING], ends)
+
+
 def _narrow(edges: Array) -> Array:
-    if edges[-1] >= 2**32 - PADDING:
-        raise MaxentError("The names of the features take more than 4 GB. Use shorter n-grams, or fewer functions.")
+    _require_narrow(edges[-1])
     return edges.astype(np.uint32)
+
+
+def _require_narrow(size: int) -> None:
+    if size >= 2**32 - PADDING:
+        raise MaxentError("The names of the features take more than 4 GB. Use shorter n-grams, or fewer functions.")

@@ -53,11 +53,11 @@ class Pairs:
             return positions // self.width, positions % self.width + self.first
         return np.searchsorted(self.starts, positions, "right") - 1, self.members[positions].astype(np.int64)
 
-    def table(self, weights: Array) -> Array:
+    def table(self, weights: Array, dtype: Any = None) -> Array:
         """Predicates × labels, with 0 for the pairs that have no weight."""
         if self.kind == "all":
-            return weights.reshape(self.predicates, self.labels)
-        table = np.zeros((self.predicates, self.labels), weights.dtype)
+            return np.asarray(weights, dtype).reshape(self.predicates, self.labels)
+        table = np.zeros((self.predicates, self.labels), dtype or weights.dtype)
         if self.members is None:
             table[:, self.first :] = weights.reshape(self.predicates, self.width)
         else:

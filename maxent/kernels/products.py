@@ -10,14 +10,16 @@ from maxent.kernels.jit import Array, inline, kernel
 from maxent.kernels.lanes import LANES, load, splat, store
 from maxent.kernels.machine import prefetch
 
+# Weights are fetched ahead when they take more bytes than this, and no more than so many of one predicate.
+_FAR_CACHE, _MOST_FETCHED = 2**23, 128
+
 
 @inline
 def dot_row(indices: Array, values: Array, start: int, stop: int, weights: Array) -> float:
-    """Two sums take turns. Left one sum, LLVM uses gather instructions, which are slower on rows this short."""
-    first = second = 0.0
+    product = 0.0
     for p in range(np.uint64(start), np.uint64(stop)):
-        first, second = second, first + np.float64(values[p]) * weights[indices[p]]
-    return first + second
+        product += np.float64(values[p]) * weights[indices[p]]
+    return product
 
 
 @inline
@@ -79,11 +81,22 @@ def scatter(
 
 
 @inline
+def fetch_row(indices: Array, values: Array, start: int, stop: int) -> None:
+    """Ask for a row ahead of its use. Short rows all take the same number of steps, which the processor foresees."""
+    for p in range(start, max(stop, start + 48), 16):
+        prefetch(indices, p)
+        prefetch(values, p)
+        prefetch(values, p + 8)
+
+
+@inline
 def fetch_weights(indices: Array, start: int, stop: int, weights: Array, width: int) -> None:
     """Ask for the weights of a row's predicates ahead of their use, so that the cache misses overlap."""
     for p in range(np.uint64(start), np.uint64(stop)):
-        prefetch(weights, np.int64(indices[p]) * width)
-        prefetch(weights, np.int64(indices[p]) * width + width - 1)
+        row = np.int64(indices[p]) * width
+        for k in range(0, min(width, _MOST_FETCHED) - 1, 64 // weights.itemsize):
+            prefetch(weights, row + k)
+        prefetch(weights, row + width - 1)
 
 
 @kernel
@@ -93,7 +106,10 @@ def add_scores(
     scores: Array, stride: int,
 ) -> None:  # fmt: skip
     """Add to the scores of a range of rows; row i's begin at scores[i·stride]."""
+    fetches = starts is None and width > LANES and weights.nbytes > _FAR_CACHE
     for i in range(first_row, last_row):
+        if fetches and i + 1 < last_row:
+            fetch_weights(indices, indptr[i + 1], indptr[i + 2], weights, width)
         gather(indices, values, indptr[i], indptr[i + 1], weights, width, starts, labels, scores, i * stride)
 
 
@@ -116,4 +132,6 @@ def add_counts(
                 own_indices[owned], own_values[owned] = indices[p], values[p]
                 owned += np.uint64((indices[p] >> 6) & (shares - 1) == share)
             columns, amounts, start, stop = own_indices, own_values, 0, np.int64(owned)
+        if starts is None and width > LANES and counts.nbytes > _FAR_CACHE:
+            fetch_weights(columns, start, stop, counts, width)
         scatter(columns, amounts, start, stop, counts, width, starts, labels, coefficients, i * stride)

@@ -20,6 +20,16 @@ def offsets(sizes: Array) -> Array:
     return result
 
 
+def with_room(array: Array, used: int, needed: int, outlook: float) -> Array:
+    """`array` if it holds `needed` items. Otherwise its first `used` in one of `outlook` times as many, whose
+    untouched end takes no memory."""
+    if needed <= len(array):
+        return array
+    larger = np.empty(int(needed * outlook), array.dtype)
+    larger[:used] = array[:used]
+    return larger
+
+
 def ranges_of(starts: Array, sizes: Array) -> Array:
     """start, start + 1, … for each start and size, end to end."""
     ends = offsets(sizes)

@@ -14,6 +14,8 @@ from maxent.kernels.sparse import SparseRows
 from maxent.kernels.threads import spread
 
 R = TypeVar("R")
+S = TypeVar("S")
+_WORTH_A_THREAD = 2**17
 
 
 class Rows(Protocol):
@@ -42,6 +44,13 @@ def _add_moments(indptr: Array, indices: Array, values: Array, row_weights: Arra
             moments[indices[p], 0] += weighted
             moments[indices[p], 1] += abs(weighted)
             moments[indices[p], 2] += weighted * values[p]
+
+
+@kernel
+def _add_squares(indptr: Array, indices: Array, values: Array, factors: Array, step: int, sums: Array) -> None:
+    for i in range(0, len(factors), step):
+        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            sums[indices[p]] += factors[i] * values[p] * values[p]
 
 
 @kernel
@@ -77,6 +86,12 @@ class Block:
 
     def total(self, function: Callable[..., R], *args: Any, combine: Callable[[R, R], R] = operator.iadd) -> R:
         return function(self, *args)
+
+    def both(self, first: Callable[[], R], second: Callable[[], S]) -> tuple[R, S]:
+        """Two passes over the rows, side by side if they are long enough to be worth a thread."""
+        works: list[Callable[[], Any]] = [first, second]
+        left, right = spread(operator.call, works, self.threads if len(self.matrix.values) > _WORTH_A_THREAD else 1)
+        return left, right
 
     @property
     def joint_size(self) -> int:
@@ -187,6 +202,12 @@ class Block:
             shares = np.repeat(self.row_weights / labels, labels)
             _add_moments(*self.joint.arrays, shares, moments[self.matrix.columns :])
         return moments
+
+    def column_squares(self, factors: Array, step: int = 1) -> Array:
+        """float32: Σ_i factors_i·x_ij² for each predicate, over every `step`th row."""
+        sums = np.zeros(self.matrix.columns, np.float32)
+        _add_squares(*self.matrix.arrays, factors, step, sums)
+        return sums
 
     def squared_lengths(self) -> Array:
         """Σ s_i·‖x_i‖² with the joint features averaged over labels, and the number of rows."""

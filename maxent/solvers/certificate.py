@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxent.kernels.jit import Array, kernel
+from maxent.kernels.jit import Array
 from maxent.kernels.pairs import Pairs
 from maxent.solvers.blocks import Block, add_each
 from maxent.solvers.folding import keep_columns
@@ -53,21 +53,15 @@ def _largest(values: Array, count: int) -> Array:
     return np.sort(large[np.argsort(-np.abs(values[large]), kind="stable")[:count]])
 
 
-@kernel
-def _add_squares(indptr: Array, indices: Array, values: Array, factors: Array, sums: Array) -> None:
-    for i in range(len(factors)):
-        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            sums[indices[p]] += factors[i] * values[p] * values[p]
-
-
 def _measure(block: Block, pairs: Pairs, weights: Array) -> tuple[float, float, float, Array, Array]:
     probabilities, losses = block.predict(pairs, weights)
-    sums = float((losses * block.row_weights).sum()), block.entropy_of(probabilities), float(block.row_weights.sum())
-    spreads = block.row_weights * (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / pairs.labels
-    curvatures = np.zeros(pairs.predicates)
-    _add_squares(*block.matrix.arrays, spreads, curvatures)
 
-    return *sums, block.excess(pairs, probabilities, np.float32), curvatures
+    def from_probabilities() -> tuple[float, Array]:
+        spreads = block.row_weights * (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / pairs.labels
+        return block.entropy_of(probabilities), block.column_squares(spreads)
+
+    excess, (entropy, curvatures) = block.both(lambda: block.excess(pairs, probabilities, np.float32), from_probabilities)
+    return float((losses * block.row_weights).sum()), entropy, float(block.row_weights.sum()), excess, curvatures
 
 
 def _observed(block: Block, pairs: Pairs, positions: Array) -> Array:

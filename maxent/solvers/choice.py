@@ -2,7 +2,7 @@
 
 from maxent.errors import SettingError, suggestion
 from maxent.solvers.blocks import Block
-from maxent.solvers.dual_sweep import row_loads
+from maxent.solvers.dual_ascent.sweep import row_loads
 from maxent.solvers.problem import Problem
 from maxent.solvers.registry import Solver, solvers
 
@@ -30,7 +30,7 @@ def _suitable(problem: Problem) -> str:
         return "lbfgs"
     if solvers()["dual"].complaint(problem) is None:
         # The dual's passes grow with s·‖x‖²/l2, unless there are columns enough to fit each row on its own.
-        load = row_loads(rows, pairs, rows.matrix.values).mean() / problem.penalty.l2
+        load = row_loads(rows, pairs).mean() / problem.penalty.l2
         if load <= (3000 if pairs.predicates >= len(rows) else 50):
             return "dual"
     return "irls" if problem.size <= 300 and len(rows) * pairs.labels * problem.size**2 < 2e8 else "newton-cg"

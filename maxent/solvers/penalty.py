@@ -6,7 +6,7 @@ import numpy as np
 
 from maxent.kernels.jit import Array, kernel
 from maxent.kernels.threads import spread
-from maxent.solvers.vectors import pieces
+from maxent.solvers.vectors import dot, pieces
 
 
 @kernel
@@ -71,6 +71,14 @@ class Penalty:
 
         parts = spread(apply_to, pieces(len(weights)), threads)
         return sum(value for value, _ in parts), sum(gap for _, gap in parts)
+
+    def conjugate(self, excess: Array, threads: int) -> float:
+        """The most that −excess·w less the penalty reaches, when there is no L1 term."""
+        if self.precisions is None:
+            value = dot(excess, excess, threads) / (2 * self.l2)
+        else:
+            value = dot(excess, excess / self.precisions, threads) / 2
+        return value if self.centres is None else value - dot(excess, self.centres, threads)
 
     def pseudo_gradient(self, weights: Array, gradient: Array) -> Array:
         """The subgradient of F with the least norm, given the gradient of its smooth part."""

@@ -88,19 +88,20 @@ class Problem:
         imbalance = float((np.abs(gradient) / self.totals).max(initial=0))
         return Point(weights, objective, None, imbalance, gradient, stamp, separates=not mistakes)
 
-    def at_dual(self, block: Block, distributions: Array) -> Point:
-        """The weights that a distribution q_i for each row implies. The dual's value there is Σ s_i·H(q_i) less
-        the conjugate of the penalty, and its distance below F is Σ s_i·KL(q_i ‖ p_i)."""
-        weights = block.excess(self.pairs, distributions)
-        weights *= -1 / self.penalty.precision
-        pull = 0.0
-        if self.penalty.centres is not None:
-            pull = self.dot(weights * self.penalty.precision, self.penalty.centres)
-            weights += self.penalty.centres
-        penalty, _ = self.penalty.apply(weights, None, self.threads)
-        objective = self.dot(block.predict(self.pairs, weights)[1], block.row_weights) + penalty
-        dual = block.entropy_of(distributions) - penalty - pull
-        return _bounded(weights, objective, objective - dual, np.empty(0), secrets.randbits(63))
+    def bounded_by(self, block: Block, weights: Array, distributions: Callable[[], Array]) -> Point:
+        """`weights`, with their gap measured from a distribution q_i for each row. The dual's value there is
+        Σ s_i·H(q_i) less the conjugate of the penalty."""
+
+        def primal() -> float:
+            losses = block.predict(self.pairs, weights)[1]
+            return self.dot(losses, block.row_weights) + self.penalty.apply(weights, None, self.threads)[0]
+
+        def dual() -> float:
+            excess = block.excess(self.pairs, q := distributions())
+            return block.entropy_of(q) - self.penalty.conjugate(excess, self.threads)
+
+        bound, objective = block.both(dual, primal)
+        return _bounded(weights, objective, objective - bound, np.empty(0), secrets.randbits(63))
 
     def gap(self, point: Point) -> float:
         """A bound on F − F*. With no L2 term the dual needs |expected − observed| ≤ l1, which is met by moving the

@@ -21,7 +21,7 @@ from maxent.solvers.problem import Problem
 from maxent.solvers.solve import choose_pairs, solve
 from maxent.training.matrix_input import checked, with_ones
 from maxent.training.status import warn_of
-from maxent.training.targets import checked_row_weights, targets_of, with_class_weights
+from maxent.training.targets import Targets, checked_row_weights, targets_of, with_class_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Solution:
 
     @cached_property
     def _table(self) -> Array:
-        return self._pairs.table(self._weights[: self._pairs.size])
+        return self._pairs.table(self._weights[: self._pairs.size], np.float64)
 
     @property
     def weights(self) -> Array:
@@ -87,10 +87,8 @@ def fit(X: Any, y: Any, *, joint: Any = None, candidates: Any = None, **keywords
     `joint` holds f(x_i, k) in row i·labels + k, or as an array of rows × labels × features. `candidates` is a mask of
     rows × labels.
     """
-    settings, values = SolverSettings.of(keywords), cleaned(as_list(y, "labels"))
-    if None in values or (values and isinstance(values[0], tuple)):
-        raise MaxentError("y must hold exactly one label for each row, and none may be blank or NaN.")
-    targets, threads = targets_of(values, settings.labels, "y"), thread_count(settings.threads)
+    settings = SolverSettings.of(keywords)
+    targets, threads = _targets(y, settings.labels), thread_count(settings.threads)
     labels, truth = len(targets.labels), targets.truth
     given = _block(X, settings.bias, joint, candidates, labels)
     if len(given.matrix) != len(truth):
@@ -107,6 +105,19 @@ def fit(X: Any, y: Any, *, joint: Any = None, candidates: Any = None, **keywords
     warn_of(result.status, result.solver)
     figures = result.objective, result.gap, result.status, result.solver, result.iterations, result.history
     return Solution(list(targets.labels), *figures, pairs, result.weights, settings.bias)
+
+
+def _targets(y: Any, declared: list[Any] | None) -> Targets:
+    if isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind == "i" and len(y) > 1000 and 0 <= y.min() <= y.max() < 256:
+        # Codes, as most callers give, need not each become a Python object.
+        used = np.flatnonzero(np.bincount(y))
+        few, codes = targets_of(used.tolist(), used.tolist() if declared is None else declared, "y"), np.zeros(256, np.int64)
+        codes[used] = few.truth
+        return Targets(few.labels, codes[y])
+    values = cleaned(as_list(y, "labels"))
+    if None in values or (values and isinstance(values[0], tuple)):
+        raise MaxentError("y must hold exactly one label for each row, and none may be blank or NaN.")
+    return targets_of(values, declared, "y")
 
 
 def _block(X: Any, bias: bool, joint: Any, candidates: Any, labels: int) -> Block:

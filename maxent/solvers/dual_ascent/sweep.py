@@ -8,55 +8,56 @@ from maxent.kernels.jit import Array, inline, kernel
 from maxent.kernels.lanes import LANES, exp, keep, largest, load, maximum, minimum, splat, store, total
 from maxent.kernels.machine import prefetch
 from maxent.kernels.pairs import Pairs
-from maxent.kernels.products import fetch_weights, gather, scatter
+from maxent.kernels.products import fetch_row, fetch_weights, gather, scatter
+from maxent.kernels.threads import spread
 from maxent.solvers.blocks import Block
 
 # The score of a label that a row cannot take. Finite, so that 0 times it is 0.
 BARRED = -1e30
+# Beyond this it only matters that a row is far off, and stopping here spares a search for its top score.
+_GREATEST_DIVERGENCE = 60.0
+_NEAR_CACHE = 2**21
 
 
 @kernel
-def _row_products(indptr: Array, values: Array, pulls: Array, products: Array) -> None:
-    for i in range(len(products)):
-        product = 0.0
+def _row_squares(indptr: Array, values: Array, first_row: int, last_row: int, squares: Array) -> None:
+    for i in range(first_row, last_row):
+        square = 0.0
         for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            product += values[p] * pulls[p]
-        products[i] = product
+            square += values[p] * values[p]
+        squares[i] = square
 
 
-def row_loads(block: Block, pairs: Pairs, pulls: Array) -> Array:
-    """s_i·Σ_j x_ij·pull_ij: rows × 1, or rows × labels where labels have different predicates."""
+def row_loads(block: Block, pairs: Pairs) -> Array:
+    """s_i·Σ_j x_ij²: rows × 1, or rows × labels where labels have different predicates."""
+    matrix, loads = block.matrix, np.zeros((len(block), 1 if pairs.starts is None else pairs.labels))
     if pairs.starts is None:
-        loads = np.empty((len(block), 1))
-        _row_products(block.matrix.indptr, block.matrix.values, pulls, loads.ravel())
+        spread(lambda span: _row_squares(matrix.indptr, matrix.values, *span, loads.ravel()), matrix.ranges(), block.threads)
     else:
-        loads = np.zeros((len(block), pairs.labels))
-        squares = block.matrix.with_values(block.matrix.values * pulls)
-        pairs.add_scores(squares, np.ones(pairs.size), loads, (0, len(block)))
+        pairs.add_scores(matrix.with_values(matrix.values**2), np.ones(pairs.size), loads, (0, len(block)))
     return loads * block.row_weights[:, None]
 
 
 @inline
 def _divergence(scores: Array, q: Array, log_q: Array) -> tuple[float, float, float]:
-    """KL(q ‖ softmax(scores)), log Z, and the mean score under q."""
-    tops, masses, crosses, means = splat(BARRED, q), splat(0, q), splat(0, q), splat(0, q)
+    """KL(q ‖ softmax(scores)) = log Z − level, the level Σ q·(score − log q), and the mean score under q."""
+    levels, means, masses = splat(0, q), splat(0, q), splat(0, q)
     for k in range(0, len(q), LANES):
-        tops = maximum(tops, load(scores, k, LANES))
-    top = largest(tops)
+        score, share = load(scores, k, LANES), load(q, k, LANES)
+        levels += share * (score - load(log_q, k, LANES))
+        means += share * score
+    level = total(levels)
     for k in range(0, len(q), LANES):
-        shifted, share = load(scores, k, LANES) - top, load(q, k, LANES)
-        masses += exp(shifted)
-        crosses += share * (load(log_q, k, LANES) - shifted)
-        means += share * shifted
-    log_mass = math.log(total(masses))
-    return total(crosses) + log_mass, top + log_mass, top + total(means)
+        masses += exp(minimum(load(scores, k, LANES) - level, _GREATEST_DIVERGENCE))
+    return math.log(total(masses)), level, total(means)
 
 
 @inline
 def _settle(targets: Array, loads: Array, heaviest: float, q: Array, log_q: Array, enough: float) -> None:
     """Solve log q + a·q = target − μ with Σ q = 1, by Newton steps on log q and μ together."""
     # Above q = 1/a the equation turns from linear to exponential in log q, and a full step upwards would overshoot.
-    knee, shift, mass = -math.log(max(heaviest, 1.0)), 0.0, 1.0
+    one = mass = shift = q.dtype.type(1)
+    knee = -math.log(max(heaviest, one))
     for newton_step in range(40):
         masses, gives, pushes, errors = splat(0, q), splat(0, q), splat(0, q), splat(0, q)
         for k in range(0, len(q), LANES):
@@ -78,40 +79,33 @@ def _settle(targets: Array, loads: Array, heaviest: float, q: Array, log_q: Arra
         mass = total(masses)
         if newton_step and total(errors) <= enough:
             break
-        shift = (total(pushes) + mass - 1) / total(gives)
+        shift = (total(pushes) + mass - one) / total(gives)
     log_mass = math.log(mass)
     for k in range(0, len(q), LANES):
-        store(q, k, LANES, load(q, k, LANES) * (1 / mass))
+        store(q, k, LANES, load(q, k, LANES) * (one / mass))
         store(log_q, k, LANES, load(log_q, k, LANES) - log_mass)
 
 
 @kernel
 def sweep(
-    rows: Array, indptr: Array, indices: Array, values: Array, pulls: Array, truth: Array, row_weights: Array,
+    rows: Array, indptr: Array, indices: Array, values: Array, truth: Array, row_weights: Array,
     candidates: Array | None, loads: Array, variance: float,
     weights: Array, width: int, starts: Array | None, members: Array | None, first: int, labels: int,
     q: Array, log_q: Array, gaps: Array, negligible: float, scratch: Array,
 ) -> float:  # fmt: skip
     """Visit `rows` in order, recording each one's share of the gap as it was found. Return their estimate of F."""
     scores, row_loads, changes, lanes, objective = scratch[0], scratch[1], scratch[2], q.shape[1], 0.0
+    last = len(rows) - 1
     for position in range(len(rows)):
-        i, following, later = (
-            rows[position],
-            rows[min(position + 1, len(rows) - 1)],
-            rows[min(position + 3, len(rows) - 1)],
-        )
-        for ahead in range(0, 32, 8):
-            prefetch(indices, indptr[later] + ahead)
-            prefetch(values, indptr[later] + ahead)
+        i, following, later = rows[position], rows[min(position + 1, last)], rows[min(position + 3, last)]
+        fetch_row(indices, values, indptr[later], indptr[later + 1])
         prefetch(truth, later), prefetch(row_weights, later), prefetch(gaps, later), prefetch(loads[later], 0)
         for k in range(0, lanes, 2 * LANES):
             prefetch(q, later * lanes + k)
             prefetch(log_q, later * lanes + k)
-        prefetch(indptr, rows[min(position + 6, len(rows) - 1)])
-        if starts is None:
-            fetch_weights(
-                indices, indptr[following], min(indptr[following + 1], indptr[following] + 64), weights, width
-            )
+        prefetch(indptr, rows[min(position + 6, last)])
+        if starts is None and weights.nbytes > _NEAR_CACHE:
+            fetch_weights(indices, indptr[following], indptr[following + 1], weights, width)
 
         for k in range(0, lanes, LANES):
             store(scores, k, LANES, keep(splat(0, q), labels - k, BARRED))
@@ -119,9 +113,9 @@ def sweep(
         if candidates is not None:
             for k in range(labels):
                 scores[k] = scores[k] if candidates[i, k] else BARRED
-        divergence, log_z, mean_score = _divergence(scores, q[i], log_q[i])
+        divergence, level, mean_score = _divergence(scores, q[i], log_q[i])
         # l2·‖W‖² = Σ s_i·(score of y_i − mean score under q_i), so each row can estimate its share of the penalty.
-        objective += row_weights[i] * (log_z - 0.5 * (scores[truth[i]] + mean_score))
+        objective += row_weights[i] * (level + divergence - 0.5 * (scores[truth[i]] + mean_score))
         gaps[i] = row_weights[i] * max(divergence, 0.0)
         if gaps[i] <= negligible:
             continue
@@ -136,9 +130,9 @@ def sweep(
             heaviest = maximum(heaviest, a)
             store(row_loads, k, LANES, a)
             store(changes, k, LANES, load(q[i], k, LANES))
-            store(scores, k, LANES, load(scores, k, LANES) - log_z + a * load(q[i], k, LANES))
+            store(scores, k, LANES, load(scores, k, LANES) - level + a * load(q[i], k, LANES))
         _settle(scores, row_loads, largest(heaviest), q[i], log_q[i], 0.1 * divergence)
         for k in range(0, lanes, LANES):
             store(changes, k, LANES, (load(changes, k, LANES) - load(q[i], k, LANES)) * (row_weights[i] * variance))
-        scatter(indices, pulls, indptr[i], indptr[i + 1], weights, width, starts, members, changes, first)
+        scatter(indices, values, indptr[i], indptr[i + 1], weights, width, starts, members, changes, first)
     return objective

@@ -6,7 +6,10 @@ import numpy as np
 
 from maxent.kernels.jit import Array, inline, kernel
 from maxent.kernels.machine import prefetch
-from maxent.kernels.products import add_row, dot_row
+from maxent.kernels.products import add_row, dot_row, fetch_row
+
+# The divergence stops growing as the square of the error in the log-odds at about this error.
+_FAR = 3.0
 
 
 @inline
@@ -29,7 +32,7 @@ def _settle(odds: float, share: float, before: float, target: float, load: float
 
 @kernel
 def sweep_two_labels(
-    rows: Array, indptr: Array, indices: Array, values: Array, pulls: Array, truth: Array, row_weights: Array,
+    rows: Array, indptr: Array, indices: Array, values: Array, truth: Array, row_weights: Array,
     loads: Array, variance: float, weights: Array, q: Array, gaps: Array, negligible: float,
 ) -> float:  # fmt: skip
     """As `sweep`. q[i] is the probability of the wrong label, and its log-odds."""
@@ -38,22 +41,20 @@ def sweep_two_labels(
         i, later = rows[position], rows[min(position + 2, last)]
         prefetch(indptr, rows[min(position + 5, last)])
         prefetch(q, 2 * later)
-        for ahead in range(indptr[later], min(indptr[later + 1], indptr[later] + 256), 16):
-            prefetch(indices, ahead)
-            prefetch(values, ahead)
-            prefetch(values, ahead + 8)
-        sign, share, odds = 2 * truth[i] - 1, q[i, 0], q[i, 1]
+        fetch_row(indices, values, indptr[later], indptr[later + 1])
+        sign, load, before, odds = 2 * truth[i] - 1, np.float64(loads[i, 0]), q[i, 0], q[i, 1]
         against = -sign * dot_row(indices, values, indptr[i], indptr[i + 1], weights)
-        power = math.exp(-abs(against))
-        wrong = (1 if against > 0 else power) / (1 + power)
-        objective += row_weights[i] * (max(against, 0) + math.log(1 + power) - 0.5 * share * against)
-        # Half the divergence in both directions, which needs no logarithm and is the same to second order.
-        gaps[i] = row_weights[i] * 0.5 * abs(wrong - share) * min(abs(against - odds), 8)
+        share, miss = before, min(abs(against - odds), _FAR)
+        if before == 0:  # A first visit.
+            odds = min(against, -math.log(1 + load))
+            share = 1 / (1 + math.exp(-odds))
+        odds, share = _settle(odds, share, before, against, load)
+        # Both are Taylor series about q, which spares an exponential.
+        objective += row_weights[i] * (
+            share * (against - odds) - math.log(max(1 - share, 1e-16)) - 0.5 * before * against
+        )
+        gaps[i] = row_weights[i] * 0.5 * max(before * (1 - before), share * (1 - share)) * miss * miss
         if gaps[i] > negligible:
-            if share == 0:  # A first visit.
-                odds = min(against, -math.log(1 + loads[i, 0]))
-                share = 1 / (1 + math.exp(-odds))
-            q[i, 1], moved = _settle(odds, share, q[i, 0], against, np.float64(loads[i, 0]))
-            change, q[i, 0] = sign * row_weights[i] * variance * (moved - q[i, 0]), moved
-            add_row(indices, pulls, indptr[i], indptr[i + 1], weights, change)
+            q[i, 0], q[i, 1], change = share, odds, sign * row_weights[i] * variance * (share - before)
+            add_row(indices, values, indptr[i], indptr[i + 1], weights, change)
     return objective

@@ -1,0 +1,1 @@
+"""The parts of the solver `dual`, which alone reads the rows one at a time."""

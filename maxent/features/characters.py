@@ -106,8 +106,14 @@ def learn(table: Array, page: int, case: Case) -> None:
     table[codes.start : codes.stop] = [_entry(code, case) for code in codes]
 
 
-@cache
+_tables: dict[Case, Array] = {}
+
+
 def character_table(case: Case) -> Array:
-    table = np.zeros(CODE_POINTS, np.uint64)
-    learn(table, 0, case)
-    return table
+    """Every thread must get the one table, or a page that it learnt could be missing when it next looks.
+    `functools.cache` does not promise that to threads that call together."""
+    if case not in _tables:
+        table = np.zeros(CODE_POINTS, np.uint64)
+        learn(table, 0, case)
+        _tables.setdefault(case, table)
+    return _tables[case]

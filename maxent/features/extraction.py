@@ -112,7 +112,7 @@ class Extraction:
                     room = int(end + (outlook - 1) * (end - len(self.numbers)))
                     require_memory(16 * room, "Keeping the features of this corpus", "Use fewer or shorter n-grams.")
                     numbers, counts = with_room(numbers, used, room, 1), with_room(counts, used, room, 1)
-                fresh = table.intern(found.keys, numbers[used:end])
+                fresh = table.intern(found.keys, numbers[used:end], outlook)
                 counts[used:end] = found.counts
                 spans[:, 2 * rows.start * self.rows_each : 2 * rows.stop * self.rows_each] = found.spans + used
                 edges = [0, *np.searchsorted(fresh, found.spans[:, -1]).tolist()]

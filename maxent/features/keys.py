@@ -13,6 +13,8 @@ from maxent.kernels.machine import choose, folded_product, prefetch, read_word
 
 MISSING = 2**32 - 1
 _AHEAD = 24
+# Distinct terms grow as about this power of the text. Growing straight to that size spares most of the moves.
+_HEAPS_LAW, _SPARE, _MOST_GROWTH = 0.75, 1.2, 8.0
 # The first two hold a byte that UTF-8 never does, so no text can turn a factor into 0.
 _A, _B, _C = np.uint64(0x9E3779FB7F4A7C15), np.uint64(0xD6E8FEB86659FD93), np.uint64(0xA0761D6478BD642F)
 _BYTE_MASKS = np.array([2 ** (8 * min(max(size, 0), 8)) - 1 for size in range(-8, 17)], np.uint64)
@@ -50,13 +52,18 @@ def _home(key: int, slots: Array) -> np.uint64:
 
 
 @inline
+def _after(slot: np.uint64, slots: Array) -> np.uint64:
+    return slot + np.uint64(2) if slot + np.uint64(2) < np.uint64(len(slots)) else np.uint64(0)
+
+
+@inline
 def _slot_of(keys: Array, t: int, slots: Array) -> np.uint64:
     """Where keys[t] is, or would go. `slots` alternates keys and their numbers."""
     prefetch(slots, _home(keys[np.uint64(min(t + _AHEAD, len(keys) - 1))], slots))
     key = keys[t]
     slot = _home(key, slots)
     while min(slots[slot] ^ key, slots[slot]) != 0:
-        slot = (slot + np.uint64(2)) & np.uint64(len(slots) - 1)
+        slot = _after(slot, slots)
     return slot
 
 
@@ -87,7 +94,7 @@ def _move(old: Array, slots: Array) -> None:
         if old[source]:
             slot = _home(old[source], slots)
             while slots[slot]:
-                slot = (slot + np.uint64(2)) & np.uint64(len(slots) - 1)
+                slot = _after(slot, slots)
             slots[slot], slots[slot + np.uint64(1)] = old[source], old[source + 1]
 
 
@@ -98,16 +105,17 @@ class KeyTable:
         self.slots = np.zeros(32, np.uint64)
         self.size = 0
 
-    def reserve(self, keys: int) -> None:
-        """Keep the table at most half full with this many keys in it."""
+    def reserve(self, keys: int, outlook: float = 1.0) -> None:
+        """Keep the table at most half full with this many keys in it. `outlook` times as many may come."""
         if 4 * keys > len(self.slots):
-            old, self.slots = self.slots, np.zeros(1 << (4 * keys).bit_length(), np.uint64)
+            growth = min(max(_SPARE * outlook**_HEAPS_LAW, 1.5), _MOST_GROWTH)
+            old, self.slots = self.slots, np.zeros(4 * int(keys * growth), np.uint64)
             if self.size:
                 _move(old, self.slots)
 
-    def intern(self, keys: Array, numbers: Array) -> Array:
+    def intern(self, keys: Array, numbers: Array, outlook: float = 1.0) -> Array:
         """Write each key's number, and return the positions of the keys that were new."""
-        self.reserve(self.size + len(keys))
+        self.reserve(self.size + len(keys), outlook)
         fresh = np.empty(len(keys) + 1, np.int64)
         added = _intern(keys, self.slots, self.size, numbers, fresh)
         self.size += added

@@ -1,5 +1,6 @@
 import random
 import sys
+import threading
 import time
 import unicodedata
 
@@ -8,8 +9,10 @@ import pytest
 from features.plain import made_up_texts, tokens_of
 from hypothesis import given, settings, strategies
 
+from maxent.features import characters
 from maxent.features.characters import kind_of
 from maxent.features.tokeniser import tokenise
+from maxent.kernels.threads import spread
 
 # Characters that combine, fold, expand or vanish, among which the interesting cases lie.
 AWKWARD = (
@@ -90,3 +93,16 @@ def test_a_long_run_of_marks_takes_linear_time():
     began = time.process_time()
     assert tokenise(["a" + "\u0301\u0323" * 100_000]).sizes.tolist() == [1]
     assert time.process_time() - began < 5
+
+
+def test_threads_that_start_together_share_one_table_of_characters(monkeypatch):
+    together, learn = threading.Barrier(2), characters.learn
+
+    def learn_in_step(*arguments):
+        together.wait(10)
+        learn(*arguments)
+
+    monkeypatch.setattr(characters, "_tables", {})
+    monkeypatch.setattr(characters, "learn", learn_in_step)
+    first, second = spread(characters.character_table, ["folded"] * 2, 2)
+    assert first is second is characters.character_table("folded")

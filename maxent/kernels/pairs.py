@@ -7,10 +7,11 @@ import numpy as np
 
 from maxent.kernels.jit import Array
 from maxent.kernels.products import add_counts, add_scores
-from maxent.kernels.sparse import SparseRows, offsets, ranges_of
+from maxent.kernels.sparse import SparseRows, cut, offsets, ranges_of
 from maxent.kernels.threads import spread
 
 _WORK_PER_THREAD = 2**20
+_WORK_PER_WEIGHT, _MOST_PARTS = 16, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,17 +95,27 @@ class Pairs:
         add_scores(*rows.arrays, *span, weights, self.width, self.starts, self.members, flat, self.labels)
 
     def add_counts(self, rows: SparseRows, coefficients: Array, counts: Array, threads: int) -> None:
-        """count(j, k) += Σ_i rows[i, j]·coefficients[i, k]."""
+        """count(j, k) += Σ_i rows[i, j]·coefficients[i, k].
+
+        Where counts are few, each range of rows gets its own, and otherwise each thread a share of the predicates.
+        """
+        work, flat = len(rows.values) * self.width, coefficients.ravel()[self.first :]
+        parts = min(work // max(_WORK_PER_WEIGHT * self.size, _WORK_PER_THREAD // 2), _MOST_PARTS)
+        if parts > 1:
+            spans = cut(rows.indptr, len(rows.values) // (parts // 2 * 2) + 1)
+            for part in spread(lambda span: self._counts_of(rows, span, flat, counts.dtype), spans, threads):
+                counts[: self.size] += part
+            return
         # Every thread reads all the rows to find its share, which pays only when an entry has several labels to add.
-        useful = min(threads, self.width, len(rows.values) * self.width // _WORK_PER_THREAD)
-        shares = 1 << max(useful.bit_length() - 1, 0)
-        longest = int(np.diff(rows.indptr).max()) + 1 if shares > 1 else 0
-        flat = coefficients.ravel()[self.first :]
+        shares = 1 << max(min(threads, self.width, work // _WORK_PER_THREAD).bit_length() - 1, 0)
+        spread(lambda share: self._add_share(rows.arrays, share, shares, flat, counts), range(shares), shares)
 
-        def add_share(share: int) -> None:
-            scratch = np.empty(longest, np.uint32), np.empty(longest, rows.values.dtype)
-            add_counts(
-                *rows.arrays, share, shares, *scratch, counts, self.width, self.starts, self.members, flat, self.labels
-            )
+    def _counts_of(self, rows: SparseRows, span: tuple[int, int], flat: Array, dtype: Any) -> Array:
+        counts, arrays = np.zeros(self.size, dtype), (rows.indptr[span[0] : span[1] + 1], rows.indices, rows.values)
+        self._add_share(arrays, 0, 1, flat[span[0] * self.labels :], counts)
+        return counts
 
-        spread(add_share, range(shares), shares)
+    def _add_share(self, arrays: tuple[Array, ...], share: int, shares: int, flat: Array, counts: Array) -> None:
+        longest = int(np.diff(arrays[0]).max()) + 1 if shares > 1 else 0
+        scratch = np.empty(longest, np.uint32), np.empty(longest, arrays[2].dtype)
+        add_counts(*arrays, share, shares, *scratch, counts, *self.layout, flat, self.labels)

@@ -2,7 +2,6 @@
 
 from maxent.errors import SettingError, suggestion
 from maxent.solvers.blocks import Block
-from maxent.solvers.dual_ascent.sweep import row_loads
 from maxent.solvers.problem import Problem
 from maxent.solvers.registry import Solver, solvers
 
@@ -29,8 +28,10 @@ def _suitable(problem: Problem) -> str:
     if not isinstance(rows, Block):
         return "lbfgs"
     if solvers()["dual"].complaint(problem) is None:
-        # The dual's passes grow with s·‖x‖²/l2, unless there are columns enough to fit each row on its own.
-        load = row_loads(rows, pairs).mean() / problem.penalty.l2
-        if load <= (3000 if pairs.predicates >= len(rows) else 50):
+        # The dual's passes grow with s·‖x‖²/l2: slowly if there are columns enough to fit each row on its own, and
+        # quickly if there are so few that Newton's steps cost little.
+        squares = problem.dot(rows.matrix.values, rows.matrix.values)
+        load = squares / len(rows) * rows.row_weights.mean() / problem.penalty.l2
+        if load <= (2e5 if pairs.predicates >= len(rows) else 5000 if pairs.predicates >= 100 else 100):
             return "dual"
-    return "irls" if problem.size <= 300 and len(rows) * pairs.labels * problem.size**2 < 2e8 else "newton-cg"
+    return "irls" if len(rows) * pairs.labels * problem.size**2 < 2e6 else "newton-cg"

@@ -60,6 +60,7 @@ class Problem:
     seed: int = 0
     rough: bool = False
     """Whether a solver's own estimate of the gap will do, as for a fit that only tries out a setting."""
+    known_moments: Array | None = None
 
     @property
     def size(self) -> int:
@@ -138,8 +139,8 @@ class Problem:
     @cached_property
     def moments(self) -> Array:
         """Σ s·x, Σ s·|x| and Σ s·x² for each predicate, then each joint feature."""
-        moments: Array = self.rows.total(Block.moments, self.pairs.labels)
-        return moments
+        known = self.known_moments
+        return self.rows.total(Block.moments, self.pairs.labels) if known is None else known
 
     def per_weight(self, per_column: Array) -> Array:
         """A value for each weight, from one for each predicate and then each joint feature."""

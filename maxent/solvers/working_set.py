@@ -15,6 +15,7 @@ from maxent.solvers.problem import Estimate, Point, Problem
 # A round ends when its own distance is this share of the whole problem's at its start.
 _ROUND_GAIN = 0.04
 _LEAST_NEWCOMERS = 4000
+_SHORT_ROW = 40
 
 
 def by_rounds(
@@ -70,10 +71,21 @@ def _restricted(problem: Problem, chosen: Array) -> Problem:
             len(used), pairs.labels, 0, np.append(np.searchsorted(owners, used), len(owners)), members.astype(np.uint32)
         )
     if isinstance(rows, Block):
-        rows = replace(rows, matrix=keep_columns(rows.matrix, used))
-    part = replace(problem, rows=rows, pairs=pairs, penalty=problem.penalty.only(positions))
-    vars(part)["moments"] = np.concatenate([problem.moments[used], problem.moments[problem.pairs.predicates :]])
-    return part
+        rows = _shortest_first(replace(rows, matrix=keep_columns(rows.matrix, used)))
+    moments = np.concatenate([problem.moments[used], problem.moments[problem.pairs.predicates :]])
+    return replace(problem, rows=rows, pairs=pairs, penalty=problem.penalty.only(positions), known_moments=moments)
+
+
+def _shortest_first(block: Block) -> Block:
+    """On short rows half the time goes to mispredicting where each ends, unless it is as long as the one before."""
+    if block.joint is not None or len(block.matrix.values) > _SHORT_ROW * len(block):
+        return block
+    order = np.argsort(np.minimum(np.diff(block.matrix.indptr), 255).astype(np.uint8), kind="stable")
+    candidates = None if block.candidates is None else block.candidates[order]
+    return replace(
+        block, matrix=block.matrix.take(order), truth=block.truth[order], row_weights=block.row_weights[order],
+        candidates=candidates,
+    )  # fmt: skip
 
 
 def _lift(problem: Problem, chosen: Array, point: Point) -> Point:

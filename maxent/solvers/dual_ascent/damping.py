@@ -18,8 +18,9 @@ from maxent.kernels.threads import spread
 from maxent.solvers.blocks import Block
 from maxent.solvers.penalty import Penalty
 
-# A predicate's precision is multiplied by √(1 + this·(2/labels)·Σ_i s_i·x_ij²/precision). More slows the anchor.
-_STRENGTH = 0.005
+# A predicate's precision is multiplied by √(1 + this·curvature/precision), where the loss's curvature in its weights is
+# that of a model that knows only how common the labels are. More makes the anchors slow to arrive.
+_STRENGTH = 0.01
 # Below this factor a predicate is not worth an anchor, and above this share of the load none is worth a copy of it.
 _LEAST_FACTOR, _MOST_LOAD_LEFT = 1.05, 0.85
 _SAMPLE = 512
@@ -47,9 +48,11 @@ class Damping:
         return matrix.with_values(values)
 
 
-def damping_for(block: Block, pairs: Pairs, penalty: Penalty) -> Damping | None:
-    """None if the sweeps can take the matrix as it is."""
-    strength, precisions = _STRENGTH * 2 / pairs.labels, np.asarray(penalty.l2)
+def damping_for(block: Block, pairs: Pairs, penalty: Penalty, share: float) -> Damping | None:
+    """At `share` of the usual strength. None if the sweeps can take the matrix as it is."""
+    priors = np.bincount(block.truth, block.row_weights) / block.row_weights.sum()
+    strength = share * _STRENGTH * (1 - priors @ priors) / (pairs.labels - 1)
+    precisions = np.asarray(penalty.l2)
     if penalty.precisions is not None:
         precisions = np.full(pairs.predicates, penalty.l2)
         precisions[pairs.repeat(np.arange(pairs.predicates))] = penalty.precisions

@@ -18,15 +18,19 @@ from maxent.solvers.problem import Point, Problem
 
 _ENTRIES_BETWEEN_SIGNALS = 2**28
 _TINY = 1e-30
+_LOOSENING = 10
 
 
 class State:
     """Each predicate's weights, and each row's distribution, are padded to whole lanes."""
 
-    def __init__(self, problem: Problem, block: Block, start: Array) -> None:
-        self.problem, self.block, self._seeds = problem, block, itertools.count(problem.seed * 1_000_003)
+    def __init__(
+        self, problem: Problem, block: Block, start: Array, distributions: Array | None = None, firmness: float = 1.0
+    ) -> None:
+        self.problem, self.block, self._firmness = problem, block, firmness
+        self._seeds = itertools.count(problem.seed * 1_000_003)
         pairs, penalty, warm = problem.pairs, problem.penalty, bool(start.any())
-        self.damping = damping_for(block, pairs, penalty)
+        self.damping = damping_for(block, pairs, penalty, firmness)
         self.matrix = block.matrix
         if self.damping:
             precise = problem.tol < 1e-5 or block.matrix.values.dtype == np.float64
@@ -39,7 +43,8 @@ class State:
         if penalty.centres is not None:
             self._own(self.weights)[:] = self._shaped(penalty.centres / self._scales())
         self._drop_anchors(start if warm or penalty.centres is None else penalty.centres)
-        distributions = block.predict(pairs, start)[0] if warm else None
+        if warm and distributions is None:
+            distributions = block.predict(pairs, start)[0]
         self._begin(distributions)
         if distributions is not None:
             residuals = np.zeros((len(block), self.layout.labels), self.weights.dtype)
@@ -74,6 +79,10 @@ class State:
             places = self.weights[self._tied]
             self.weights[self._tied] = places + self._shares * (places - self._anchors)
             self._anchors = places
+
+    def loosened(self) -> "State":
+        """The same distributions, with weaker ties to the anchors."""
+        return type(self)(self.problem, self.block, self._unscaled(), self._distributions(), self._firmness / _LOOSENING)
 
     def _begin(self, distributions: Array | None) -> None:
         """By default each row is certain of its label, which makes the weights 0."""

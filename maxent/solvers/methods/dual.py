@@ -23,6 +23,8 @@ _HARDNESS = 5.0
 # The visits end when these rows hold only this share of the gap, or have cost this share of a pass.
 _SETTLED, _MOST_EXTRA, _MOST_ROUNDS = 0.3, 0.5, 20
 _LEAST_SHRINKAGE = 0.05
+# Anchors that hold this many times the rows' gap for this many passes are too firm, as on rows that are easily separated.
+_TAUT, _PATIENCE = 5.0, 2
 
 
 @register
@@ -38,7 +40,7 @@ class DualAscent(Solver):
     def steps(self, problem: Problem, start: Array) -> Iterator[Estimate]:
         assert isinstance(problem.rows, Block)
         state, rows = state_for(problem, problem.rows, start), np.flatnonzero(problem.rows.row_weights)
-        previous, objective = 0.0, 0.0
+        previous, objective, held_back = 0.0, 0.0, 0
         while True:
             negligible = 0.05 * problem.tol * objective / len(rows)
             objective = state.visit(rows, negligible)
@@ -51,8 +53,12 @@ class DualAscent(Solver):
                     state.visit(hard, negligible)
                     if state.gaps[hard].sum() < _SETTLED * gap:
                         break
-            previous, distance = found, (gap + state.tension()) / max(objective, 1e-300)
+            previous, tension = found, state.tension()
+            distance, held_back = (gap + tension) / max(objective, 1e-300), held_back + 1 if tension > _TAUT * gap else 0
             yield Estimate(
                 objective, distance, partial(state.as_it_is, objective, distance) if problem.rough else state.certify
             )
-            state.move_anchors()
+            if held_back < _PATIENCE:
+                state.move_anchors()
+            else:
+                state, held_back = state.loosened(), 0

@@ -50,21 +50,23 @@ def varied(texts: list[str], random: np.random.Generator) -> list[str]:
 
 @check("disk")
 def five_million_rows() -> Iterator[Figure]:
-    """Through the command line, which must choose the disk by itself.
-
-    l2 is given because the copies are so alike that `auto` picks a very weak one, and training then takes far longer.
-    """
+    """Through the command line, which must choose the disk by itself."""
     (texts, labels), random = corpus("nsmc"), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         path, model = Path(folder, "large.csv"), Path(folder, "large.maxent")
         with csv.CSVWriter(path, pa.schema({"text": pa.string(), "label": pa.string()})) as writer:
             for copy in range(9):
                 writer.write(pa.table({"text": varied(texts, random) if copy else texts, "label": labels}))
-        arguments = ["maxent", "train", str(path), "-o", str(model), "--set", "l2=10"]
+        arguments = ["maxent", "train", str(path), "-o", str(model)]
+        began = time.perf_counter()
         anonymous = peak_memory(f"import sys; from maxent.cli import main; sys.argv = {arguments}; main()")[1]
-        found = maxent.load(model).evaluate(*corpus("nsmc", "test"))
-    what = f"{9 * len(texts):,} rows, default features, l2 = 10 ({found.accuracy:.1%} on nsmc's test rows)"
+        seconds, trained = time.perf_counter() - began, maxent.load(model)
+    found = trained.evaluate(*corpus("nsmc", "test"))
+    what = (
+        f"{9 * len(texts):,} rows, all defaults ({trained.training.status}, {found.accuracy:.1%} on nsmc's test rows)"
+    )
     yield Figure(f"{what}: peak anonymous memory, MB", anonymous, most=2000)
+    yield Figure(f"The same, with {trained.training.solver} at l2 = {trained.training.l2:g}: time, s", seconds)
 
 
 @race("workers", "Two one-thread Dask workers", "one worker", 1.5, "nsmc")

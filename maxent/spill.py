@@ -1,32 +1,62 @@
 """Arrays that live in a file, so that the system can drop them from memory and read them back."""
 
+import math
 import mmap
 import tempfile
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from maxent.errors import MaxentError
 
-_ALIGNMENT = 64
+_ALIGNMENT, _BYTES_AT_ONCE = 64, 2**24
 
 
-def spilled(*arrays: NDArray[Any]) -> list[NDArray[Any]]:
-    """Copies in one temporary file. It has no name, so it goes when they do, however the process ends."""
-    starts = []
+@contextmanager
+def spill_file() -> Iterator[IO[bytes]]:
+    """It has no name, so it goes when the arrays mapped from it do, however the process ends."""
     try:
         with tempfile.TemporaryFile(prefix="maxent-") as file:
-            for array in arrays:
-                starts.append(file.tell())
-                file.write(np.ascontiguousarray(array).ravel().view(np.uint8).data)
-                file.write(bytes(_ALIGNMENT - file.tell() % _ALIGNMENT))
-            file.flush()
-            mapped = mmap.mmap(file.fileno(), 0)
+            yield file
     except OSError as error:
         raise MaxentError(
             f"Cannot keep the corpus on disk in {tempfile.gettempdir()}: {error.strerror}. "
             "Set TMPDIR to a folder with more room; if too many files are open, raise `ulimit -n`."
         ) from error
+
+
+def append(file: IO[bytes], array: NDArray[Any]) -> None:
+    file.write(np.ascontiguousarray(array).ravel().view(np.uint8).data)
+
+
+def mapped(file: IO[bytes]) -> NDArray[np.uint8]:
+    """All the bytes written so far."""
+    size = file.tell()
+    file.write(bytes(_ALIGNMENT))  # An empty file cannot be mapped.
+    file.flush()
+    return np.frombuffer(mmap.mmap(file.fileno(), 0), np.uint8, size)
+
+
+def spilled(*arrays: NDArray[Any]) -> list[NDArray[Any]]:
+    """Copies in one file."""
+    starts = []
+    with spill_file() as file:
+        for array in arrays:
+            starts.append(file.tell())
+            append(file, array)
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+        data = mapped(file)
     pairs = zip(arrays, starts, strict=True)
-    return [np.frombuffer(mapped, array.dtype, array.size, start).reshape(array.shape) for array, start in pairs]
+    return [data[start : start + array.nbytes].view(array.dtype).reshape(array.shape) for array, start in pairs]
+
+
+def spilled_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """They are written out, since a hole in the file would turn a full disk into a crash when it was filled."""
+    with spill_file() as file:
+        for left in range(math.prod(shape) * np.dtype(dtype).itemsize, 0, -_BYTES_AT_ONCE):
+            file.write(bytes(min(left, _BYTES_AT_ONCE)))
+        zeros: NDArray[Any] = mapped(file).view(dtype).reshape(shape)
+    return zeros

@@ -63,7 +63,9 @@ class Document:
 
     def __contains__(self, column: str) -> bool:
         documents = self._batch.documents
-        return bool((documents[self._position : self._position + 1] if documents.are_mappings else documents).find(column))
+        return bool(
+            (documents[self._position : self._position + 1] if documents.are_mappings else documents).find(column)
+        )
 
     def __repr__(self) -> str:
         return f"Document({self.text[:60]!r})"

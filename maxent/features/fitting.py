@@ -126,7 +126,9 @@ class FittedFeatures(Features):
             return parts
 
         shares = extraction.threads if len(extraction.numbers) > 4 * _ENTRIES_PER_RANGE else 1
-        groups = cut(members.edges, len(members.rows) // (4 * shares) + 1) if shares > 1 else [(0, len(members.edges) - 1)]
+        groups = (
+            cut(members.edges, len(members.rows) // (4 * shares) + 1) if shares > 1 else [(0, len(members.edges) - 1)]
+        )
         parts = [part for group in spread(lambda span: count(range(*span)), groups, shares) for part in group]
         predicates, amounts = (np.concatenate(each) for each in zip(*parts, strict=True))
         labels = np.repeat(np.arange(len(parts)), [len(part) for part, _ in parts])

@@ -90,7 +90,7 @@ def repeated(names: Sequence[str], chosen: Array, sizes: Array, values: Array | 
 
 
 @inline
-def copy_bytes(source: Array, start: Any, end: int, target: Array, at: int) -> Any:
+def copy_bytes(source: Array, start: Any, end: int, target: Array, at: Any) -> Any:
     """Copy source[start:end] to target[at:], spilling into the padding. Return where it ends."""
     start, size = np.int64(start), np.int64(end) - np.int64(start)
     write_word(target, at, read_word(source, start))

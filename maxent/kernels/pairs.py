@@ -115,7 +115,9 @@ class Pairs:
         self._add_share(arrays, 0, 1, flat[span[0] * self.labels :], counts)
         return counts
 
-    def _add_share(self, arrays: tuple[Array, ...], share: int, shares: int, flat: Array, counts: Array) -> None:
+    def _add_share(
+        self, arrays: tuple[Array, Array, Array], share: int, shares: int, flat: Array, counts: Array
+    ) -> None:
         longest = int(np.diff(arrays[0]).max()) + 1 if shares > 1 else 0
         scratch = np.empty(longest, np.uint32), np.empty(longest, arrays[2].dtype)
-        add_counts(*arrays, share, shares, *scratch, counts, *self.layout, flat, self.labels)
+        add_counts(*arrays, share, shares, *scratch, counts, self.width, self.starts, self.members, flat, self.labels)

@@ -69,6 +69,12 @@ class SparseRows:
     def with_values(self, values: Array) -> "SparseRows":
         return replace(self, values=values)
 
+    def part(self, rows: slice) -> "SparseRows":
+        """A view of a range of rows."""
+        indptr = self.indptr[rows.start : rows.stop + 1]
+        entries = slice(indptr[0], indptr[-1])
+        return SparseRows(indptr - indptr[0], self.indices[entries], self.values[entries], self.columns)
+
     def take(self, rows: Array) -> "SparseRows":
         return SparseRows.from_scipy(self.to_scipy()[rows])
 

@@ -10,12 +10,12 @@ import numpy as np
 from maxent.kernels.jit import Array, kernel
 from maxent.kernels.pairs import Pairs
 from maxent.kernels.softmax import softmax
-from maxent.kernels.sparse import SparseRows
+from maxent.kernels.sparse import SparseRows, cut
 from maxent.kernels.threads import spread
 
 R = TypeVar("R")
 S = TypeVar("S")
-_WORTH_A_THREAD = 2**17
+_WORTH_A_THREAD, _PART = 2**17, 2**24
 
 
 class Rows(Protocol):
@@ -23,6 +23,13 @@ class Rows(Protocol):
 
     def total(self, function: Callable[..., R], *args: Any, combine: Callable[[R, R], R] = operator.iadd) -> R:
         """function(block, *args) for every block, combined in a fixed order."""
+
+    @property
+    def whole(self) -> "Block | None":
+        """Every row as one block, if this process can reach them all."""
+
+    def relabelled(self, truth: Array, row_weights: Array) -> "Rows":
+        """The same features, with other labels."""
 
 
 def add_each(left: tuple[Any, ...], right: tuple[Any, ...]) -> Any:
@@ -77,7 +84,7 @@ class Block:
     joint: SparseRows | None = None  # (rows·labels) × joint features: row i·labels + k holds f(x_i, k)
     candidates: Array | None = None  # bool, rows × labels: the labels that a row may take
     threads: int = 1
-    remembers: bool = True  # Whether it keeps rows × labels arrays between calls. A shard on disk does not.
+    in_memory: bool = True  # A block on disk keeps no rows × labels arrays between calls.
     _remembered: dict[int, Array] = field(default_factory=dict, init=False, repr=False)
     _sums: dict[tuple[str, int], Array] = field(default_factory=dict, init=False, repr=False)
 
@@ -86,6 +93,28 @@ class Block:
 
     def total(self, function: Callable[..., R], *args: Any, combine: Callable[[R, R], R] = operator.iadd) -> R:
         return function(self, *args)
+
+    @property
+    def whole(self) -> "Block":
+        return self
+
+    def relabelled(self, truth: Array, row_weights: Array) -> "Block":
+        """Several labellings are worked on at once, so each takes one thread."""
+        return replace(self, truth=truth, row_weights=row_weights, threads=1)
+
+    def part(self, rows: slice) -> "Block":
+        """A view of some rows of a block with no joint features."""
+        candidates = None if self.candidates is None else self.candidates[rows]
+        return Block(
+            self.matrix.part(rows), self.truth[rows], self.row_weights[rows], None, candidates, 1, self.in_memory
+        )
+
+    def parts(self, labels: int) -> list[tuple[slice, "Block"]]:
+        """Pieces that are small enough to have arrays of rows × labels in memory."""
+        if self.in_memory:
+            return [(slice(0, len(self)), self)]
+        spans = cut(self.matrix.indptr + labels * np.arange(len(self) + 1), _PART)
+        return [(slice(*span), self.part(slice(*span))) for span in spans]
 
     def both(self, first: Callable[[], R], second: Callable[[], S]) -> tuple[R, S]:
         """Two passes over the rows, side by side if they are long enough to be worth a thread."""
@@ -137,7 +166,7 @@ class Block:
         return self._remember(stamp, self.predict(pairs, weights)[0]) if found is None else found
 
     def _remember(self, stamp: int, probabilities: Array) -> Array:
-        if self.remembers:
+        if self.in_memory:
             self._remembered.clear()
             self._remembered[stamp] = probabilities
         return probabilities
@@ -146,7 +175,7 @@ class Block:
         """f#(x_i, k) = Σ_j f_j(x_i, k), as rows × labels."""
         key = (pairs.kind, pairs.size)
         sums = self._sums[key] if key in self._sums else self.scores(pairs, np.ones(pairs.size + self.joint_size))
-        return self._sums.setdefault(key, sums) if self.remembers else sums
+        return self._sums.setdefault(key, sums) if self.in_memory else sums
 
     def excess(self, pairs: Pairs, distributions: Array, dtype: type = np.float64) -> Array:
         """Expected counts under `distributions`, less the observed counts."""
@@ -159,6 +188,9 @@ class Block:
         mistakes = np.count_nonzero((losses > 0.693) & (self.row_weights > 0))
         gradient = self.excess(pairs, self._remember(stamp, probabilities))
         return Loss(float((losses * self.row_weights).sum()), gradient, int(mistakes))
+
+    def bare_loss(self, pairs: Pairs, weights: Array) -> float:
+        return float((self.predict(pairs, weights)[1] * self.row_weights).sum())
 
     def observed(self, pairs: Pairs) -> Array:
         return -self.excess(pairs, np.zeros((len(self), pairs.labels)))

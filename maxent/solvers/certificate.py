@@ -60,7 +60,8 @@ def _measure(block: Block, pairs: Pairs, weights: Array) -> tuple[float, float, 
         spreads = block.row_weights * (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / pairs.labels
         return block.entropy_of(probabilities), block.column_squares(spreads)
 
-    excess, (entropy, curvatures) = block.both(lambda: block.excess(pairs, probabilities, np.float32), from_probabilities)
+    excess, others = block.both(lambda: block.excess(pairs, probabilities, np.float32), from_probabilities)
+    entropy, curvatures = others
     return float((losses * block.row_weights).sum()), entropy, float(block.row_weights.sum()), excess, curvatures
 
 

@@ -1,7 +1,6 @@
 """Which solver runs: the one named, or the one that suits the problem's shape."""
 
 from maxent.errors import SettingError, suggestion
-from maxent.solvers.blocks import Block
 from maxent.solvers.problem import Problem
 from maxent.solvers.registry import Solver, solvers
 
@@ -22,10 +21,10 @@ def require_needs(solver: Solver, problem: Problem) -> None:
 
 
 def _suitable(problem: Problem) -> str:
-    rows, pairs = problem.rows, problem.pairs
+    rows, pairs = problem.rows.whole, problem.pairs
     if problem.penalty.l1:
         return "pss"
-    if not isinstance(rows, Block):
+    if rows is None:
         return "lbfgs"
     if solvers()["dual"].complaint(problem) is None:
         # The dual's passes grow with s·‖x‖²/l2: slowly if there are columns enough to fit each row on its own, and
@@ -34,4 +33,6 @@ def _suitable(problem: Problem) -> str:
         load = squares / len(rows) * rows.row_weights.mean() / problem.penalty.l2
         if load <= (2e5 if pairs.predicates >= len(rows) else 5000 if pairs.predicates >= 100 else 100):
             return "dual"
+    if not rows.in_memory:
+        return "lbfgs"  # Newton's inner steps would each have to work out the probabilities again.
     return "irls" if len(rows) * pairs.labels * problem.size**2 < 2e6 else "newton-cg"

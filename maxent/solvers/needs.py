@@ -32,11 +32,11 @@ def no_joint_features(problem: Problem) -> str | None:
     return "cannot train joint features. Use 'lbfgs' or 'newton-cg'" if problem.joint_size else None
 
 
-def rows_in_memory(problem: Problem) -> str | None:
-    """rows in memory"""
-    if isinstance(problem.rows, Block):
+def local_rows(problem: Problem) -> str | None:
+    """no cluster"""
+    if problem.rows.whole is not None:
         return None
-    return "needs every row in this machine's memory, not on disk or on a cluster. Use 'lbfgs' or 'newton-cg'"
+    return "needs every row on this machine, not on a cluster. Use 'lbfgs' or 'newton-cg'"
 
 
 def few_weights(problem: Problem) -> str | None:

@@ -8,7 +8,7 @@ import operator
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -89,17 +89,17 @@ class Problem:
         imbalance = float((np.abs(gradient) / self.totals).max(initial=0))
         return Point(weights, objective, None, imbalance, gradient, stamp, separates=not mistakes)
 
-    def bounded_by(self, block: Block, weights: Array, distributions: Callable[[], Array]) -> Point:
-        """`weights`, with their gap measured from a distribution q_i for each row. The dual's value there is
-        Σ s_i·H(q_i) less the conjugate of the penalty."""
+    def bounded_by(self, block: Block, weights: Array, distributions: Callable[[slice], Array]) -> Point:
+        """`weights`, with their gap measured from a distribution q_i for each row of the whole `block`. The dual's
+        value there is Σ s_i·H(q_i) less the conjugate of the penalty."""
 
         def primal() -> float:
-            losses = block.predict(self.pairs, weights)[1]
-            return self.dot(losses, block.row_weights) + self.penalty.apply(weights, None, self.threads)[0]
+            return float(self.total(Block.bare_loss, weights)) + self.penalty.apply(weights, None, self.threads)[0]
 
         def dual() -> float:
-            excess = block.excess(self.pairs, q := distributions())
-            return block.entropy_of(q) - self.penalty.conjugate(excess, self.threads)
+            parts = ((part, distributions(rows)) for rows, part in block.parts(self.pairs.labels))
+            entropy, excess = reduce(add_each, ((part.entropy_of(q), part.excess(self.pairs, q)) for part, q in parts))
+            return float(entropy - self.penalty.conjugate(excess, self.threads))
 
         bound, objective = block.both(dual, primal)
         return _bounded(weights, objective, objective - bound, np.empty(0), secrets.randbits(63))

@@ -108,10 +108,19 @@ def fit(X: Any, y: Any, *, joint: Any = None, candidates: Any = None, **keywords
 
 
 def _targets(y: Any, declared: list[Any] | None) -> Targets:
-    if isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind == "i" and len(y) > 1000 and 0 <= y.min() <= y.max() < 256:
+    if (
+        isinstance(y, np.ndarray)
+        and y.ndim == 1
+        and y.dtype.kind == "i"
+        and len(y) > 1000
+        and 0 <= y.min() <= y.max() < 256
+    ):
         # Codes, as most callers give, need not each become a Python object.
         used = np.flatnonzero(np.bincount(y))
-        few, codes = targets_of(used.tolist(), used.tolist() if declared is None else declared, "y"), np.zeros(256, np.int64)
+        few, codes = (
+            targets_of(used.tolist(), used.tolist() if declared is None else declared, "y"),
+            np.zeros(256, np.int64),
+        )
         codes[used] = few.truth
         return Targets(few.labels, codes[y])
     values = cleaned(as_list(y, "labels"))

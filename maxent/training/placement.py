@@ -44,7 +44,7 @@ def store_for(dataset: Dataset, settings: Settings, functions: Sequence[Function
 
 
 def _needs_disk(dataset: Dataset, settings: Settings, functions: Sequence[Function]) -> bool:
-    if settings.storage != "auto" or settings.solver == "dual":
+    if settings.storage != "auto":
         return settings.storage == "disk"
     documents = dataset.documents
     if dataset.kept("size", lambda: int(documents.sizes.sum()) + 24 * len(documents)) < _SURELY_SMALL:

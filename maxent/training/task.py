@@ -1,8 +1,6 @@
 """Some rows of a dataset as a problem to solve, for any l2."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -20,9 +18,6 @@ from maxent.solvers.problem import Problem
 from maxent.solvers.solve import Result, choose_pairs, solve
 from maxent.training.design import Design
 from maxent.training.targets import with_class_weights
-
-if TYPE_CHECKING:
-    from maxent.training.large.shards import Shards
 
 _WORST_FIRST = ("interrupted", "no_finite_optimum", "stalled", "iteration_limit", "converged")
 
@@ -60,23 +55,16 @@ class MultilabelTask(Task):
     truth: Array  # bool, rows × labels
     row_weights: Array
 
-    @cached_property
-    def _edges(self) -> Array:
-        """Where each shard's rows end. Shards hold them in order."""
-        return np.cumsum(list(cast("Shards", self.rows).each(len)))[:-1]
-
     @property
     def _labels_at_once(self) -> int:
-        return self.threads if isinstance(self.rows, Block) else 1
+        """Each takes memory for every row, which a corpus in shards is short of."""
+        whole = self.rows.whole
+        return 1 if whole is None else self.threads if whole.in_memory else min(self.threads, 2)
 
     def _of_label(self, k: int) -> Task:
         truth, binary = self.truth[:, k].astype(np.int64), Pairs(self.pairs.predicates, 2, first=1)
         row_weights = with_class_weights(self.row_weights, truth, (0, 1), self.settings.class_weights)
-        if isinstance(self.rows, Block):
-            return Task(_asking(self.rows, (truth, row_weights)), binary, 0, self.settings, 1)
-        own = list(zip(np.split(truth, self._edges), np.split(row_weights, self._edges), strict=True))
-        shards = cast("Shards", self.rows).derive(_asking, own=own).side_by_side()
-        return Task(shards, binary, 0, self.settings, self.threads)
+        return Task(self.rows.relabelled(truth, row_weights), binary, 0, self.settings, 1)
 
     def solve(self, penalty: Penalty, start: Array | None = None, tol: float | None = None) -> Result:
         labels = self.pairs.labels
@@ -130,20 +118,14 @@ class MultilabelTask(Task):
         )
 
     def label_sums(self) -> Array:
-        if isinstance(self.rows, Block):
-            return _sums_by_label(self.rows, self.truth)
-        sums: Array = cast("Shards", self.rows).total(_sums_by_label, own=np.split(self.truth, self._edges))
-        return sums
+        return self.rows.relabelled(self.truth, self.row_weights).total(_sums_by_label)
 
 
-def _asking(block: Block, answers: tuple[Array, Array]) -> Block:
-    return replace(block, truth=answers[0], row_weights=answers[1], threads=1)
-
-
-def _sums_by_label(block: Block, truth: Array) -> Array:
-    pairs = Pairs(block.matrix.columns, truth.shape[1])
+def _sums_by_label(block: Block) -> Array:
+    """For a block whose truth is a mask of rows × labels."""
+    pairs = Pairs(block.matrix.columns, block.truth.shape[1])
     sums = np.zeros(pairs.size, np.float32)
-    pairs.add_counts(block.matrix, truth * block.row_weights[:, None], sums, block.threads)
+    pairs.add_counts(block.matrix, block.truth * block.row_weights[:, None], sums, block.threads)
     return pairs.table(sums)
 
 

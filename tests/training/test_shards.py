@@ -18,6 +18,7 @@ import maxent
 from maxent import progress
 from maxent.corpus import tables
 from maxent.model.file import to_bytes
+from maxent.solvers import blocks
 from maxent.training import placement
 from maxent.training.large import shard, vocabulary
 
@@ -44,6 +45,7 @@ def all_labels(doc):
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
     monkeypatch.setattr(shard, "CHARACTERS", 20_000)
+    monkeypatch.setattr(blocks, "_PART", 50_000)
     monkeypatch.setattr(vocabulary, "_KEYS_AT_ONCE", 10_000)
 
 
@@ -76,6 +78,7 @@ def assert_alike(model, reference, documents=NEW):
     "options",
     [
         {},
+        {"solver": "lbfgs"},
         {"solver": "newton-cg", "weighting": "tfidf", "class_weights": "balanced"},
         {"l1": 0.3, "features": ["words"]},
         {"pairs": "observed", "select": {"keep": 500}, "min_count": 3},
@@ -83,8 +86,30 @@ def assert_alike(model, reference, documents=NEW):
 )
 def test_shards_on_disk_reach_the_same_optimum(options):
     model = maxent.train(TEXTS, LABELS, storage="disk", **TIGHT, **options)
-    assert model.training.solver != "dual"
-    assert_alike(model, maxent.train(TEXTS, LABELS, **TIGHT, **options))
+    reference = maxent.train(TEXTS, LABELS, **TIGHT, **options)
+    assert model.training.solver == reference.training.solver
+    assert_alike(model, reference)
+
+
+@pytest.mark.parametrize("kinds", [2, None])
+def test_the_dual_on_disk_takes_rows_that_are_sorted_by_label(kinds):
+    rows = sorted(
+        (label, text) for text, label in zip(TEXTS, LABELS, strict=True) if label in sorted(set(LABELS))[:kinds]
+    )
+    labels, texts = map(list, zip(*rows, strict=True))
+    model, reference = (maxent.train(texts, labels, storage=storage, **TIGHT) for storage in ("disk", "memory"))
+    assert model.training.iterations <= 1.5 * reference.training.iterations
+    assert_alike(model, reference)
+
+
+def test_candidates_hold_on_disk():
+    @maxent.candidates
+    def own_or_first(doc):
+        return [LABELS[0], *(label for text, label in zip(TEXTS, LABELS, strict=True) if text == doc.text)]
+
+    options = TIGHT | {"candidates": own_or_first}
+    on_disk, reference = (maxent.train(TEXTS, LABELS, storage=storage, **options) for storage in ("disk", "memory"))
+    assert_alike(on_disk, reference, TEXTS[:50])
 
 
 @pytest.mark.filterwarnings("ignore::maxent.MaxentWarning")
@@ -123,14 +148,13 @@ def test_a_large_corpus_goes_to_disk_by_itself(monkeypatch, files):
     monkeypatch.setattr(tables, "LOT_BYTES", 30_000)
     corpus = maxent.read_corpus(str(files / "*.csv"))
     assert (corpus.texts, corpus.labels) == (TEXTS, LABELS)
-    assert maxent.train(corpus, l2=0.3).training.solver == "lbfgs"
-    assert maxent.train(corpus, l2=0.3, solver="dual").training.solver == "dual"
+    assert to_bytes(maxent.train(corpus, l2=0.3)) == to_bytes(maxent.train(corpus, l2=0.3, storage="disk"))
+    assert to_bytes(maxent.train(corpus, l2=0.3)) != to_bytes(maxent.train(corpus, l2=0.3, storage="memory"))
 
 
-def test_the_dual_refuses_shards(client):
-    for place in ({"storage": "disk"}, {"client": client}):
-        with pytest.raises(maxent.MaxentError, match=r"'dual' needs every row in this machine's memory.*'lbfgs'"):
-            maxent.train(TEXTS, LABELS, solver="dual", l2=1, **place)
+def test_the_dual_refuses_a_cluster(client):
+    with pytest.raises(maxent.MaxentError, match=r"'dual' needs every row on this machine.*'lbfgs'"):
+        maxent.train(TEXTS, LABELS, solver="dual", l2=1, client=client)
 
 
 @pytest.mark.parametrize("options", [{}, {"solver": "newton-cg"}, {"l1": 0.3, "l2": 1.0, "features": ["words"]}])

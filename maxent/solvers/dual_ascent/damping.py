@@ -7,23 +7,24 @@ pass. That is the proximal point method (Rockafellar 1976): at rest the tie pull
 Dividing column j by √(total precision_j / l2) turns any precisions into the one l2, so sweeps know of neither.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from maxent.kernels.jit import Array, kernel
 from maxent.kernels.pairs import Pairs
-from maxent.kernels.sparse import SparseRows
 from maxent.kernels.threads import spread
 from maxent.solvers.blocks import Block
 from maxent.solvers.penalty import Penalty
+from maxent.spill import spilled_zeros
 
 # A predicate's precision is multiplied by √(1 + this·curvature/precision), where the loss's curvature in its weights is
 # that of a model that knows only how common the labels are. More makes the anchors slow to arrive.
 _STRENGTH = 0.01
 # Below this factor a predicate is not worth an anchor, and above this share of the load none is worth a copy of it.
 _LEAST_FACTOR, _MOST_LOAD_LEFT = 1.05, 0.85
-_SAMPLE = 512
+_MOST_FACTOR, _SAMPLE = 1e6, 512
 
 
 @kernel
@@ -41,11 +42,12 @@ class Damping:
     shares: Array
     """For each of them, the anchor's share of the total precision."""
 
-    def scaled(self, matrix: SparseRows, dtype: type, threads: int) -> SparseRows:
-        values = np.empty(len(matrix.values), dtype)
+    def scaled(self, block: Block, dtype: DTypeLike) -> Block:
+        matrix = block.matrix
+        values = (np.empty if block.in_memory else spilled_zeros)(matrix.values.shape, dtype)
         parts = [slice(matrix.indptr[start], matrix.indptr[stop]) for start, stop in matrix.ranges()]
-        spread(lambda p: _scale(matrix.indices[p], matrix.values[p], self.scales, values[p]), parts, threads)
-        return matrix.with_values(values)
+        spread(lambda p: _scale(matrix.indices[p], matrix.values[p], self.scales, values[p]), parts, block.threads)
+        return replace(block, matrix=matrix.with_values(values))
 
 
 def damping_for(block: Block, pairs: Pairs, penalty: Penalty, share: float) -> Damping | None:
@@ -60,7 +62,7 @@ def damping_for(block: Block, pairs: Pairs, penalty: Penalty, share: float) -> D
         return None
     step = min(max(len(block) // (8 * _SAMPLE), 1), 4)  # Only common predicates matter, and a sample finds them.
     factors = np.sqrt(1 + block.column_squares(block.row_weights, step) * (step * strength / precisions))
-    factors[factors < _LEAST_FACTOR] = 1
+    factors = np.where(factors < _LEAST_FACTOR, 1, np.minimum(factors, _MOST_FACTOR))
     tied = np.flatnonzero(factors > 1)
     return Damping(np.sqrt(penalty.l2 / (precisions * factors)), tied, 1 - 1 / factors[tied])
 
@@ -71,7 +73,7 @@ def _loads_before_and_after(squares: Array, strength: float) -> tuple[float, flo
     for j in range(len(squares)):
         before += squares[j]
         after += squares[j] / np.sqrt(np.float32(1) + squares[j] * np.float32(strength))
-    return before, after
+    return float(before), float(after)
 
 
 def _load_left(block: Block, strength: float) -> float:

@@ -1,139 +1,148 @@
 """The dual solver's distributions, and the weights that they imply, in float32 where that is precise enough."""
 
 import itertools
+import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from maxent.kernels.jit import Array
+from maxent.kernels.jit import Array, kernel
 from maxent.kernels.lanes import padded
-from maxent.kernels.sparse import ranges_of
+from maxent.kernels.threads import spread
 from maxent.solvers.blocks import Block
+from maxent.solvers.dual_ascent.anchors import Anchors
 from maxent.solvers.dual_ascent.damping import damping_for
 from maxent.solvers.dual_ascent.order import shuffled
-from maxent.solvers.dual_ascent.sweep import row_loads, sweep
+from maxent.solvers.dual_ascent.sweep import sweep
 from maxent.solvers.dual_ascent.two_labels import sweep_two_labels
 from maxent.solvers.problem import Point, Problem
+from maxent.spill import spilled_zeros
+
+Distributions: TypeAlias = Callable[[slice], Array]
 
 _ENTRIES_BETWEEN_SIGNALS = 2**28
 _TINY = 1e-30
 _LOOSENING = 10
+_LEAST_TOL_IN_FLOAT32, _MOST_LOAD_IN_FLOAT32 = 1e-5, 1e4
 
 
 class State:
     """Each predicate's weights, and each row's distribution, are padded to whole lanes."""
 
     def __init__(
-        self, problem: Problem, block: Block, start: Array, distributions: Array | None = None, firmness: float = 1.0
+        self, problem: Problem, block: Block, start: Array, known: Distributions | None = None, firmness: float = 1.0
     ) -> None:
-        self.problem, self.block, self._firmness = problem, block, firmness
+        """The distributions begin as those `known`, or else as `start` predicts them."""
+        self.problem, self._unscaled_block, self._firmness = problem, block, firmness
         self._seeds = itertools.count(problem.seed * 1_000_003)
-        pairs, penalty, warm = problem.pairs, problem.penalty, bool(start.any())
-        self.damping = damping_for(block, pairs, penalty, firmness)
-        self.matrix = block.matrix
-        if self.damping:
-            precise = problem.tol < 1e-5 or block.matrix.values.dtype == np.float64
-            self.matrix = self.damping.scaled(block.matrix, np.float64 if precise else np.float32, block.threads)
-        loads = row_loads(replace(block, matrix=self.matrix), pairs) / penalty.l2
-        self.loads = loads.astype(np.float32 if problem.tol >= 1e-5 and loads.max() < 1e4 else np.float64)
+        pairs, centres, warm = problem.pairs, problem.penalty.centres, bool(known or start.any())
+        self._damping = damping = damping_for(block, pairs, problem.penalty, firmness)
+        precise = problem.tol < _LEAST_TOL_IN_FLOAT32
+        self.block = damping.scaled(block, np.float64 if precise else block.matrix.values.dtype) if damping else block
+        self.loads = self._loads(precise)
         dense = pairs.starts is None and pairs.width > 1
         self.layout = replace(pairs, labels=pairs.first + padded(pairs.width)) if dense else pairs
         self.weights, self.gaps = _aligned_zeros((self.layout.size,), self.loads.dtype), np.zeros(len(block))
-        if penalty.centres is not None:
-            self._own(self.weights)[:] = self._shaped(penalty.centres / self._scales())
-        self._drop_anchors(start if warm or penalty.centres is None else penalty.centres)
-        if warm and distributions is None:
-            distributions = block.predict(pairs, start)[0]
-        self._begin(distributions)
-        if distributions is not None:
-            residuals = np.zeros((len(block), self.layout.labels), self.weights.dtype)
-            distributions.ravel()[block.true_cells(pairs.labels)] -= 1
-            residuals[:, : pairs.labels] = distributions * (block.row_weights / -penalty.l2)[:, None]
-            self.layout.add_counts(self.matrix, residuals, self.weights, block.threads)
+        if centres is not None:
+            self._own()[:] = (centres / pairs.repeat(damping.scales) if damping else centres).reshape(self._own().shape)
+        places = start if warm or centres is None else centres
+        self._anchors = damping and Anchors(damping, pairs, places, self.weights, self.layout.width)
+        self._make_room()
+        for rows, part in block.parts(pairs.labels):
+            distributions = known(rows) if known else part.predict(pairs, start)[0] if warm else None
+            self._begin(rows, part, distributions)
+            if distributions is not None:
+                self._add_pull(rows, part, distributions)
 
-    def _scales(self) -> Array | float:
-        return self.problem.pairs.repeat(self.damping.scales) if self.damping else 1.0
+    def _loads(self, precise: bool) -> Array:
+        """s_i·Σ_j x_ij²/l2, as rows × 1, or rows × labels where labels have different predicates."""
+        block, pairs, matrix, loads = self.block, self.problem.pairs, self.block.matrix, np.empty(len(self.block))
+        spread(lambda span: _row_squares(matrix.indptr, matrix.values, *span, loads), matrix.ranges(), block.threads)
+        loads *= block.row_weights / self.problem.penalty.l2
+        dtype = np.float64 if precise or loads.max() > _MOST_LOAD_IN_FLOAT32 else np.float32
+        if pairs.starts is None:
+            return loads.astype(dtype)[:, None]
+        by_label, ones = self._for_each_row(pairs.labels, dtype), np.ones(pairs.size)
+        for rows, part in block.parts(pairs.labels):
+            squares = replace(part, matrix=part.matrix.with_values(part.matrix.values**2)).scores(pairs, ones)
+            by_label[rows] = squares * (part.row_weights / self.problem.penalty.l2)[:, None]
+        return by_label
 
-    def _drop_anchors(self, places: Array) -> None:
-        """Tie the damped weights to `places`, which are laid out as the problem's weights are."""
-        if not self.damping:
-            return
-        tied, pairs = self.damping.tied, self.problem.pairs
-        starts = tied * self.layout.width if pairs.starts is None else pairs.starts[tied]
-        few, places = pairs.take(tied, places)
-        self._tied = ranges_of(starts, np.bincount(few.repeat(np.arange(len(tied))), minlength=len(tied)))
-        self._shares = few.repeat(self.damping.shares)
-        self._anchors = places / few.repeat(self.damping.scales[tied])
-        self.weights[self._tied] += self._shares * (self._anchors - self.weights[self._tied])
+    def _for_each_row(self, width: int, dtype: Any) -> Array:
+        return (_aligned_zeros if self.block.in_memory else spilled_zeros)((len(self.block), width), dtype)
 
-    def tension(self) -> float:
-        """The anchors' part of the duality gap."""
-        if not self.damping:
-            return 0.0
-        pulls = self._shares * (self.weights[self._tied] - self._anchors)
-        return 0.5 * self.problem.penalty.l2 * float((pulls * pulls / (1 - self._shares)).sum())
+    def _make_room(self) -> None:
+        lanes, dtype = padded(self.problem.pairs.labels), self.weights.dtype
+        self.q, self.log_q = self._for_each_row(lanes, dtype), self._for_each_row(lanes, dtype)
+        self._scratch = _aligned_zeros((3, lanes + 8), dtype)
 
-    def move_anchors(self) -> None:
-        if self.damping:
-            places = self.weights[self._tied]
-            self.weights[self._tied] = places + self._shares * (places - self._anchors)
-            self._anchors = places
-
-    def loosened(self) -> "State":
-        """The same distributions, with weaker ties to the anchors."""
-        return type(self)(self.problem, self.block, self._unscaled(), self._distributions(), self._firmness / _LOOSENING)
-
-    def _begin(self, distributions: Array | None) -> None:
+    def _begin(self, rows: slice, part: Block, distributions: Array | None) -> None:
         """By default each row is certain of its label, which makes the weights 0."""
-        labels, shape = self.problem.pairs.labels, (len(self.block), padded(self.problem.pairs.labels))
-        self.q, self.log_q = _aligned_zeros(shape, self.weights.dtype), _aligned_zeros(shape, self.weights.dtype)
-        self._scratch = _aligned_zeros((3, shape[1] + 8), self.weights.dtype)
+        q, log_q = self.q[rows], self.log_q[rows]
         if distributions is None:
-            self.q.ravel()[self.block.true_cells(shape[1])] = 1
+            q.ravel()[part.true_cells(q.shape[1])] = 1
         else:
-            self.q[:, :labels] = distributions
-        np.log(np.maximum(self.q, _TINY, out=self.log_q), out=self.log_q)
+            q[:, : distributions.shape[1]] = distributions
+        np.log(np.maximum(q, _TINY, out=log_q), out=log_q)
+
+    def _add_pull(self, rows: slice, part: Block, distributions: Array) -> None:
+        """Add Σ s_i·x_i·(e_yi − q_i)ᵀ/l2 to the weights. `distributions` is overwritten."""
+        labels, residuals = distributions.shape[1], np.zeros((len(part), self.layout.labels), self.weights.dtype)
+        distributions.ravel()[part.true_cells(labels)] -= 1
+        residuals[:, :labels] = distributions * (part.row_weights / -self.problem.penalty.l2)[:, None]
+        self.layout.add_counts(self.block.matrix.part(rows), residuals, self.weights, self.block.threads)
 
     def _sweep(self, rows: Array, negligible: float) -> float:
         block, pairs = self.block, self.problem.pairs
         return sweep(
-            rows, *self.matrix.arrays, block.truth, block.row_weights, block.candidates, self.loads,
+            rows, *block.matrix.arrays, block.truth, block.row_weights, block.candidates, self.loads,
             1 / self.problem.penalty.l2, self.weights, *self.layout.layout, pairs.first, pairs.labels,
             self.q, self.log_q, self.gaps, negligible, self._scratch,
         )  # fmt: skip
 
-    def _distributions(self) -> Array:
-        distributions = self.q[:, : self.problem.pairs.labels].astype(np.float64)
+    def _distributions(self, rows: slice) -> Array:
+        distributions = self.q[rows, : self.problem.pairs.labels].astype(np.float64)
         distributions /= np.einsum("ik->i", distributions)[:, None]
         return distributions
 
-    def _shaped(self, weights: Array) -> Array:
-        return weights if self.layout.starts is not None else weights.reshape(-1, self.problem.pairs.width)
-
-    def _own(self, weights: Array) -> Array:
-        """Without the padding."""
+    def _own(self) -> Array:
+        """The weights without their padding."""
         if self.layout.starts is not None:
-            return weights
-        return weights.reshape(-1, self.layout.width)[:, : self.problem.pairs.width]
+            return self.weights
+        return self.weights.reshape(-1, self.layout.width)[:, : self.problem.pairs.width]
 
     def _unscaled(self) -> Array:
         """The weights as the problem has them."""
-        own = self._own(self.weights)
-        if not self.damping:
+        own = self._own()
+        if not self._damping:
             return own.flatten()
-        scales = self._scales() if own.ndim == 1 else self.damping.scales[:, None]
+        scales = self.problem.pairs.repeat(self._damping.scales) if own.ndim == 1 else self._damping.scales[:, None]
         return np.multiply(own, scales, dtype=own.dtype).ravel()
 
     def visit(self, rows: Array, negligible: float) -> float:
         """Improve each row's distribution, in random order. Return those rows' estimate of F."""
-        rows = shuffled(rows, next(self._seeds))
+        rows = shuffled(rows, next(self._seeds), self.block.in_memory)
         # Python notices Ctrl-C only between kernel calls.
-        parts = 1 + len(self.matrix.values) * padded(self.layout.width) // _ENTRIES_BETWEEN_SIGNALS
+        parts = 1 + len(self.block.matrix.values) * padded(self.layout.width) // _ENTRIES_BETWEEN_SIGNALS
         return sum(self._sweep(part, negligible) for part in (np.array_split(rows, parts) if parts > 1 else [rows]))
 
+    def tension(self) -> float:
+        """The anchors' part of the duality gap."""
+        return self.problem.penalty.l2 * self._anchors.tension() if self._anchors else 0.0
+
+    def move_anchors(self) -> None:
+        if self._anchors:
+            self._anchors.move()
+
+    def loosened(self) -> "State":
+        """The same distributions, with weaker ties to the anchors."""
+        firmness = self._firmness / _LOOSENING
+        return type(self)(self.problem, self._unscaled_block, self._unscaled(), self._distributions, firmness)
+
     def certify(self) -> Point:
-        return self.problem.bounded_by(self.block, self._unscaled(), self._distributions)
+        return self.problem.bounded_by(self._unscaled_block, self._unscaled(), self._distributions)
 
     def as_it_is(self, objective: float, distance: float) -> Point:
         return Point(self._unscaled(), objective, distance * objective, distance, np.empty(0), 0)
@@ -142,24 +151,27 @@ class State:
 class TwoLabelState(State):
     """A row needs one number, the probability of the wrong label, which `q` holds beside its log-odds."""
 
-    def _begin(self, distributions: Array | None) -> None:
+    def _make_room(self) -> None:
         self.q = np.zeros((len(self.block), 2))
-        if distributions is not None:
-            self.q[:, 0] = wrong = distributions.take(self.block.true_cells(2) ^ 1)
-            self.q[:, 1] = np.log(np.maximum(wrong, _TINY) / np.maximum(1 - wrong, _TINY))
+
+    def _begin(self, rows: slice, part: Block, distributions: Array | None) -> None:
+        if distributions is None:
+            self.q[rows, 1] = math.log(_TINY)
         else:
-            self.q[:, 1] = np.log(_TINY)
+            self.q[rows, 0] = wrong = distributions.take(part.true_cells(2) ^ 1)
+            self.q[rows, 1] = np.log(np.maximum(wrong, _TINY) / np.maximum(1 - wrong, _TINY))
 
     def _sweep(self, rows: Array, negligible: float) -> float:
         block = self.block
         return sweep_two_labels(
-            rows, *self.matrix.arrays, block.truth, block.row_weights, self.loads,
+            rows, *block.matrix.arrays, block.truth, block.row_weights, self.loads,
             1 / self.problem.penalty.l2, self.weights, self.q, self.gaps, negligible,
         )  # fmt: skip
 
-    def _distributions(self) -> Array:
-        distributions, cells = np.empty((len(self.block), 2)), self.block.true_cells(2)
-        distributions.ravel()[cells], distributions.ravel()[cells ^ 1] = 1 - self.q[:, 0], self.q[:, 0]
+    def _distributions(self, rows: slice) -> Array:
+        wrong = self.q[rows, 0]
+        distributions, cells = np.empty((len(wrong), 2)), 2 * np.arange(len(wrong)) + self.block.truth[rows]
+        distributions.ravel()[cells], distributions.ravel()[cells ^ 1] = 1 - wrong, wrong
         return distributions
 
 
@@ -168,9 +180,18 @@ def state_for(problem: Problem, block: Block, start: Array) -> State:
     return (TwoLabelState if one_column else State)(problem, block, start)
 
 
+@kernel
+def _row_squares(indptr: Array, values: Array, first_row: int, last_row: int, squares: Array) -> None:
+    for i in range(first_row, last_row):
+        square = 0.0
+        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            square += values[p] * values[p]
+        squares[i] = square
+
+
 def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
     """Zeros that start on a cache line, so that no lane straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + 16, dtype)
     skip = -spare.ctypes.data % 64 // spare.itemsize
     return spare[skip : skip + size].reshape(shape)

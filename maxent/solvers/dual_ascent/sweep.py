@@ -2,40 +2,16 @@
 
 import math
 
-import numpy as np
-
 from maxent.kernels.jit import Array, inline, kernel
 from maxent.kernels.lanes import LANES, exp, keep, largest, load, maximum, minimum, splat, store, total
 from maxent.kernels.machine import prefetch
-from maxent.kernels.pairs import Pairs
 from maxent.kernels.products import fetch_row, fetch_weights, gather, scatter
-from maxent.kernels.threads import spread
-from maxent.solvers.blocks import Block
 
 # The score of a label that a row cannot take. Finite, so that 0 times it is 0.
 BARRED = -1e30
 # Beyond this it only matters that a row is far off, and stopping here spares a search for its top score.
 _GREATEST_DIVERGENCE = 60.0
 _NEAR_CACHE = 2**21
-
-
-@kernel
-def _row_squares(indptr: Array, values: Array, first_row: int, last_row: int, squares: Array) -> None:
-    for i in range(first_row, last_row):
-        square = 0.0
-        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            square += values[p] * values[p]
-        squares[i] = square
-
-
-def row_loads(block: Block, pairs: Pairs) -> Array:
-    """s_i·Σ_j x_ij²: rows × 1, or rows × labels where labels have different predicates."""
-    matrix, loads = block.matrix, np.zeros((len(block), 1 if pairs.starts is None else pairs.labels))
-    if pairs.starts is None:
-        spread(lambda span: _row_squares(matrix.indptr, matrix.values, *span, loads.ravel()), matrix.ranges(), block.threads)
-    else:
-        pairs.add_scores(matrix.with_values(matrix.values**2), np.ones(pairs.size), loads, (0, len(block)))
-    return loads * block.row_weights[:, None]
 
 
 @inline

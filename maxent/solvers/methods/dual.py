@@ -12,7 +12,6 @@ import numpy as np
 
 from maxent.kernels.jit import Array
 from maxent.solvers import needs
-from maxent.solvers.blocks import Block
 from maxent.solvers.dual_ascent.state import state_for
 from maxent.solvers.problem import Estimate, Problem
 from maxent.solvers.registry import Solver, register
@@ -23,7 +22,7 @@ _HARDNESS = 5.0
 # The visits end when these rows hold only this share of the gap, or have cost this share of a pass.
 _SETTLED, _MOST_EXTRA, _MOST_ROUNDS = 0.3, 0.5, 20
 _LEAST_SHRINKAGE = 0.05
-# Anchors that hold this many times the rows' gap for this many passes are too firm, as on rows that are easily separated.
+# Anchors that hold this many times the rows' gap for this many passes are too firm, as on rows that separate easily.
 _TAUT, _PATIENCE = 5.0, 2
 
 
@@ -33,13 +32,14 @@ class DualAscent(Solver):
     """Solves the entropy problem one row at a time. The fastest for L2 on text."""
 
     name = "dual"
-    needs = (needs.smooth, needs.gaussian_prior, needs.no_joint_features, needs.rows_in_memory)
+    needs = (needs.smooth, needs.gaussian_prior, needs.no_joint_features, needs.local_rows)
     vectors = 3
     takes_float32 = True
 
     def steps(self, problem: Problem, start: Array) -> Iterator[Estimate]:
-        assert isinstance(problem.rows, Block)
-        state, rows = state_for(problem, problem.rows, start), np.flatnonzero(problem.rows.row_weights)
+        block = problem.rows.whole
+        assert block is not None
+        state, rows = state_for(problem, block, start), np.flatnonzero(block.row_weights)
         previous, objective, held_back = 0.0, 0.0, 0
         while True:
             negligible = 0.05 * problem.tol * objective / len(rows)
@@ -54,7 +54,10 @@ class DualAscent(Solver):
                     if state.gaps[hard].sum() < _SETTLED * gap:
                         break
             previous, tension = found, state.tension()
-            distance, held_back = (gap + tension) / max(objective, 1e-300), held_back + 1 if tension > _TAUT * gap else 0
+            distance, held_back = (
+                (gap + tension) / max(objective, 1e-300),
+                held_back + 1 if tension > _TAUT * gap else 0,
+            )
             yield Estimate(
                 objective, distance, partial(state.as_it_is, objective, distance) if problem.rough else state.certify
             )

@@ -82,10 +82,18 @@ def block(shard: Shard, own: tuple[Array, Array, Array], recipe: Recipe) -> Bloc
     found = inputs(shard, rows, recipe)
     if recipe.candidates and found.candidates is not None:
         recipe.candidates.require_among(found.candidates, truth, shard.documents.row_numbers[rows])
-    groups = [found.matrix.arrays, (truth, row_weights), found.joint.arrays if found.joint is not None else ()]
-    arrays = spilled(
-        *(array for group in groups for array in group), *([] if found.candidates is None else [found.candidates])
+    return Block(found.matrix, truth, row_weights, found.joint, found.candidates)
+
+
+def block_on_disk(shard: Shard, own: tuple[Array, Array, Array], recipe: Recipe) -> Block:
+    made = block(shard, own, recipe)
+    optional = [
+        *(made.joint.arrays if made.joint is not None else ()),
+        *([] if made.candidates is None else [made.candidates]),
+    ]
+    indptr, indices, values, truth, row_weights, *rest = spilled(
+        *made.matrix.arrays, made.truth, made.row_weights, *optional
     )
-    joint = None if found.joint is None else SparseRows(arrays[5], arrays[6], arrays[7], found.joint.columns)
-    matrix = SparseRows(arrays[0], arrays[1], arrays[2], found.matrix.columns)
-    return Block(matrix, arrays[3], arrays[4], joint, None if found.candidates is None else arrays[-1], remembers=False)
+    joint = None if made.joint is None else SparseRows(rest[0], rest[1], rest[2], made.joint.columns)
+    matrix = SparseRows(indptr, indices, values, made.matrix.columns)
+    return Block(matrix, truth, row_weights, joint, None if made.candidates is None else rest[-1], in_memory=False)

@@ -20,8 +20,9 @@ from maxent.model.scorer import Inputs
 from maxent.solvers.blocks import Rows
 from maxent.training.large import shard, vocabulary
 from maxent.training.large.cluster import ClusterShards, equal_shares
+from maxent.training.large.rows import ShardedRows, joined_on_disk
 from maxent.training.large.shard import Recipe, Shard
-from maxent.training.large.shards import Shards
+from maxent.training.large.shards import LocalShards, Shards
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +73,12 @@ class Store:
 
     def blocks(self, recipe: Recipe, rows: Array, truth: Array, row_weights: Array) -> Rows:
         own = [(local, truth[part], row_weights[part]) for part, local in zip(*self.split(rows), strict=True)]
+        edges = offsets(np.array([len(local) for local, _, _ in own]))
         with progress.task("Weighing the shards' features"):
-            return self.shards.derive(shard.block, recipe, own=own).side_by_side()
+            if recipe.joint or not isinstance(self.shards, LocalShards):
+                return ShardedRows(self.shards.derive(shard.block_on_disk, recipe, own=own).side_by_side(), edges)
+            blocks = self.shards.each(shard.block, recipe, own=own)
+            return ShardedRows.of_whole(joined_on_disk(blocks, self.shards.threads), edges)
 
     def text_keys(self) -> Array:
         return np.concatenate(list(self.shards.each(_text_keys)))

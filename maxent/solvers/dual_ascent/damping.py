@@ -21,7 +21,7 @@ from maxent.spill import spilled_zeros
 
 # A predicate's precision is multiplied by √(1 + this·curvature/precision), where the loss's curvature in its weights is
 # that of a model that knows only how common the labels are. More makes the anchors slow to arrive.
-_STRENGTH = 0.01
+_STRENGTH_WHEN_WIDE, _STRENGTH_WHEN_TALL = 0.012, 0.1
 # Below this factor a predicate is not worth an anchor, and above this share of the load none is worth a copy of it.
 _LEAST_FACTOR, _MOST_LOAD_LEFT = 1.05, 0.85
 _MOST_FACTOR, _SAMPLE = 1e6, 512
@@ -50,10 +50,16 @@ class Damping:
         return replace(block, matrix=matrix.with_values(values))
 
 
+def is_tall(block: Block) -> bool:
+    """With fewer columns than rows, the rows contend for the same weights."""
+    return block.matrix.columns < len(block)
+
+
 def damping_for(block: Block, pairs: Pairs, penalty: Penalty, share: float) -> Damping | None:
     """At `share` of the usual strength. None if the sweeps can take the matrix as it is."""
     priors = np.bincount(block.truth, block.row_weights) / block.row_weights.sum()
-    strength = share * _STRENGTH * (1 - priors @ priors) / (pairs.labels - 1)
+    share *= _STRENGTH_WHEN_TALL if is_tall(block) else _STRENGTH_WHEN_WIDE
+    strength = share * (1 - priors @ priors) / (pairs.labels - 1)
     precisions = np.asarray(penalty.l2)
     if penalty.precisions is not None:
         precisions = np.full(pairs.predicates, penalty.l2)

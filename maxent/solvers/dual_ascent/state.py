@@ -13,7 +13,7 @@ from maxent.kernels.lanes import padded
 from maxent.kernels.threads import spread
 from maxent.solvers.blocks import Block
 from maxent.solvers.dual_ascent.anchors import Anchors
-from maxent.solvers.dual_ascent.damping import damping_for
+from maxent.solvers.dual_ascent.damping import damping_for, is_tall
 from maxent.solvers.dual_ascent.order import shuffled
 from maxent.solvers.dual_ascent.sweep import sweep
 from maxent.solvers.dual_ascent.two_labels import sweep_two_labels
@@ -25,6 +25,8 @@ Distributions: TypeAlias = Callable[[slice], Array]
 _ENTRIES_BETWEEN_SIGNALS = 2**28
 _TINY = 1e-30
 _LOOSENING = 10
+# On a tall matrix each visit overshoots a little, which saves passes. Any share of the load above ½ still ascends.
+_UNDERSTATED = 0.72
 _LEAST_TOL_IN_FLOAT32, _MOST_LOAD_IN_FLOAT32 = 1e-5, 1e4
 
 
@@ -39,14 +41,15 @@ class State:
         self._seeds = itertools.count(problem.seed * 1_000_003)
         pairs, centres, warm = problem.pairs, problem.penalty.centres, bool(known or start.any())
         self._damping = damping = damping_for(block, pairs, problem.penalty, firmness)
-        precise = problem.tol < _LEAST_TOL_IN_FLOAT32
-        self.block = damping.scaled(block, np.float64 if precise else block.matrix.values.dtype) if damping else block
-        self.loads = self._loads(precise)
+        self._parked: Array | None = None
+        self.block = self._scaled_block()
+        self.loads = self._loads()
         dense = pairs.starts is None and pairs.width > 1
         self.layout = replace(pairs, labels=pairs.first + padded(pairs.width)) if dense else pairs
-        self.weights, self.gaps = _aligned_zeros((self.layout.size,), self.loads.dtype), np.zeros(len(block))
+        self.weights = _aligned_zeros((self.layout.size,), self.loads.dtype)
+        self.gaps = self._for_each_row(1, np.float64).ravel()
         if centres is not None:
-            self._own()[:] = (centres / pairs.repeat(damping.scales) if damping else centres).reshape(self._own().shape)
+            self._set_weights(centres)
         places = start if warm or centres is None else centres
         self._anchors = damping and Anchors(damping, pairs, places, self.weights, self.layout.width)
         self._make_room()
@@ -56,18 +59,28 @@ class State:
             if distributions is not None:
                 self._add_pull(rows, part, distributions)
 
-    def _loads(self, precise: bool) -> Array:
+    @property
+    def _precise(self) -> bool:
+        return self.problem.tol < _LEAST_TOL_IN_FLOAT32
+
+    def _scaled_block(self) -> Block:
+        block = self._unscaled_block
+        dtype = np.float64 if self._precise else block.matrix.values.dtype
+        return self._damping.scaled(block, dtype) if self._damping else block
+
+    def _loads(self) -> Array:
         """s_i·Σ_j x_ij²/l2, as rows × 1, or rows × labels where labels have different predicates."""
         block, pairs, matrix, loads = self.block, self.problem.pairs, self.block.matrix, np.empty(len(self.block))
         spread(lambda span: _row_squares(matrix.indptr, matrix.values, *span, loads), matrix.ranges(), block.threads)
-        loads *= block.row_weights / self.problem.penalty.l2
-        dtype = np.float64 if precise or loads.max() > _MOST_LOAD_IN_FLOAT32 else np.float32
+        factor = (_UNDERSTATED if is_tall(block) else 1) / self.problem.penalty.l2
+        loads *= block.row_weights * factor
+        dtype = np.float64 if self._precise or loads.max() > _MOST_LOAD_IN_FLOAT32 else np.float32
         if pairs.starts is None:
             return loads.astype(dtype)[:, None]
         by_label, ones = self._for_each_row(pairs.labels, dtype), np.ones(pairs.size)
         for rows, part in block.parts(pairs.labels):
             squares = replace(part, matrix=part.matrix.with_values(part.matrix.values**2)).scores(pairs, ones)
-            by_label[rows] = squares * (part.row_weights / self.problem.penalty.l2)[:, None]
+            by_label[rows] = squares * (part.row_weights * factor)[:, None]
         return by_label
 
     def _for_each_row(self, width: int, dtype: Any) -> Array:
@@ -113,13 +126,22 @@ class State:
             return self.weights
         return self.weights.reshape(-1, self.layout.width)[:, : self.problem.pairs.width]
 
+    def _scales(self) -> Array | float:
+        """As they multiply `_own`."""
+        if not self._damping:
+            return 1.0
+        scales = self._damping.scales
+        return scales[:, None] if self.layout.starts is None else self.problem.pairs.repeat(scales)
+
     def _unscaled(self) -> Array:
         """The weights as the problem has them."""
+        if self._parked is not None:
+            return self._parked
+        return np.multiply(self._own(), self._scales(), dtype=self.weights.dtype).ravel()
+
+    def _set_weights(self, unscaled: Array) -> None:
         own = self._own()
-        if not self._damping:
-            return own.flatten()
-        scales = self.problem.pairs.repeat(self._damping.scales) if own.ndim == 1 else self._damping.scales[:, None]
-        return np.multiply(own, scales, dtype=own.dtype).ravel()
+        np.divide(unscaled.reshape(own.shape), self._scales(), out=own, dtype=own.dtype, casting="same_kind")
 
     def visit(self, rows: Array, negligible: float) -> float:
         """Improve each row's distribution, in random order. Return those rows' estimate of F."""
@@ -130,11 +152,15 @@ class State:
 
     def tension(self) -> float:
         """The anchors' part of the duality gap."""
-        return self.problem.penalty.l2 * self._anchors.tension() if self._anchors else 0.0
+        return self.problem.penalty.l2 * self._anchors.tension(self.weights) if self._anchors else 0.0
 
-    def move_anchors(self) -> None:
+    def go_on(self) -> None:
+        """Get ready for another pass."""
+        if self._parked is not None:
+            self._set_weights(self._parked)
+            self._parked, self.block = None, self._scaled_block()
         if self._anchors:
-            self._anchors.move()
+            self._anchors.move(self.weights)
 
     def loosened(self) -> "State":
         """The same distributions, with weaker ties to the anchors."""
@@ -142,7 +168,10 @@ class State:
         return type(self)(self.problem, self._unscaled_block, self._unscaled(), self._distributions, firmness)
 
     def certify(self) -> Point:
-        return self.problem.bounded_by(self._unscaled_block, self._unscaled(), self._distributions)
+        """Meanwhile the sweeps' copies of the weights and the matrix are let go, as memory is now at its peak."""
+        self._parked = self._unscaled()
+        self.weights, self.block = _aligned_zeros(self.weights.shape, self.weights.dtype), self._unscaled_block
+        return self.problem.bounded_by(self.block, self._parked, self._distributions)
 
     def as_it_is(self, objective: float, distance: float) -> Point:
         return Point(self._unscaled(), objective, distance * objective, distance, np.empty(0), 0)
@@ -152,7 +181,7 @@ class TwoLabelState(State):
     """A row needs one number, the probability of the wrong label, which `q` holds beside its log-odds."""
 
     def _make_room(self) -> None:
-        self.q = np.zeros((len(self.block), 2))
+        self.q = self._for_each_row(2, np.float64)
 
     def _begin(self, rows: slice, part: Block, distributions: Array | None) -> None:
         if distributions is None:

@@ -62,6 +62,6 @@ class DualAscent(Solver):
                 objective, distance, partial(state.as_it_is, objective, distance) if problem.rough else state.certify
             )
             if held_back < _PATIENCE:
-                state.move_anchors()
+                state.go_on()
             else:
                 state, held_back = state.loosened(), 0

@@ -11,7 +11,7 @@ import numpy as np
 from maxent.kernels.jit import Array
 from maxent.kernels.sparse import SparseRows, offsets
 from maxent.solvers.blocks import Block
-from maxent.spill import append, mapped, spill_file
+from maxent.spill import append, mapped, spill_file, spilled
 from maxent.training.large.shards import LocalShards, Shards
 
 R = TypeVar("R")
@@ -58,5 +58,6 @@ def joined_on_disk(blocks: Iterable[Block], threads: int) -> Block:
         sizes, truth, row_weights = map(np.concatenate, zip(*small, strict=True))
         arrays = mapped(indices).view(np.uint32), mapped(values).view(block.matrix.values.dtype)
         mask = None if block.candidates is None else mapped(candidates).view(bool).reshape(len(truth), -1)
-    matrix = SparseRows(offsets(sizes), *arrays, block.matrix.columns)
+    indptr, truth, row_weights = spilled(offsets(sizes), truth, row_weights)
+    matrix = SparseRows(indptr, *arrays, block.matrix.columns)
     return Block(matrix, truth, row_weights, None, mask, threads, in_memory=False)

@@ -15,7 +15,7 @@ from maxent.kernels.threads import spread
 
 R = TypeVar("R")
 S = TypeVar("S")
-_WORTH_A_THREAD, _PART = 2**17, 2**24
+_WORTH_A_THREAD, _PART = 2**16, 2**24
 
 
 class Rows(Protocol):

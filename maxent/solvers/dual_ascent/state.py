@@ -11,6 +11,7 @@ import numpy as np
 from maxent.kernels.jit import Array, kernel
 from maxent.kernels.lanes import padded
 from maxent.kernels.threads import spread
+from maxent.memory import release_freed_memory
 from maxent.solvers.blocks import Block
 from maxent.solvers.dual_ascent.anchors import Anchors
 from maxent.solvers.dual_ascent.damping import damping_for, is_tall
@@ -23,6 +24,7 @@ from maxent.spill import spilled_zeros
 Distributions: TypeAlias = Callable[[slice], Array]
 
 _ENTRIES_BETWEEN_SIGNALS = 2**28
+_WORTH_RELEASING = 2**24
 _TINY = 1e-30
 _LOOSENING = 10
 # On a tall matrix each visit overshoots a little, which saves passes. Any share of the load above ½ still ascends.
@@ -171,6 +173,8 @@ class State:
         """Meanwhile the sweeps' copies of the weights and the matrix are let go, as memory is now at its peak."""
         self._parked = self._unscaled()
         self.weights, self.block = _aligned_zeros(self.weights.shape, self.weights.dtype), self._unscaled_block
+        if self._parked.nbytes > _WORTH_RELEASING:
+            release_freed_memory()
         return self.problem.bounded_by(self.block, self._parked, self._distributions)
 
     def as_it_is(self, objective: float, distance: float) -> Point:

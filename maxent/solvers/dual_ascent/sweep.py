@@ -107,7 +107,7 @@ def sweep(
             store(row_loads, k, LANES, a)
             store(changes, k, LANES, load(q[i], k, LANES))
             store(scores, k, LANES, load(scores, k, LANES) - level + a * load(q[i], k, LANES))
-        _settle(scores, row_loads, largest(heaviest), q[i], log_q[i], 0.1 * divergence)
+        _settle(scores, row_loads, largest(heaviest), q[i], log_q[i], 0.3 * divergence)
         for k in range(0, lanes, LANES):
             store(changes, k, LANES, (load(changes, k, LANES) - load(q[i], k, LANES)) * (row_weights[i] * variance))
         scatter(indices, values, indptr[i], indptr[i + 1], weights, width, starts, members, changes, first)

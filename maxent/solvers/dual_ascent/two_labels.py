@@ -49,10 +49,9 @@ def sweep_two_labels(
             odds = min(against, -math.log(1 + load))
             share = 1 / (1 + math.exp(-odds))
         odds, share = _settle(odds, share, before, against, load)
-        # Both are Taylor series about q, which spares an exponential.
-        objective += row_weights[i] * (
-            share * (against - odds) - math.log(max(1 - share, 1e-16)) - 0.5 * before * against
-        )
+        # The loss and the gap are Taylor series about q, which spares an exponential.
+        loss = max(-math.log(np.float32(max(1 - share, 1e-16))), share) + share * (against - odds)
+        objective += row_weights[i] * (loss - 0.5 * before * against)
         gaps[i] = row_weights[i] * 0.5 * max(before * (1 - before), share * (1 - share)) * miss * miss
         if gaps[i] > negligible:
             q[i, 0], q[i, 1], change = share, odds, sign * row_weights[i] * variance * (share - before)

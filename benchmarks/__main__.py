@@ -28,7 +28,8 @@ def run_check(name: str) -> list[Figure]:
     figures = []
     for figure in CHECKS[name]():
         figures.append(figure)
-        print(f"  {figure.value:10.4g}  {'' if figure.met else 'MISSED: '}{figure.what}")
+        what = "; ".join(filter(None, [figure.what, figure.column, figure.note]))
+        print(f"  {figure.value:10.4g}  {'' if figure.met else 'MISSED: '}{what}", flush=True)
     return figures
 
 

@@ -68,6 +68,9 @@ class Figure:
     value: float
     least: float | None = None
     most: float | None = None
+    column: str = ""
+    """If given, the check has a table of its own, with a row for each `what`."""
+    note: str = ""
 
     @property
     def met(self) -> bool:

@@ -43,6 +43,21 @@ def _check_table(results: dict[str, list[Figure]]) -> list[str]:
     return lines
 
 
+def _grid(figures: list[Figure]) -> list[str]:
+    cells = {(figure.what, figure.column): figure for figure in figures}
+    rows, columns = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
+
+    def shown(figure: Figure | None) -> str:
+        if figure is None:
+            return ""
+        value = _number(float(f"{figure.value:.2g}"))
+        return (value if figure.met else f"**{value}, missed**") + (f" ({figure.note})" if figure.note else "")
+
+    lines = [["", *columns], ["---"] * (len(columns) + 1)]
+    lines += [[row, *(shown(cells.get((row, column))) for column in columns)] for row in rows]
+    return [f"| {' | '.join(line)} |" for line in lines]
+
+
 def _chart(results: dict[str, list[Heat]]) -> str:
     """Bars on a logarithmic axis, from 1×, where the peer is as fast."""
     rows = [(RACES[name], RACES[name].verdict(results[name])[0]) for name in CHARTED if name in results]
@@ -73,7 +88,8 @@ def publish() -> None:
     races = {name: [Heat(**each) for each in recorded[name]] for name in order if name in recorded}
     checks = {name: [Figure(**each) for each in recorded[name]] for name in CHECKS if name in recorded}
     page = (DOCS / "benchmarks.md").read_text()
-    for mark, lines in (("races", _race_table(races)), ("checks", _check_table(checks))):
+    grids = {name: _grid(checks.pop(name)) for name in list(checks) if checks[name][0].column}
+    for mark, lines in ({"races": _race_table(races), "checks": _check_table(checks)} | grids).items():
         table = "\n".join([f"<!-- {mark} -->", *lines, f"<!-- end of {mark} -->"])
         page = re.sub(f"<!-- {mark} -->.*<!-- end of {mark} -->", lambda _, table=table: table, page, flags=re.DOTALL)
     (DOCS / "benchmarks.md").write_text(page)

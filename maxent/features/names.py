@@ -11,8 +11,6 @@ from maxent.features.tokens import END, PADDING, START
 from maxent.kernels.jit import Array, kernel
 from maxent.kernels.sparse import offsets, with_room
 
-_SHOWN = {START: "<s>", END: "</s>"}
-
 
 @kernel
 def _pack(data: Array, starts: Array, ends: Array, packed: Array) -> None:
@@ -49,7 +47,8 @@ class Names:
         return len(self.ends) - 1
 
     def __getitem__(self, number: int) -> str:
-        return self.data[self.ends[number] : self.ends[number + 1]].tobytes().decode(errors="replace").translate(_SHOWN)
+        name = self.data[self.ends[number] : self.ends[number + 1]].tobytes().decode(errors="replace")
+        return name.replace(chr(START), "<s>").replace(chr(END), "</s>")
 
     @property
     def text(self) -> Array:

@@ -61,7 +61,8 @@ def room_for(terms: int, documents: int) -> tuple[Array, Array, Array]:
 
 def slices_of(tokens: Tokens, starts: Array, ends: Array, indptr: Array) -> Terms:
     count = indptr[-1]
-    return Terms(tokens.data, starts[:count], ends[:count], indptr, locate=lambda t: tokens.locate(starts[t], ends[t]))
+    starts, ends = starts[:count], ends[:count]
+    return Terms(tokens.data, starts, ends, indptr, locate=lambda t: tokens.locate(starts.item(t), ends.item(t)))
 
 
 def named(names: Sequence[str], indptr: Sequence[int] | Array, values: Sequence[float] | Array = ()) -> Terms:

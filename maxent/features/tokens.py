@@ -1,9 +1,9 @@
 """The tokens of a batch of documents, in one buffer."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -50,22 +50,26 @@ class Tokens:
         """For the first document's tokens, markers included."""
         return [None, *self.find(self.of(0)), None]
 
+    @cached_property
+    def _layout(self) -> tuple[bytes, list[int], list[int]]:
+        """Of the first document, as Python objects, which are far quicker to look into one at a time: its bytes, its
+        tokens' starts, and the number of characters before each byte."""
+        starts = self.starts[: self.indptr[1] + 1]
+        data = self.data[: starts[-1]]
+        return data.tobytes(), starts.tolist(), offsets(data & 0xC0 != 0x80).tolist()
+
     def locate(self, start: int, end: int) -> list[Place]:
         """The part of the first document's text from which data[start:end] came."""
-        start, end = start + int(self.data[start] == SPACE), end - int(self.data[end - 1] == SPACE)
-        first, last = (int(np.searchsorted(self.starts, at, "right")) - 1 for at in (start, end - 1))
+        data, starts, characters = self._layout
+        start, end = start + (data[start] == SPACE), end - (data[end - 1] == SPACE)
+        first, last = bisect_right(starts, start) - 1, bisect_right(starts, end - 1) - 1
         places = [place for place in self.places[first : last + 1] if place]
         if not places:
             return []
-        if first == last:
-            edges = (self.starts[first], start, end, self.starts[first + 1] - 1)
-            before, inside, after = (self._characters(*pair) for pair in pairwise(edges))
-            if before + inside + after == places[0][1] - places[0][0]:
-                return [(places[0][0] + before, places[0][1] - after)]
+        opening, closing = characters[starts[first]], characters[starts[first + 1] - 1]
+        if first == last and closing - opening == places[0][1] - places[0][0]:
+            return [(places[0][0] + characters[start] - opening, places[0][0] + characters[end] - opening)]
         return [(places[0][0], places[-1][1])]
-
-    def _characters(self, start: int, end: int) -> int:
-        return int(np.count_nonzero(self.data[start:end] & 0xC0 != 0x80))
 
     def rewritten(self, rewrite: Callable[[list[str]], Iterable[str]]) -> "Tokens":
         """With each document's tokens replaced one for one, and left out where the replacement is empty."""

@@ -1,5 +1,6 @@
 """Fitted features: everything needed to turn new documents into rows."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -81,11 +82,15 @@ class Vectoriser:
         """The table is larger than the names, and quicker to build than to send."""
         return {key: value for key, value in vars(self).items() if key != "table"}
 
+    @cached_property
+    def _titles(self) -> tuple[list[int], list[str]]:
+        return self.edges.tolist(), [owner.title for owner in self.owners]
+
     def name(self, column: int) -> str:
         if column == len(self.names):
             return BIAS
-        owner = self.owners[int(np.searchsorted(self.edges, column, "right")) - 1]
-        return f"{owner.title}={self.names[column]}"
+        edges, titles = self._titles
+        return f"{titles[bisect_right(edges, column) - 1]}={self.names[column]}"
 
     def rows(self, batch: Batch) -> tuple[SparseRows, Array]:
         """The batch's rows, and whether each has any known evidence."""

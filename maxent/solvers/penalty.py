@@ -77,7 +77,7 @@ class Penalty:
         if self.precisions is None:
             value = dot(excess, excess, threads) / (2 * self.l2)
         else:
-            value = dot(excess, excess / self.precisions, threads) / 2
+            value = sum(dot(excess[p], excess[p] / self.precisions[p]) for p in pieces(len(excess))) / 2
         return value if self.centres is None else value - dot(excess, self.centres, threads)
 
     def pseudo_gradient(self, weights: Array, gradient: Array) -> Array:

@@ -55,11 +55,13 @@ def finished(scorer: Scorer, training: Summary, ingredients: blend.Ingredients |
     return replace(scorer, weights=addends)
 
 
-def unfinished(scorer: Scorer, training: Summary, past: Recollection) -> Scorer:
+def unfinished(scorer: Scorer, training: Summary, past: Recollection, threads: int) -> Scorer:
     """With the maximum-entropy weights recovered, which spares the model a second table of them."""
     ingredients = None
     if blend.is_blended(training.blend):
-        ingredients = blend.Ingredients(scorer.vectoriser, past.pairs.table(past.sums), past.label_sizes, past.unit)
+        ingredients = blend.Ingredients(
+            scorer.vectoriser, past.pairs.table(past.sums), past.label_sizes, past.unit, threads
+        )
     factors, addends = _adjustments(scorer, training, ingredients)
     weights = np.divide(scorer.weights - addends, factors, out=np.zeros_like(factors), where=np.abs(factors) > 1e-4)
     return replace(scorer, weights=weights)
@@ -75,7 +77,7 @@ def model_of(design: Design, task: Task, rows: Array, result: Result, l2: float,
     )  # fmt: skip
     ingredients, (sizes, unit) = None, sizes_and_unit(design, settings, rows)
     if blend.is_blended(mixture.coefficients):
-        ingredients = blend.Ingredients.of(scorer.vectoriser, task.label_sums(), sizes, unit)
+        ingredients = blend.Ingredients.of(scorer.vectoriser, task.label_sums(), sizes, unit, task.threads)
     thresholds = tuning.thresholds
     if thresholds is None and dataset.targets.multilabel:
         thresholds = np.full(len(dataset.targets.labels), 0.5, np.float32)

@@ -5,9 +5,9 @@ Bayes does not. Each ingredient here is linear in the same features and comes in
 total under each label, so any mixture of them is still one table of weights.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,11 +15,14 @@ from maxent.features import weighing
 from maxent.features.vectoriser import Vectoriser
 from maxent.kernels.jit import Array
 from maxent.kernels.pairs import Pairs
+from maxent.kernels.threads import spread
 
 # Smoothing, in units of a typical feature value.
 _LIGHT, _HEAVY, _COMPLEMENT = 0.03, 1.0, 0.2
 _COSINE_SCALE = 30.0  # Brings cosines to the size of log-odds.
 _MOST_BLOCKS = 4
+_CELLS_IN_CACHE = 2**16
+_PRIOR = "label prior"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,69 +33,81 @@ class Ingredients:
     label_sizes: Array
     unit: float
     """A typical value of a text feature."""
+    threads: int
 
     @staticmethod
-    def of(vectoriser: Vectoriser, label_sums: Array, label_sizes: Array, unit: float) -> "Ingredients":
+    def of(vectoriser: Vectoriser, label_sums: Array, label_sizes: Array, unit: float, threads: int) -> "Ingredients":
         """`label_sums` is changed in place."""
         others = np.ones(len(label_sums), bool)
         for rows in _text_blocks(vectoriser).values():
             others[rows] = False
         label_sums[others] = 0
-        return Ingredients(vectoriser, label_sums, label_sizes, unit)
+        return Ingredients(vectoriser, label_sums, label_sizes, unit, threads)
 
     @cached_property
     def _masses(self) -> Array:
         masses: Array = np.einsum("jk->k", self.sums, dtype=np.float64) + self.unit
         return masses
 
-    def _naive_bayes(self, smoothing: float) -> Array:
+    @cached_property
+    def _lengths(self) -> Array:
+        lengths: Array = np.sqrt(np.einsum("jk,jk->k", self.sums, self.sums, dtype=np.float64)) + self.unit
+        return lengths
+
+    def _naive_bayes(self, smoothing: float, rows: slice) -> Array:
         """log P(predicate | label), smoothed in proportion to each label's mass so that no label gains by it."""
         pseudo_counts = smoothing * self.unit * len(self._masses) * self._masses / self._masses.sum()
-        table: Array = self.sums * (1 / pseudo_counts).astype(np.float32)
+        table: Array = self.sums[rows] * (1 / pseudo_counts).astype(np.float32)
         table += 1
         return np.log(table, out=table)
 
-    def _complement(self) -> Array:
+    def _complement(self, rows: slice) -> Array:
         """−log P(predicate | any other label) (Rennie et al. 2003), which is steadier when labels differ in size."""
-        smoothing = _COMPLEMENT * self.unit
-        totals = np.einsum("jk->j", self.sums)[:, None] + np.float32(smoothing)
+        smoothing, sums = _COMPLEMENT * self.unit, self.sums[rows]
+        totals = np.einsum("jk->j", sums)[:, None] + np.float32(smoothing)
         others = self._masses.sum() - self._masses + smoothing * len(self.sums)
-        shares = (totals - self.sums) / totals
+        shares: Array = (totals - sums) / totals
         np.maximum(shares, 1e-7, out=shares)
         shares *= (others.mean() / others).astype(np.float32)
-        table: Array = np.zeros_like(shares)
-        for rows in _text_blocks(self.vectoriser).values():
-            np.negative(np.log(shares[rows], out=shares[rows]), out=table[rows])
+        return np.negative(np.log(shares, out=shares), out=shares)
+
+    def _centroid(self, rows: slice) -> Array:
+        table: Array = self.sums[rows] * (_COSINE_SCALE / self._lengths).astype(np.float32)
         return table
 
-    def _centroid(self) -> Array:
-        lengths = np.sqrt(np.einsum("jk,jk->k", self.sums, self.sums, dtype=np.float64)) + self.unit
-        table: Array = self.sums * (_COSINE_SCALE / lengths).astype(np.float32)
-        return table
-
-    def _prior(self) -> Array:
-        table = np.zeros_like(self.sums)
-        table[-1] = np.log((self.label_sizes + 1) / (self.label_sizes.mean() + 1))
-        return table
-
-    def tables(self) -> Iterator[tuple[str, Array]]:
-        """Each ingredient as predicates × labels, one at a time."""
-        makers: dict[str, Callable[[], Array]] = {
-            "naive Bayes": lambda: self._naive_bayes(_LIGHT),
-            "smooth naive Bayes": lambda: self._naive_bayes(_HEAVY),
+    @property
+    def _makers(self) -> dict[str, Callable[[slice], Array]]:
+        """Each gives the weights of some text predicates."""
+        return {
+            "naive Bayes": partial(self._naive_bayes, _LIGHT),
+            "smooth naive Bayes": partial(self._naive_bayes, _HEAVY),
             "complement naive Bayes": self._complement,
             "centroid": self._centroid,
         }
+
+    @property
+    def names(self) -> list[str]:
+        return [*self._makers, *([_PRIOR] if self.vectoriser.bias else [])]
+
+    def write_sum(self, coefficients: Mapping[str, float], table: Array) -> None:
+        """Σ coefficient·ingredient, into a table of predicates × labels that is 0 outside the text and the bias."""
+        makers = [(make, np.float32(coefficients[name])) for name, make in self._makers.items() if name in coefficients]
+        step = max(_CELLS_IN_CACHE // table.shape[1], 1)
+
+        def write(rows: slice) -> None:
+            table[rows] = sum(make(rows) * share for make, share in makers)
+
+        blocks = _text_blocks(self.vectoriser).values()
+        pieces = [slice(at, min(at + step, rows.stop)) for rows in blocks for at in range(rows.start, rows.stop, step)]
+        spread(write, pieces, self.threads)
         if self.vectoriser.bias:
-            makers["label prior"] = self._prior
-        return ((name, make()) for name, make in makers.items())
+            prior = np.log((self.label_sizes + 1) / (self.label_sizes.mean() + 1)).astype(np.float32)
+            table[-1] = prior * np.float32(coefficients.get(_PRIOR, 0))
 
     def mixed(self, pairs: Pairs, coefficients: Mapping[str, float]) -> Array:
         """The ingredients' sum, laid out as `pairs` has it."""
-        total = np.zeros_like(self.sums)
-        for name, table in self.tables():
-            table *= np.float32(coefficients.get(name, 0))
-            total += table
+        total = np.zeros(self.sums.shape, np.float32)
+        self.write_sum(coefficients, total)
         return (total[:, 1:] - total[:, :1] if pairs.first else total).ravel()
 
 

@@ -36,7 +36,10 @@ class Fold:
         if blended and blend.can_blend(vectoriser, self.task.pairs):
             self._blocks, every = blend.adjustable_blocks(vectoriser), Pairs(vectoriser.columns, self.task.pairs.labels)
             sizes, unit = sizes_and_unit(self.design, settings, split.train)
-            for name, table in blend.Ingredients.of(vectoriser, self.task.label_sums(), sizes, unit).tables():
+            ingredients = blend.Ingredients.of(vectoriser, self.task.label_sums(), sizes, unit, threads)
+            table = np.zeros(ingredients.sums.shape, np.float32)
+            for name in ingredients.names:
+                ingredients.write_sum({name: 1}, table)
                 self._fixed[name] = np.zeros((len(matrix), every.labels))
                 every.add_scores(matrix, table.ravel(), self._fixed[name], (0, len(matrix)))
 

@@ -1,6 +1,7 @@
 """A smaller model file: prune the weights that matter least, refit the rest if there is data, and round them."""
 
 import re
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -46,7 +47,7 @@ def shrink(model: Model, size: int | str, source: Any = None, labels: Any = None
     )
     dataset = dataset and _weighted_as_in_training(dataset, model)
     scorer, worths = _worths(model)
-    order = np.argsort(-worths, kind="stable")[: np.count_nonzero(worths)]
+    order = _falling_order(worths)[: np.count_nonzero(worths)]
     step = _step(model, scorer.weights[order[: int(budget / _WEIGHT_BYTES) + 1]])
     best, keeps_all = _largest_that_fits(model, scorer, order, step, budget, dataset)
     if keeps_all and (fill := len(to_bytes(best)) / budget) < _ROOM_TO_SPARE and not model.step:
@@ -55,13 +56,24 @@ def shrink(model: Model, size: int | str, source: Any = None, labels: Any = None
     return best
 
 
+def _falling_order(worths: Array) -> Array:
+    """A stable argsort of float32 values from 0 up. Sorting their bits beside their positions is ten times quicker."""
+    keys = np.arange(len(worths), dtype=np.uint64)
+    keys.view(np.uint32)[int(sys.byteorder == "little") :: 2] = ~worths.view(np.uint32)
+    keys.sort()
+    keys &= np.uint64(2**32 - 1)
+    return keys.view(np.int64)
+
+
 def _largest_that_fits(
     model: Model, scorer: Scorer, order: Array, step: float, budget: int, dataset: Dataset | None
 ) -> tuple[Model, bool]:
     """With the first weights of `order`; and whether that is all of them that do not round to 0."""
     order = order[np.abs(scorer.weights[order]) > step / 2]
     costs = np.full(len(order), _WEIGHT_BYTES)
-    costs[np.unique(scorer.pairs.locate(order)[0], return_index=True)[1]] += _PREDICATE_BYTES
+    firsts = np.full(scorer.pairs.predicates, len(order))
+    np.minimum.at(firsts, scorer.pairs.locate(order)[0], np.arange(len(order)))
+    costs[firsts[firsts < len(order)]] += _PREDICATE_BYTES
     costs, allowance, best, least = np.cumsum(costs), float(budget), None, budget
     with progress.task("Shrinking") as advance:
         for _ in range(_ATTEMPTS):
@@ -108,7 +120,7 @@ def _worths(model: Model) -> tuple[Scorer, Array]:
     losses = weights[: pairs.size] ** 2 * pairs.repeat(curvatures + np.float32(1e-12))
     if scorer.vectoriser.bias:
         losses[pairs.repeat(np.arange(pairs.predicates) == pairs.predicates - 1)] = np.inf
-    return replace(scorer, weights=weights), losses
+    return replace(scorer, weights=weights), losses.astype(np.float32, copy=False)
 
 
 def _step(model: Model, likely_kept: Array) -> float:

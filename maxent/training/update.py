@@ -85,7 +85,7 @@ def update(model: Model, source: Any, labels: Any = None) -> Model:
     sizes = label_sizes(targets, rows, dataset.row_weights(settings))
     sizes[old_labels] += past.label_sizes
 
-    old = unfinished(model.scorer, training, past)
+    old = unfinished(model.scorer, training, past, dataset.threads)
     scorer, old_columns, old_joint = _grown(old, dataset, sizes, training.documents + len(rows))
     design = design_with(dataset, scorer)
     task = task_for(design, settings.model_copy(update={"pairs": _kind(old.pairs, targets)}), rows, dataset.threads)
@@ -101,9 +101,10 @@ def update(model: Model, source: Any, labels: Any = None) -> Model:
 
     l2 = training.l2 or usual_l2(task)
     # A joint feature's curvature is not kept. It is on every row, as the bias is, so it is held as firmly.
-    precisions = l2 + FIRMNESS * np.append(pairs.repeat(curvatures), np.full(len(shared), curvatures.max(initial=0)))
-    precisions[pairs.size :][shared == 0] = l2
-    centres = np.append(centres, shared)
+    precisions = pairs.repeat(l2 + FIRMNESS * curvatures)
+    if len(shared):
+        precisions = np.append(precisions, l2 + FIRMNESS * curvatures.max(initial=0) * (shared != 0))
+        centres = np.append(centres, shared)
     result = task.solve(Penalty(training.l1, l2, precisions, centres), centres if training.l1 else None)
     proof, scorer = task.certificate(result.weights), design.scorer(pairs, result.weights)
 
@@ -111,7 +112,7 @@ def update(model: Model, source: Any, labels: Any = None) -> Model:
     if blend.is_blended(training.blend):
         sums = task.label_sums()
         sums[np.ix_(old_columns, old_labels)] += past.pairs.table(past.sums)
-        ingredients = blend.Ingredients.of(scorer.vectoriser, sums, sizes, past.unit)
+        ingredients = blend.Ingredients.of(scorer.vectoriser, sums, sizes, past.unit, dataset.threads)
     summary = replace(
         summary_of(result, proof, scorer, targets.labels, training.documents + len(rows), training.l1, l2),
         sharpness=training.sharpness, blend=training.blend, abstention=carried_over(training.abstention, "this update"),

@@ -132,7 +132,7 @@ class State:
         """As they multiply `_own`."""
         if not self._damping:
             return 1.0
-        scales = self._damping.scales
+        scales = self._damping.scales.astype(self.weights.dtype)
         return scales[:, None] if self.layout.starts is None else self.problem.pairs.repeat(scales)
 
     def _unscaled(self) -> Array:

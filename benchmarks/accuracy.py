@@ -112,13 +112,12 @@ def several_labels() -> Iterator[Figure]:
 @check("update")
 def updating() -> Iterator[Figure]:
     data, test, random = named_corpus("banking77"), named_corpus("banking77", "test"), np.random.default_rng(0)
-    whole, halves = default_model("banking77"), np.array_split(random.permutation(len(data)), 2)
-    updated = maxent.train(data.take(halves[0])).update(data.take(halves[1]))
-    yield Figure(
-        "banking77, half then the other half: points below all at once",
-        score(whole, test) - score(updated, test),
-        most=0.5,
-    )
+    whole = default_model("banking77")
+    # One halving's figure moves by a fifth of a point on a handful of test rows, so there are several.
+    halvings = [np.array_split(random.permutation(len(data)), 2) for _ in range(8)]
+    scores = [score(maxent.train(data.take(first)).update(data.take(second)), test) for first, second in halvings]
+    what = f"banking77, half then the other half: points below all at once, mean of {len(scores)} halvings"
+    yield Figure(what, score(whole, test) - float(np.mean(scores)), most=0.5)
     added = random.choice(whole.labels, 10, replace=False)
     is_new, tests_new = np.isin(data.labels, added), np.isin(test.labels, added)
     updated, old = maxent.train(data.take(~is_new)).update(data.take(is_new)), test.take(~tests_new)

@@ -16,7 +16,7 @@ def _target(path: str | os.PathLike[str]) -> Path:
     if Path(path).parts[:1] == ("~",):
         raise MaxentError(f"{path}: this would make a folder named ~. Write out the path of your home folder.")
     target = Path(os.path.realpath(path))  # Path.resolve raises RuntimeError on a loop of links.
-    if target.exists() and not target.is_file():
+    if os.fspath(path).endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
         raise MaxentError(f"{path}: cannot write here, because it is not an ordinary file. Name a file.")
     return target
 

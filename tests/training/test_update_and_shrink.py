@@ -28,7 +28,7 @@ def model():
 def test_the_plain_weights_come_back_out_of_a_blend(model):
     plain = maxent.train(TEXTS, LABELS, l2=model.training.l2)
     assert model.training.blend
-    recovered = unfinished(model.scorer, model.training, model.recollection)
+    recovered = unfinished(model.scorer, model.training, model.recollection, 1)
     np.testing.assert_allclose(recovered.weights, plain.scorer.weights, atol=1e-4)
 
 

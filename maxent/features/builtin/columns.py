@@ -165,10 +165,8 @@ class Fields(Function):
             column = documents.find("features") if documents.columns == ["features"] else None
             if column is None:
                 raise MaxentError("This model takes each document as a dict of features, such as {'length': 3}.")
-        elif column is not None and documents.are_mappings and documents.find(column) is None:
-            column = None
         try:
-            for record in documents.items if column is None else batch.cells(column):
+            for record in self._records(batch, column):
                 if isinstance(record, str) and record:
                     raise TypeError(f"{record!r:.40} is text, not a dict or a list. For text, use words or category.")
                 items.extend(record.items() if isinstance(record, Mapping) else () if record is None else record)
@@ -177,3 +175,17 @@ class Fields(Function):
         except (BadItem, TypeError) as error:
             position = error.position if isinstance(error, BadItem) else len(ends) - 1
             raise MaxentError(f"The features of row {batch.row(position)} cannot be used: {error}") from None
+
+    @staticmethod
+    def _records(batch: Batch, column: str | None) -> list[Any]:
+        """A dict that lacks the column is itself the features, whatever the others in its batch have."""
+        documents = batch.documents
+        if column is None:
+            return list(documents.items)
+        cells = batch.cells(column)
+        if not documents.are_mappings:
+            return cells
+        return [
+            documents.items[i] if cell is None and documents[i : i + 1].find(column) is None else cell
+            for i, cell in enumerate(cells)
+        ]

@@ -24,3 +24,9 @@ def test_a_link_that_leads_to_itself_is_replaced(tmp_path):
     (link := tmp_path / "loop").symlink_to(link)
     write(link)
     assert link.read_text() == "new"
+
+
+def test_a_path_that_ends_like_a_folder_is_not_made_a_file(tmp_path):
+    with pytest.raises(MaxentError, match="Name a file"), replacing(f"{tmp_path}/models/"):
+        pass
+    assert not list(tmp_path.iterdir())

@@ -283,3 +283,11 @@ def test_a_model_needs_its_lexicon_file_no_more(tmp_path):
 def test_a_mistake_in_the_features_is_explained(features, message):
     with pytest.raises(maxent.MaxentError, match=message):
         maxent.train(["a b", "c d"], ["x", "y"], features=features, l2=1)
+
+
+def test_a_dict_without_the_column_of_fields_is_read_as_it_would_be_alone():
+    nested = [{"ready": {"colour": colour}} for colour in ("red", "blue") * 5]
+    model = maxent.train(nested, ["warm", "cool"] * 5, features=[{"fields": {"column": "ready"}}], l2=0.1)
+    together = model.predict_proba([{"colour": "red"}, nested[0]])
+    assert together[0].tolist() == together[1].tolist() == model.predict_proba([{"colour": "red"}])[0].tolist()
+    assert together[0, model.labels.index("warm")] > 0.9

@@ -17,7 +17,6 @@ from maxent.solvers.dual_ascent.anchors import Anchors
 from maxent.solvers.dual_ascent.damping import damping_for, is_tall
 from maxent.solvers.dual_ascent.order import shuffled
 from maxent.solvers.dual_ascent.sweep import sweep
-from maxent.solvers.dual_ascent.two_labels import sweep_two_labels
 from maxent.solvers.problem import Point, Problem
 from maxent.spill import spilled_zeros
 
@@ -25,7 +24,7 @@ Distributions: TypeAlias = Callable[[slice], Array]
 
 _ENTRIES_BETWEEN_SIGNALS = 2**28
 _WORTH_RELEASING = 2**24
-_TINY = 1e-30
+TINY = 1e-30
 _LOOSENING = 10
 # On a tall matrix each visit overshoots a little, which saves passes. Any share of the load above ½ still ascends.
 _UNDERSTATED = 0.72
@@ -100,7 +99,7 @@ class State:
             q.ravel()[part.true_cells(q.shape[1])] = 1
         else:
             q[:, : distributions.shape[1]] = distributions
-        np.log(np.maximum(q, _TINY, out=log_q), out=log_q)
+        np.log(np.maximum(q, TINY, out=log_q), out=log_q)
 
     def _add_pull(self, rows: slice, part: Block, distributions: Array) -> None:
         """Add Σ s_i·x_i·(e_yi − q_i)ᵀ/l2 to the weights. `distributions` is overwritten."""
@@ -179,38 +178,6 @@ class State:
 
     def as_it_is(self, objective: float, distance: float) -> Point:
         return Point(self._unscaled(), objective, distance * objective, distance, np.empty(0), 0)
-
-
-class TwoLabelState(State):
-    """A row needs one number, the probability of the wrong label, which `q` holds beside its log-odds."""
-
-    def _make_room(self) -> None:
-        self.q = self._for_each_row(2, np.float64)
-
-    def _begin(self, rows: slice, part: Block, distributions: Array | None) -> None:
-        if distributions is None:
-            self.q[rows, 1] = math.log(_TINY)
-        else:
-            self.q[rows, 0] = wrong = distributions.take(part.true_cells(2) ^ 1)
-            self.q[rows, 1] = np.log(np.maximum(wrong, _TINY) / np.maximum(1 - wrong, _TINY))
-
-    def _sweep(self, rows: Array, negligible: float) -> float:
-        block = self.block
-        return sweep_two_labels(
-            rows, *block.matrix.arrays, block.truth, block.row_weights, self.loads,
-            1 / self.problem.penalty.l2, self.weights, self.q, self.gaps, negligible,
-        )  # fmt: skip
-
-    def _distributions(self, rows: slice) -> Array:
-        wrong = self.q[rows, 0]
-        distributions, cells = np.empty((len(wrong), 2)), 2 * np.arange(len(wrong)) + self.block.truth[rows]
-        distributions.ravel()[cells], distributions.ravel()[cells ^ 1] = 1 - wrong, wrong
-        return distributions
-
-
-def state_for(problem: Problem, block: Block, start: Array) -> State:
-    one_column = problem.pairs.kind == "reference" and problem.pairs.labels == 2 and block.candidates is None
-    return (TwoLabelState if one_column else State)(problem, block, start)
 
 
 @kernel

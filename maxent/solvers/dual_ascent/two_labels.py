@@ -1,4 +1,4 @@
-"""The dual solver's visit to a row when there are two labels, where its equation has one unknown."""
+"""The dual solver with two labels, where a row's equation has one unknown."""
 
 import math
 
@@ -7,6 +7,8 @@ import numpy as np
 from maxent.kernels.jit import Array, inline, kernel
 from maxent.kernels.machine import prefetch
 from maxent.kernels.products import add_row, dot_row, fetch_row
+from maxent.solvers.blocks import Block
+from maxent.solvers.dual_ascent.state import TINY, State
 
 # The divergence stops growing as the square of the error in the log-odds at about this error.
 _FAR = 3.0
@@ -57,3 +59,30 @@ def sweep_two_labels(
             q[i, 0], q[i, 1], change = share, odds, sign * row_weights[i] * variance * (share - before)
             add_row(indices, values, indptr[i], indptr[i + 1], weights, change)
     return objective
+
+
+class TwoLabelState(State):
+    """A row needs one number, the probability of the wrong label, which `q` holds beside its log-odds."""
+
+    def _make_room(self) -> None:
+        self.q = self._for_each_row(2, np.float64)
+
+    def _begin(self, rows: slice, part: Block, distributions: Array | None) -> None:
+        if distributions is None:
+            self.q[rows, 1] = math.log(TINY)
+        else:
+            self.q[rows, 0] = wrong = distributions.take(part.true_cells(2) ^ 1)
+            self.q[rows, 1] = np.log(np.maximum(wrong, TINY) / np.maximum(1 - wrong, TINY))
+
+    def _sweep(self, rows: Array, negligible: float) -> float:
+        block = self.block
+        return sweep_two_labels(
+            rows, *block.matrix.arrays, block.truth, block.row_weights, self.loads,
+            1 / self.problem.penalty.l2, self.weights, self.q, self.gaps, negligible,
+        )  # fmt: skip
+
+    def _distributions(self, rows: slice) -> Array:
+        wrong = self.q[rows, 0]
+        distributions, cells = np.empty((len(wrong), 2)), 2 * np.arange(len(wrong)) + self.block.truth[rows]
+        distributions.ravel()[cells], distributions.ravel()[cells ^ 1] = 1 - wrong, wrong
+        return distributions

@@ -1,7 +1,7 @@
 """Coordinate ascent on the dual, a row at a time (Yu, Huang and Lin 2011; Shalev-Shwartz and Zhang 2013).
 
 Each row keeps a distribution q_i over labels, and the weights are W = centre + Σ_i s_i·x_i·(e_yi − q_i)ᵀ / precision.
-At the optimum q_i = p(· | x_i), and Σ s_i·KL(q_i ‖ p_i) is the duality gap.
+At the optimum q_i = p(· | x_i), and Σ s_i·KL(q_i ‖ p_i) is the duality gap. `damping` explains the anchors.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,8 @@ import numpy as np
 
 from maxent.kernels.jit import Array
 from maxent.solvers import needs
-from maxent.solvers.dual_ascent.state import state_for
+from maxent.solvers.dual_ascent.state import State
+from maxent.solvers.dual_ascent.two_labels import TwoLabelState
 from maxent.solvers.problem import Estimate, Problem
 from maxent.solvers.registry import Solver, register
 
@@ -39,7 +40,8 @@ class DualAscent(Solver):
     def steps(self, problem: Problem, start: Array) -> Iterator[Estimate]:
         block = problem.rows.whole
         assert block is not None
-        state, rows = state_for(problem, block, start), np.flatnonzero(block.row_weights)
+        one_column = problem.pairs.kind == "reference" and problem.pairs.labels == 2 and block.candidates is None
+        state, rows = (TwoLabelState if one_column else State)(problem, block, start), np.flatnonzero(block.row_weights)
         previous, objective, held_back = 0.0, 0.0, 0
         while True:
             negligible = 0.05 * problem.tol * objective / len(rows)

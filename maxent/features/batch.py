@@ -1,6 +1,7 @@
 """A batch of documents, with the work that its feature functions share."""
 
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any, TypeVar
 
 from maxent.features.characters import Case
@@ -34,6 +35,11 @@ class Batch:
     def tokens(self, column: str | None = None, case: Case = "folded") -> Tokens:
         return self.shared(("tokens", column, case), lambda: tokenise(self.texts(column), case))
 
+    @cached_property
+    def plain_tokens(self) -> Tokens:
+        """`tokens()`, for callers that ask once for each document."""
+        return self.tokens()
+
     def row(self, position: int) -> int:
         """For messages: the document's row in its source."""
         return int(self.documents.row_numbers[position])
@@ -52,7 +58,7 @@ class Document:
     def tokens(self) -> list[str]:
         """Normalised and case-folded."""
         if self._tokens is None:
-            self._tokens = self._batch.tokens().of(self._position)
+            self._tokens = self._batch.plain_tokens.of(self._position)
         return self._tokens
 
     def __getitem__(self, column: str) -> Any:

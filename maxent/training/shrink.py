@@ -28,7 +28,7 @@ _WEIGHT_BYTES, _PREDICATE_BYTES = 1.5, 6.0
 _STEP = 1 / 6
 # Refitting corrects what pruning broke, under a prior this many times firmer than usual around the old weights.
 _REFIT_FIRMNESS = 16.0
-_GOOD_FILL, _ROOM_TO_SPARE, _ATTEMPTS, _REFINEMENTS = 0.96, 0.8, 12, 3
+_GOOD_FILL, _ROOM_TO_SPARE, _ATTEMPTS = 0.96, 0.8, 12
 
 
 def bytes_in(size: int | float | str) -> int:
@@ -50,12 +50,9 @@ def shrink(model: Model, size: int | str, source: Any = None, labels: Any = None
     order = _falling_order(worths)[: np.count_nonzero(worths)]
     step = _step(model, scorer.weights[order[: int(budget / _WEIGHT_BYTES) + 1]])
     best, keeps_all = _largest_that_fits(model, scorer, order, step, budget, dataset)
-    for _ in range(0 if model.step else _REFINEMENTS):
-        if not keeps_all or (fill := len(to_bytes(best)) / budget) >= _ROOM_TO_SPARE:
-            break
+    if keeps_all and (fill := len(to_bytes(best)) / budget) < _ROOM_TO_SPARE and not model.step:
         # Nothing was pruned, so the room that is left goes to finer rounding.
-        step *= max(fill, 0.25)
-        best, keeps_all = _largest_that_fits(model, scorer, order, step, budget, dataset)
+        best, _ = _largest_that_fits(model, scorer, order, step * max(fill**2, 0.125), budget, dataset)
     return best
 
 

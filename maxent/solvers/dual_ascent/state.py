@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from maxent.kernels.jit import Array, kernel
-from maxent.kernels.lanes import padded
+from maxent.kernels.lanes import LANES, padded
 from maxent.kernels.threads import spread
 from maxent.memory import release_freed_memory
 from maxent.solvers.blocks import Block
@@ -109,10 +109,11 @@ class State:
         self.layout.add_counts(self.block.matrix.part(rows), residuals, self.weights, self.block.threads)
 
     def _sweep(self, rows: Array, negligible: float) -> float:
-        block, pairs = self.block, self.problem.pairs
+        block, pairs, (width, starts, members) = self.block, self.problem.pairs, self.layout.layout
+        stride = None if width == self.q.shape[1] == LANES else width
         return sweep(
             rows, *block.matrix.arrays, block.truth, block.row_weights, block.candidates, self.loads,
-            1 / self.problem.penalty.l2, self.weights, *self.layout.layout, pairs.first, pairs.labels,
+            1 / self.problem.penalty.l2, self.weights, stride, starts, members, pairs.first, pairs.labels,
             self.q, self.log_q, self.gaps, negligible, self._scratch,
         )  # fmt: skip
 

@@ -15,28 +15,28 @@ _NEAR_CACHE = 2**21
 
 
 @inline
-def _divergence(scores: Array, q: Array, log_q: Array) -> tuple[float, float, float]:
+def _divergence(scores: Array, q: Array, log_q: Array, lanes: int) -> tuple[float, float, float]:
     """KL(q ‖ softmax(scores)) = log Z − level, the level Σ q·(score − log q), and the mean score under q."""
     levels, means, masses = splat(0, q), splat(0, q), splat(0, q)
-    for k in range(0, len(q), LANES):
+    for k in range(0, lanes, LANES):
         score, share = load(scores, k, LANES), load(q, k, LANES)
         levels += share * (score - load(log_q, k, LANES))
         means += share * score
     level = total(levels)
-    for k in range(0, len(q), LANES):
+    for k in range(0, lanes, LANES):
         masses += exp(minimum(load(scores, k, LANES) - level, _GREATEST_DIVERGENCE))
     return math.log(total(masses)), level, total(means)
 
 
 @inline
-def _settle(targets: Array, loads: Array, heaviest: float, q: Array, log_q: Array, enough: float) -> None:
+def _settle(targets: Array, loads: Array, heaviest: float, q: Array, log_q: Array, lanes: int, enough: float) -> None:
     """Solve log q + a·q = target − μ with Σ q = 1, by Newton steps on log q and μ together."""
     # Above q = 1/a the equation turns from linear to exponential in log q, and a full step upwards would overshoot.
     one = mass = shift = q.dtype.type(1)
     knee = -math.log(max(heaviest, one))
     for newton_step in range(40):
         masses, gives, pushes, errors = splat(0, q), splat(0, q), splat(0, q), splat(0, q)
-        for k in range(0, len(q), LANES):
+        for k in range(0, lanes, LANES):
             target, a = load(targets, k, LANES), load(loads, k, LANES)
             share, log_share = load(q, k, LANES), load(log_q, k, LANES)
             if newton_step:
@@ -57,7 +57,7 @@ def _settle(targets: Array, loads: Array, heaviest: float, q: Array, log_q: Arra
             break
         shift = (total(pushes) + mass - one) / total(gives)
     log_mass = math.log(mass)
-    for k in range(0, len(q), LANES):
+    for k in range(0, lanes, LANES):
         store(q, k, LANES, load(q, k, LANES) * (one / mass))
         store(log_q, k, LANES, load(log_q, k, LANES) - log_mass)
 
@@ -66,11 +66,16 @@ def _settle(targets: Array, loads: Array, heaviest: float, q: Array, log_q: Arra
 def sweep(
     rows: Array, indptr: Array, indices: Array, values: Array, truth: Array, row_weights: Array,
     candidates: Array | None, loads: Array, variance: float,
-    weights: Array, width: int, starts: Array | None, members: Array | None, first: int, labels: int,
+    weights: Array, stride: int | None, starts: Array | None, members: Array | None, first: int, labels: int,
     q: Array, log_q: Array, gaps: Array, negligible: float, scratch: Array,
 ) -> float:  # fmt: skip
-    """Visit `rows` in order, recording each one's share of the gap as it was found. Return their estimate of F."""
-    scores, row_loads, changes, lanes, objective = scratch[0], scratch[1], scratch[2], q.shape[1], 0.0
+    """Visit `rows` in order, recording each one's share of the gap as it was found. Return their estimate of F.
+
+    `stride` is the number of weights that a predicate owns, or None if they and a row's labels both fit one set of
+    lanes. Numba then compiles the loops over lanes away.
+    """
+    width, lanes = (LANES, LANES) if stride is None else (stride, q.shape[1])
+    scores, row_loads, changes, objective = scratch[0], scratch[1], scratch[2], 0.0
     last = len(rows) - 1
     for position in range(len(rows)):
         i, following, later = rows[position], rows[min(position + 1, last)], rows[min(position + 3, last)]
@@ -89,7 +94,7 @@ def sweep(
         if candidates is not None:
             for k in range(labels):
                 scores[k] = scores[k] if candidates[i, k] else BARRED
-        divergence, level, mean_score = _divergence(scores, q[i], log_q[i])
+        divergence, level, mean_score = _divergence(scores, q[i], log_q[i], lanes)
         # l2·‖W‖² = Σ s_i·(score of y_i − mean score under q_i), so each row can estimate its share of the penalty.
         objective += row_weights[i] * (level + divergence - 0.5 * (scores[truth[i]] + mean_score))
         gaps[i] = row_weights[i] * max(divergence, 0.0)
@@ -107,7 +112,7 @@ def sweep(
             store(row_loads, k, LANES, a)
             store(changes, k, LANES, load(q[i], k, LANES))
             store(scores, k, LANES, load(scores, k, LANES) - level + a * load(q[i], k, LANES))
-        _settle(scores, row_loads, largest(heaviest), q[i], log_q[i], 0.3 * divergence)
+        _settle(scores, row_loads, largest(heaviest), q[i], log_q[i], lanes, 0.3 * divergence)
         for k in range(0, lanes, LANES):
             store(changes, k, LANES, (load(changes, k, LANES) - load(q[i], k, LANES)) * (row_weights[i] * variance))
         scatter(indices, values, indptr[i], indptr[i + 1], weights, width, starts, members, changes, first)

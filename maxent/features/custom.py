@@ -1,7 +1,8 @@
 """Feature functions that run users' code."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count, repeat
 from numbers import Real
 from types import GeneratorType
 from typing import Any
@@ -20,9 +21,9 @@ from maxent.kernels.jit import Array
 _PLAIN_RESULTS = {list, GeneratorType}
 
 
-def _documents(batch: Batch) -> list[Document]:
+def _documents(batch: Batch) -> Iterator[Document]:
     """Fresh for each function, so that one that changes doc.tokens cannot affect another."""
-    return [Document(batch, position, text) for position, text in enumerate(batch.texts())]
+    return map(Document, repeat(batch), count(), batch.texts())
 
 
 @dataclass(frozen=True, kw_only=True)

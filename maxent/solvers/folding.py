@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent.kernels.jit import Array, kernel
+from maxent.kernels.lanes import LANES, load, splat, store
+from maxent.kernels.machine import choose
 from maxent.kernels.sparse import SparseRows
 from maxent.kernels.threads import spread
 from maxent.solvers.vectors import pieces
@@ -52,49 +54,62 @@ def keep_columns(matrix: SparseRows, columns: Array) -> SparseRows:
 
 @kernel
 def _fold(
-    indptr: Array, indices: Array, values: Array, sources: Array, shares: Array, shared: int, lone: Array,
+    indptr: Array, indices: Array, values: Array, sources: Array, shares: Array, shared: int, inverse_lengths: Array,
     new_indptr: Array, new_indices: Array, new_values: Array,
 ) -> None:  # fmt: skip
-    """`sources` numbers the shared columns, and is completed here: row i's lone columns become column shared + i."""
-    kept = np.uint64(0)
+    """`sources` numbers the shared columns, and is completed here: row i's lone columns become column shared + i.
+
+    It and `shares` end in a spare cell, which takes the writes for shared columns, so that the loop has no branch.
+    """
+    kept, spare = np.uint64(0), len(sources) - 1
     for i in range(len(indptr) - 1):
-        found = np.uint64(0)
-        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            source = sources[indices[p]]
-            new_indices[kept], new_values[kept], lone[found] = source, values[p], p
-            kept += np.uint64(source != _LEFT_OUT)
-            found += np.uint64(source == _LEFT_OUT)
         squares = 0.0
-        for p in lone[:found]:
-            squares += np.float64(values[p]) ** 2
-        if squares > 0:
-            new_indices[kept], new_values[kept] = shared + i, math.sqrt(squares)
-            for p in lone[:found]:
-                sources[indices[p]], shares[indices[p]] = shared + i, values[p] / math.sqrt(squares)
-            kept += np.uint64(1)
+        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            source, value = sources[indices[p]], np.float64(values[p])
+            lone = source == _LEFT_OUT
+            new_indices[kept], new_values[kept] = source, value
+            kept += np.uint64(not lone)
+            cell = np.uint64(choose(lone, indices[p], spare))
+            sources[cell], shares[cell] = shared + i, value
+            squares += value * value * lone
+        length = math.sqrt(squares)
+        new_indices[kept], new_values[kept] = shared + i, length
+        inverse_lengths[shared + i] = 1 / length if length > 0 else 0
+        kept += np.uint64(length > 0)
         new_indptr[i + 1] = kept
 
 
 @kernel
-def _unfold(folded: Array, width: int, sources: Array, shares: Array, weights: Array) -> None:
+def _unfold(folded: Array, width: int, sources: Array, shares: Array, inverse_lengths: Array, weights: Array) -> None:
     for j in range(len(sources)):
         if sources[j] != _LEFT_OUT:
-            for k in range(np.uint64(width)):
-                weights[j, k] = shares[j] * folded[sources[j], k]
+            source, share = np.int64(sources[j]) * width, splat(shares[j] * inverse_lengths[sources[j]], weights)
+            for k in range(0, width, LANES):
+                store(weights, j * width + k, width - k, share * load(folded, source + k, width - k))
 
 
 @dataclass(frozen=True, eq=False)
 class Folding:
     matrix: SparseRows
     sources: Array  # The folded column from which each original one takes its weights.
-    shares: Array  # The multiple of them that it takes.
+    shares: Array  # Its part in that column.
+    inverse_lengths: Array  # For each folded column, 1 over the length of those parts.
 
     def unfold(self, folded: Array, width: int, joint: int, threads: int) -> Array:
         weights = np.zeros(len(self.sources) * width + joint)
-        source, target = (each[: len(each) - joint].reshape(-1, width) for each in (folded, weights))
-        parts = pieces(len(self.sources))
-        spread(lambda part: _unfold(source, width, self.sources[part], self.shares[part], target[part]), parts, threads)
-        weights[target.size :] = folded[source.size :]
+
+        def unfold(part: slice) -> None:
+            _unfold(
+                folded,
+                width,
+                self.sources[part],
+                self.shares[part],
+                self.inverse_lengths,
+                weights[part.start * width :],
+            )
+
+        spread(unfold, pieces(len(self.sources)), threads)
+        weights[len(weights) - joint :] = folded[len(folded) - joint :]
         return weights
 
 
@@ -107,13 +122,12 @@ def fold(matrix: SparseRows) -> Folding | None:
     shared = np.flatnonzero(uses > 1)
     if len(shared) + len(matrix) > 0.7 * matrix.columns:
         return None
-    sources, shares = np.full(matrix.columns, _LEFT_OUT, np.uint32), np.ones(matrix.columns)
+    sources, shares = np.full(matrix.columns + 1, _LEFT_OUT, np.uint32), np.ones(matrix.columns + 1)
     sources[shared] = np.arange(len(shared))
     indptr, room = np.zeros_like(matrix.indptr), len(matrix.values) + 1
     # Values stay in float64, so that the folded column is exact and the certificate holds for the original matrix.
     indices, values = np.empty(room, np.uint32), np.empty(room)
-    lone = np.empty(np.diff(matrix.indptr).max() + 1, np.uint64)
-    _fold(*matrix.arrays, sources, shares, len(shared), lone, indptr, indices, values)
-    return Folding(
-        SparseRows(indptr, indices[: indptr[-1]], values[: indptr[-1]], len(shared) + len(matrix)), sources, shares
-    )
+    inverse_lengths = np.ones(len(shared) + len(matrix))
+    _fold(*matrix.arrays, sources, shares, len(shared), inverse_lengths, indptr, indices, values)
+    folded = SparseRows(indptr, indices[: indptr[-1]], values[: indptr[-1]], len(inverse_lengths))
+    return Folding(folded, sources[:-1], shares[:-1], inverse_lengths)

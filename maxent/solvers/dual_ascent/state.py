@@ -96,10 +96,11 @@ class State:
         """By default each row is certain of its label, which makes the weights 0."""
         q, log_q = self.q[rows], self.log_q[rows]
         if distributions is None:
-            q.ravel()[part.true_cells(q.shape[1])] = 1
+            cells, log_q[:] = part.true_cells(q.shape[1]), math.log(TINY)
+            q.ravel()[cells], log_q.ravel()[cells] = 1, 0
         else:
             q[:, : distributions.shape[1]] = distributions
-        np.log(np.maximum(q, TINY, out=log_q), out=log_q)
+            np.log(np.maximum(q, TINY, out=log_q), out=log_q)
 
     def _add_pull(self, rows: slice, part: Block, distributions: Array) -> None:
         """Add Σ s_i·x_i·(e_yi − q_i)ᵀ/l2 to the weights. `distributions` is overwritten."""

@@ -112,9 +112,10 @@ class Documents:
             return parts[0]
         return list(map("\n".join, zip(*parts, strict=True))) if parts else [""] * len(self)
 
-    def batches(self, most_rows: int | None = None) -> list[slice]:
-        sizes = self.sizes + max(_CHARACTERS_PER_ROW, _BATCH_CHARACTERS // most_rows if most_rows else 0)
-        return [slice(*span) for span in cut(offsets(sizes), _BATCH_CHARACTERS)]
+    def batches(self, most_rows: int | None = None, scale: int = 1) -> list[slice]:
+        characters = scale * _BATCH_CHARACTERS
+        sizes = self.sizes + max(_CHARACTERS_PER_ROW, characters // most_rows if most_rows else 0)
+        return [slice(*span) for span in cut(offsets(sizes), characters)]
 
     @cached_property
     def sizes(self) -> Array:

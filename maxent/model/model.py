@@ -13,6 +13,7 @@ from maxent import progress
 from maxent.errors import MaxentError
 from maxent.features.batch import Batch
 from maxent.features.documents import Documents, as_documents
+from maxent.features.tokenising import TokenFunction
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import spread, thread_count
 from maxent.model import one_text
@@ -178,7 +179,9 @@ class Model:
                 keep(rows, self.decisions(self.scorer.scores(inputs), inputs.evidence))
                 advance(rows.stop - rows.start)
 
-            spread(decide_batch, documents.batches(_CELLS_PER_BATCH // len(self._labels)), threads)
+            # Threads wait less for each other on larger batches. A conjunction could outgrow its limit on one.
+            scale = 2 if all(isinstance(each, TokenFunction) for each in self.scorer.vectoriser.functions) else 1
+            spread(decide_batch, documents.batches(_CELLS_PER_BATCH // len(self._labels), scale), threads)
 
     @cached_property
     def _least_probability(self) -> float:

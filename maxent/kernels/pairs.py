@@ -108,16 +108,16 @@ class Pairs:
             return
         # Every thread reads all the rows to find its share, which pays only when an entry has several labels to add.
         shares = 1 << max(min(threads, self.width, work // _WORK_PER_THREAD).bit_length() - 1, 0)
-        spread(lambda share: self._add_share(rows.arrays, share, shares, flat, counts), range(shares), shares)
+        spread(lambda share: self._add_share(rows, share, shares, flat, counts), range(shares), shares)
 
     def _counts_of(self, rows: SparseRows, span: tuple[int, int], flat: Array, dtype: Any) -> Array:
-        counts, arrays = np.zeros(self.size, dtype), (rows.indptr[span[0] : span[1] + 1], rows.indices, rows.values)
-        self._add_share(arrays, 0, 1, flat[span[0] * self.labels :], counts)
+        counts = np.zeros(self.size, dtype)
+        self._add_share(rows.part(slice(*span)), 0, 1, flat[span[0] * self.labels :], counts)
         return counts
 
-    def _add_share(
-        self, arrays: tuple[Array, Array, Array], share: int, shares: int, flat: Array, counts: Array
-    ) -> None:
-        longest = int(np.diff(arrays[0]).max()) + 1 if shares > 1 else 0
-        scratch = np.empty(longest, np.uint32), np.empty(longest, arrays[2].dtype)
-        add_counts(*arrays, share, shares, *scratch, counts, self.width, self.starts, self.members, flat, self.labels)
+    def _add_share(self, rows: SparseRows, share: int, shares: int, flat: Array, counts: Array) -> None:
+        longest = int(np.diff(rows.indptr).max()) + 1 if shares > 1 else 0
+        scratch = np.empty(longest, np.uint32), np.empty(longest, rows.values.dtype)
+        add_counts(
+            *rows.arrays, share, shares, *scratch, counts, self.width, self.starts, self.members, flat, self.labels
+        )

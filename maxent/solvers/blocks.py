@@ -123,6 +123,11 @@ class Block:
         return left, right
 
     @property
+    def is_tall(self) -> bool:
+        """With fewer columns than rows, the rows contend for the same weights."""
+        return self.matrix.columns < len(self)
+
+    @property
     def joint_size(self) -> int:
         return 0 if self.joint is None else self.joint.columns
 

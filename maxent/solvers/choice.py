@@ -31,7 +31,7 @@ def _suitable(problem: Problem) -> str:
         # quickly if there are so few that Newton's steps cost little.
         squares = problem.dot(rows.matrix.values, rows.matrix.values)
         load = squares / len(rows) * rows.row_weights.mean() / problem.penalty.l2
-        if load <= (2e5 if pairs.predicates >= len(rows) else 5000 if pairs.predicates >= 100 else 100):
+        if load <= (2e5 if not rows.is_tall else 5000 if pairs.predicates >= 100 else 100):
             return "dual"
     if not rows.in_memory:
         return "lbfgs"  # Newton's inner steps would each have to work out the probabilities again.

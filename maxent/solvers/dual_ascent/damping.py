@@ -50,15 +50,10 @@ class Damping:
         return replace(block, matrix=matrix.with_values(values))
 
 
-def is_tall(block: Block) -> bool:
-    """With fewer columns than rows, the rows contend for the same weights."""
-    return block.matrix.columns < len(block)
-
-
 def damping_for(block: Block, pairs: Pairs, penalty: Penalty, share: float) -> Damping | None:
     """At `share` of the usual strength. None if the sweeps can take the matrix as it is."""
     priors = np.bincount(block.truth, block.row_weights) / block.row_weights.sum()
-    share *= _STRENGTH_WHEN_TALL if is_tall(block) else _STRENGTH_WHEN_WIDE
+    share *= _STRENGTH_WHEN_TALL if block.is_tall else _STRENGTH_WHEN_WIDE
     strength = share * (1 - priors @ priors) / (pairs.labels - 1)
     precisions = np.asarray(penalty.l2)
     if penalty.precisions is not None:

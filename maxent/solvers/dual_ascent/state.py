@@ -14,7 +14,7 @@ from maxent.kernels.threads import spread
 from maxent.memory import release_freed_memory
 from maxent.solvers.blocks import Block
 from maxent.solvers.dual_ascent.anchors import Anchors
-from maxent.solvers.dual_ascent.damping import damping_for, is_tall
+from maxent.solvers.dual_ascent.damping import damping_for
 from maxent.solvers.dual_ascent.order import shuffled
 from maxent.solvers.dual_ascent.sweep import sweep
 from maxent.solvers.problem import Point, Problem
@@ -73,7 +73,7 @@ class State:
         """s_i·Σ_j x_ij²/l2, as rows × 1, or rows × labels where labels have different predicates."""
         block, pairs, matrix, loads = self.block, self.problem.pairs, self.block.matrix, np.empty(len(self.block))
         spread(lambda span: _row_squares(matrix.indptr, matrix.values, *span, loads), matrix.ranges(), block.threads)
-        factor = (_UNDERSTATED if is_tall(block) else 1) / self.problem.penalty.l2
+        factor = (_UNDERSTATED if block.is_tall else 1) / self.problem.penalty.l2
         loads *= block.row_weights * factor
         dtype = np.float64 if self._precise or loads.max() > _MOST_LOAD_IN_FLOAT32 else np.float32
         if pairs.starts is None:

@@ -56,10 +56,8 @@ class DualAscent(Solver):
                     if state.gaps[hard].sum() < _SETTLED * gap:
                         break
             previous, tension = found, state.tension()
-            distance, held_back = (
-                (gap + tension) / max(objective, 1e-300),
-                held_back + 1 if tension > _TAUT * gap else 0,
-            )
+            distance = (gap + tension) / max(objective, 1e-300)
+            held_back = held_back + 1 if tension > _TAUT * gap else 0
             yield Estimate(
                 objective, distance, partial(state.as_it_is, objective, distance) if problem.rough else state.certify
             )

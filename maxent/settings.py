@@ -98,11 +98,21 @@ class Settings(SolverSettings):
     the scores are calibrated, the weighting is informative, and no solver or l1 is named."""
     precision: Annotated[float, Field(gt=0, lt=1)] | None = None
     """Mark predictions as uncertain below the probability at which this share of the rest is right."""
+    group: Any = None
+    """A column, such as the thread or the customer; in Python, also a value for each row. Rows that share a value are
+    never on both sides of a held-out split."""
+    time: Any = None
+    """A column of numbers or ISO dates; in Python, also a value for each row. The held-out rows are the latest."""
 
     storage: Annotated[Literal["auto", "memory", "disk"], AnyCase] = "auto"
     """Where the corpus's features are kept while training. auto moves a large corpus to disk."""
     scheduler: Any = None
     """The address of a Dask scheduler, whose workers then share the rows. In Python, also a client."""
+
+    @property
+    def reserved_columns(self) -> list[str]:
+        """The columns that describe rows, and are no default features."""
+        return [each for each in (self.row_weights, self.group, self.time) if isinstance(each, str)]
 
     def resolved(self, folder: Path = Path()) -> Self:
         """With features and plug-ins found and their options checked. Relative paths start at `folder`."""

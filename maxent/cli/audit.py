@@ -41,7 +41,7 @@ def command(
         output_for(output)
     corpus, plan = read_whole(data, reading_for(config, reading)), config.settings.evaluation
     with config.locating():
-        if plan.held_out or plan.time or plan.repeats > 1:
+        if plan.held_out or plan.time or config.settings.time is not None or plan.repeats > 1:
             raise SettingError("an audit tests every row once. Remove held_out, time and repeats.", ("evaluation",))
         if unused := [key for key in config.experiment_keys if key != "evaluation"]:
             raise SettingError(f"only `maxent run` uses {unused[0]}. Remove it for an audit.", (unused[0],))

@@ -9,7 +9,7 @@ from maxent.cli.console import say_table
 from maxent.cli.inputs import corpus_for
 from maxent.cli.options import ModelFile, NewModel, Plugins, given
 from maxent.cli.outputs import check_output, save_trained
-from maxent.cli.summaries import file_size
+from maxent.cli.summaries import file_size, promise_rows
 from maxent.corpus.messages import counted
 from maxent.corpus.options import Reading
 from maxent.errors import MaxentError
@@ -52,7 +52,7 @@ def command(
         rows.append(_loss(large, small, measured))
         if not test or any(is_among(Path(name), [data]) for name in test):
             rows.append(("", "These rows were used for refitting, so new rows may lose more. Give others with --test."))
-    say_table(rows)
+    say_table([*rows, *promise_rows(small)])
     if small.training.status == "interrupted" != large.training.status:
         raise KeyboardInterrupt
 

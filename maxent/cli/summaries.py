@@ -36,12 +36,17 @@ def training_rows(model: "Model") -> Iterator[Row]:
     if held := training.held_out:
         estimate = _estimate(held.metric, held.score, held.low, held.high, held.majority)
         yield "Held out", f"{_METRICS.get(held.metric, held.metric)} {estimate}, on {counted(held.documents, 'row')}"
-    if training.abstention:
-        yield "Abstention", _abstention(training.abstention)
+    yield from promise_rows(model)
 
 
-def say_trained(corpus: "Corpus", model: "Model", path: Path) -> None:
-    say_table([*corpus_rows(corpus), *training_rows(model), ("Saved", f"{path}, {file_size(path.stat().st_size)}")])
+def promise_rows(model: "Model") -> Iterator[Row]:
+    if model.training.abstention:
+        yield "Abstention", _abstention(model.training.abstention)
+
+
+def say_trained(corpus: "Corpus", model: "Model", path: Path, *more: Row) -> None:
+    saved = "Saved", f"{path}, {file_size(path.stat().st_size)}"
+    say_table([*corpus_rows(corpus), *more, *training_rows(model), saved])
 
 
 def say_per_label(scores: "Scores") -> None:

@@ -29,20 +29,27 @@ def command(
         float | None,
         typer.Option(metavar="SHARE", help="Mark predictions as uncertain, so that this share of the rest is right."),
     ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Hold out rows that share a value of this column together.")
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Hold out the latest rows, by this column.")
+    ] = None,
     plugins: Plugins = None,
     report: Report = None,
     reading: Reading,
 ) -> None:
     """Train a model on labelled data."""
-    import maxent
     from maxent.experiment.config import load_config
     from maxent.features.plugins import supplied
-    from maxent.settings import Settings
+    from maxent.training.dataset import dataset_of
+    from maxent.training.texts import fit_dataset
 
     if precision is not None and not 0 < precision < 1:
         raise MaxentError(f"--precision is {precision:g}, but must be a share between 0 and 1, such as 0.95.")
     functions = supplied(plugins or [])
-    config = load_config(config_file, overrides or [], **({} if precision is None else {"precision": precision}))
+    flags = {"precision": precision, "group": group, "time": time}
+    config = load_config(config_file, overrides or [], **{key: each for key, each in flags.items() if each is not None})
     settings = config.settings
     if functions and settings.features is None and settings.candidates is None:
         raise MaxentError(
@@ -58,15 +65,15 @@ def command(
             raise MaxentError("--report needs a file of its own, and training on this machine, with no scheduler.")
     corpus = _read(config, data, reading)
     with config.locating():
-        model = maxent.train(corpus, **{key: getattr(settings, key) for key in Settings.model_fields})
-    say_trained(corpus, model, save_trained(model, output))
-    if model.training.status == "interrupted":
+        fit = fit_dataset(dataset_of(corpus, None, settings), settings, explained=bool(report))
+    say_trained(corpus, fit.model, save_trained(fit.model, output))
+    if fit.model.training.status == "interrupted":
         raise KeyboardInterrupt
     if report:
-        from maxent.experiment.report import write_cross_validated_report
+        from maxent.experiment.report import write_training_report
 
         with config.locating():
-            write_cross_validated_report(report, model, corpus, settings)
+            write_training_report(report, fit, corpus, settings)
 
 
 def _check_unused_keys(config: "Config") -> None:

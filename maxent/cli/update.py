@@ -15,6 +15,7 @@ def command(model_file: ModelFile, data: Data, output: NewModel, plugins: Plugin
     old = maxent.load(model_file, plugins or [])
     corpus = corpus_for(old, data, reading)
     model = old.update(corpus)
-    say_trained(corpus, model, save_trained(model, output))
+    new = [label for label in model.labels if label not in old.labels]
+    say_trained(corpus, model, save_trained(model, output), ("New labels", ", ".join(map(str, new)) or "none"))
     if model.training.status == "interrupted":
         raise KeyboardInterrupt

@@ -96,7 +96,7 @@ def time_folds(times: ArrayLike, folds: int = 5, *, groups: Groups | None = None
     """Cut the rows into `folds` + 1 slices by time, and test each slice but the first on the slices before it.
 
     `times` holds numbers or datetime64 values. Rows of the same time share a slice. A row whose group occurs in an
-    earlier slice is not tested.
+    earlier slice is not tested. A fold that is left with no row to test is an error or, without `warn`, left out.
     """
     moments = np.asarray(times)
     if moments.dtype.kind not in "iufM":
@@ -111,15 +111,22 @@ def time_folds(times: ArrayLike, folds: int = 5, *, groups: Groups | None = None
     np.minimum.at(first_slice, group_of_row, slice_of_row)
     new = first_slice[group_of_row] == slice_of_row
     splits = [_split(slice_of_row < fold, new & (slice_of_row == fold)) for fold in range(1, folds + 1)]
+    if not warn:
+        return [split for split in splits if len(split.test)]
     if not all(len(split.test) for split in splits):
         raise MaxentError(
             f"One of {folds} folds in time order has no row to test: all its groups or texts occur earlier. "
             "Use fewer folds, or smaller groups."
         )
-    if warn and not new.all():
+    if not new.all():
         message = f"Rows not tested because their group or text occurs earlier: {np.count_nonzero(~new):,}."
         warnings.warn(message, MaxentWarning, stacklevel=2)
     return splits
+
+
+def group_count(groups: Indices) -> int:
+    """How many different groups there are among some rows, given each row's group as a number from 0."""
+    return int(np.count_nonzero(np.bincount(groups)))
 
 
 def merge_groups(first: Groups, second: Groups) -> Indices:

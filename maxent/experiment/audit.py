@@ -9,12 +9,13 @@ import numpy as np
 from maxent.corpus import Corpus
 from maxent.corpus.labels import look_alikes
 from maxent.corpus.messages import counted, listed
-from maxent.experiment.data import FOLDS, Data, data_of
-from maxent.experiment.fitting import Fitter, Trial
+from maxent.experiment.data import Data, data_of
 from maxent.experiment.outcomes import Predictions
 from maxent.experiment.schema import EvaluationSettings
-from maxent.experiment.variants import Variant
+from maxent.features.duplicates import shingles_of
 from maxent.settings import Settings
+from maxent.training.cross_validation import FOLDS
+from maxent.training.texts import cross_validate
 
 
 class Finding(NamedTuple):
@@ -51,10 +52,8 @@ def _shown(label: Any) -> str:
 
 def _mislabels(data: Data, settings: Settings) -> _Found:
     """Rows on which a model trained without them disagrees, ranked by the probability of their own label."""
-    fitter, targets = Fitter(data, [Variant("audit", settings)], explained=False), data.dataset.targets
-    fitter.run([], [])
-    outcomes = [fitter.outcomes[Trial("audit", split)] for split in range(len(data.splits))]
-    predictions, truth = Predictions.joined([each.predictions for each in outcomes]), targets.truth[data.tested]
+    found, targets = cross_validate(data.dataset, settings, data.splits), data.dataset.targets
+    predictions, truth = Predictions.of(found.decisions), targets.truth[found.rows]
     probabilities, given = predictions.probabilities, predictions.values(targets.labels)
     if targets.multilabel:
         own = np.where(truth, probabilities, 1 - probabilities).min(axis=1)
@@ -66,11 +65,12 @@ def _mislabels(data: Data, settings: Settings) -> _Found:
     confidence, suspects = predictions.probability, np.flatnonzero(suspect)
     for i in suspects[np.argsort(own[suspects], kind="stable")].tolist():
         detail = f"the suggestion has probability {confidence[i]:.3f}"
-        yield int(data.tested[i]), "mislabel", _shown(given[i]), float(f"{own[i]:.4g}"), detail
+        yield int(found.rows[i]), "mislabel", _shown(given[i]), float(f"{own[i]:.4g}"), detail
 
 
 def _copies(data: Data, corpus: Corpus) -> _Found:
-    members = defaultdict(list)
+    """Rows that repeat an earlier one's text, or nearly, and texts that have several labels."""
+    members, keys = defaultdict(list), shingles_of(data.dataset.documents, 0, data.dataset.threads).keys
     for row in np.flatnonzero(np.bincount(data.copies)[data.copies] > 1).tolist():
         members[data.copies[row]].append(row)
     duplicates = []
@@ -81,8 +81,11 @@ def _copies(data: Data, corpus: Corpus) -> _Found:
                 duplicates.append((row, first[data.truth[row]]))
         if len(first) > 1:
             labels = listed(f"row {corpus.rows[row]}: {_shown(label)}" for label, row in first.items())
-            yield from ((row, "conflict", None, None, f"one text, several labels ({labels})") for row in rows)
-    yield from ((row, "duplicate", None, None, f"a copy of row {corpus.rows[of]}") for row, of in sorted(duplicates))
+            what = "one text" if len(set(keys[rows])) == 1 else "near-copies"
+            yield from ((row, "conflict", None, None, f"{what}, several labels ({labels})") for row in rows)
+    for row, of in sorted(duplicates):
+        kind = "copy" if keys[row] == keys[of] else "near-copy"
+        yield row, "duplicate", None, None, f"a {kind} of row {corpus.rows[of]}"
 
 
 def _odd_labels(data: Data) -> _Found:

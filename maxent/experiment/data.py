@@ -1,6 +1,7 @@
 """A corpus's splits as one dataset, so that features are extracted once, and the rows on which each fit is tested."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,19 +12,17 @@ import pyarrow as pa
 from maxent.corpus import Corpus
 from maxent.corpus.labels import respelt
 from maxent.corpus.messages import listed, warn
-from maxent.corpus.splits import Split, held_out, merge_groups, stratified_folds, time_folds
+from maxent.corpus.splits import Split
 from maxent.corpus.tables import concatenated
 from maxent.errors import MaxentError, SettingError
 from maxent.experiment.schema import EvaluationSettings, Metric
-from maxent.experiment.times import times_in
-from maxent.features.documents import Documents, as_documents, as_text
+from maxent.features.documents import Documents, as_documents
 from maxent.kernels.jit import Array
 from maxent.settings import Settings
-from maxent.training.dataset import Dataset, dataset_of
-from maxent.training.design import functions_of, text_keys_of
+from maxent.training.cross_validation import FOLDS, independent_groups, make_splits
+from maxent.training.dataset import Dataset, dataset_of, groups_in, times_of
+from maxent.training.design import functions_of, near_copies
 from maxent.training.targets import Targets
-
-FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,7 @@ class Data:
     """The rows of train, and of dev and test if there are any."""
     sources: dict[str, str]
     copies: Array
-    """A number for each row, shared by copies of a text."""
+    """A number for each row, shared by near-copies of a text."""
     groups: Array
     """A number for each row, shared by rows that are not independent."""
     evaluation: EvaluationSettings
@@ -64,7 +63,7 @@ class Data:
 
     @cached_property
     def strata(self) -> Array:
-        return strata_of(self.dataset.targets.truth[self.rows["train"]])
+        return self.dataset.targets.strata(self.rows["train"])
 
     @property
     def method(self) -> str:
@@ -73,7 +72,7 @@ class Data:
         if self.tested_split != "train":
             return f"the {self.tested_split} split"
         method = f"{100 * plan.held_out:.3g}% held out" if plan.held_out else f"{plan.folds}-fold cross-validation"
-        method += f" in order of {plan.time}" if plan.time else ""
+        method += "" if self.dataset.times is None else f" in order of {plan.time or 'time'}"
         method += f", repeated {plan.repeats} times" if plan.repeats > 1 else ""
         return method + (f", grouped by {plan.group}" if plan.group else "")
 
@@ -89,47 +88,61 @@ class Data:
         return np.sort(ordered[ranks < np.maximum(np.round(share * np.bincount(strata)[strata]), 1)])
 
 
-def strata_of(truth: Array) -> Array:
-    """What folds are balanced on: a row's label or, of several, the rarest."""
-    if truth.ndim == 1:
-        return truth
-    rarest_first = np.argsort(truth.sum(axis=0), kind="stable")
-    strata: Array = np.where(truth.any(axis=1), rarest_first[truth[:, rarest_first].argmax(axis=1)], truth.shape[1])
-    return strata
-
-
 def data_of(corpora: Mapping[str, Corpus], plan: EvaluationSettings, variants: list[Settings]) -> Data:
-    """`corpora` holds train first. The first of `variants` gives the labels, the threads and the seed."""
+    """`corpora` holds train first. The first of `variants` gives the labels, groups, times, threads and seed."""
     train, settings = corpora["train"], variants[0]
     dataset = dataset_of(train, None, settings)
     truth, targets = dataset.targets.values(np.arange(len(dataset))), dataset.targets
-    plan = _filled(plan, len(corpora) > 1, targets.multilabel)
+    plan = _filled(plan, settings, len(corpora) > 1, targets.multilabel)
     others = [corpus for split, corpus in corpora.items() if split != "train"]
     for corpus in others:
         if corpus.multilabel and not train.multilabel:
             raise MaxentError(f"{corpus.source}: its rows have several labels, but those of {train.source} have one.")
         labels = respelt(corpus.labels, targets.labels)
         truth += [(each,) for each in labels] if train.multilabel > corpus.multilabel else labels
+    if plan.time:
+        with _under_evaluation(settings.time is None):
+            dataset = replace(dataset, times=times_of(dataset.documents, plan.time))
+    dataset = replace(dataset, copies=near_copies(dataset))
     if others:
         dataset = _extended(dataset, others, variants, [plan.group] if plan.group else [])
-    edges = np.cumsum([0, *map(len, corpora.values())])
-    rows = {split: np.arange(edges[i], edges[i + 1]) for i, split in enumerate(corpora)}
-    copies = np.unique(text_keys_of(dataset), return_inverse=True)[1]
-    groups = copies if plan.duplicates == "together" else np.arange(len(copies))
     if plan.group:
-        groups = merge_groups(groups, _group_names(dataset.documents, plan.group))
+        with _under_evaluation(settings.group is None):
+            dataset = replace(dataset, groups=groups_in(dataset.documents, plan.group))
+    edges, copies = np.cumsum([0, *map(len, corpora.values())]), near_copies(dataset)
+    rows = {split: np.arange(edges[i], edges[i + 1]) for i, split in enumerate(corpora)}
+    groups = independent_groups(dataset, copies if plan.duplicates == "together" else np.arange(len(copies)))
     if plan.divides_training_rows:
-        splits = _divided(dataset.documents[: len(train)], targets, groups[: len(train)], plan, settings.seed)
+        splits = _divided(dataset, rows["train"], groups, plan, settings.seed)
     else:
         splits = [Split(rows["train"], rows["test" if "test" in rows else "dev"])]
     sources = {split: corpus.source for split, corpus in corpora.items()}
-    return Data(replace(dataset, groups=groups), truth, rows, sources, copies, groups, plan, splits)
+    return Data(dataset, truth, rows, sources, copies, groups, plan, splits)
 
 
-def _filled(plan: EvaluationSettings, has_other_rows: bool, multilabel: bool) -> EvaluationSettings:
+def _filled(plan: EvaluationSettings, settings: Settings, has_other_rows: bool, multilabel: bool) -> EvaluationSettings:
+    """The plan with its defaults, among which are the `group` and `time` of training."""
     folded = not plan.held_out and (plan.divides_training_rows or not has_other_rows)
-    metric = plan.metric or ("micro_f1" if multilabel else "accuracy")
-    return plan.model_copy(update={"folds": plan.folds or (FOLDS if folded else None), "metric": metric})
+    filled: dict[str, Any] = {"folds": plan.folds or (FOLDS if folded else None)}
+    filled |= {"metric": plan.metric or ("micro_f1" if multilabel else "accuracy")}
+    for key in ("group", "time"):
+        own, general = getattr(plan, key), getattr(settings, key)
+        if own and general is not None and not (isinstance(general, str) and general == own):
+            raise SettingError(f"{key} and evaluation.{key} differ. Give only one of them.", (key,))
+        filled[key] = own or (general if isinstance(general, str) and (key == "group" or folded) else None)
+    if settings.time is not None and (plan.held_out or plan.repeats > 1):
+        raise SettingError("folds in time order cannot go with held_out or repeats. Remove one of them.", ("time",))
+    return plan.model_copy(update=filled)
+
+
+@contextmanager
+def _under_evaluation(moved: bool) -> Iterator[None]:
+    """Blame a mistake in `group` or `time` on the key of that name under `evaluation`, if it was given there."""
+    try:
+        yield
+    except SettingError as error:
+        error.key = ("evaluation", *error.key) if moved else error.key
+        raise
 
 
 def _extended(dataset: Dataset, others: list[Corpus], variants: list[Settings], also_read: list[str]) -> Dataset:
@@ -155,37 +168,23 @@ def _extended(dataset: Dataset, others: list[Corpus], variants: list[Settings], 
         columns |= {name: ones.cast(documents.items[name].type) for name in weights if name}
         tables.append(pa.table(columns))
     row_numbers = np.concatenate([documents.row_numbers, *(corpus.rows for corpus in others)])
-    added = len(row_numbers) - len(documents)
-    return replace(
+    size, added = len(documents), len(row_numbers) - len(documents)
+    extended = replace(
         dataset,
         documents=Documents(concatenated(tables, "The corpus's splits"), documents.text, row_numbers),
         targets=Targets(targets.labels, np.pad(targets.truth, [(0, added), (0, 0)][: targets.truth.ndim])),
         given_weights=None if dataset.given_weights is None else np.pad(dataset.given_weights, (0, added)),
+        copies=None,
+        groups=None if dataset.groups is None else np.append(dataset.groups, size + np.arange(added)),
     )
+    # The other rows join the training rows' groups, but have no say in how those are formed.
+    copies = np.append(near_copies(dataset), size + np.arange(added))
+    return replace(extended, copies=np.append(copies[:size], copies[near_copies(extended)[size:]]))
 
 
-def _cells(documents: Documents, column: str, key: str) -> list[Any]:
+def _divided(dataset: Dataset, rows: Array, groups: Array, plan: EvaluationSettings, seed: int) -> list[Split]:
     try:
-        return documents.column(column)
-    except MaxentError as error:
-        raise SettingError(str(error), ("evaluation", key)) from None
-
-
-def _group_names(documents: Documents, column: str) -> list[object]:
-    """A row with an empty cell belongs to no group."""
-    return [as_text(cell).strip() or row for row, cell in enumerate(_cells(documents, column, "group"))]
-
-
-def _divided(documents: Documents, targets: Targets, groups: Array, plan: EvaluationSettings, seed: int) -> list[Split]:
-    strata, folds = strata_of(targets.truth), plan.folds or FOLDS
-    shared: dict[str, Any] = {"groups": groups, "seed": seed, "names": targets.labels, "warn": not targets.multilabel}
-    cells = _cells(documents, plan.time, "time") if plan.time else None
-    try:
-        if cells is not None:
-            return time_folds(times_in(cells, documents.row_numbers), folds, groups=groups)
-        if plan.held_out:
-            return held_out(strata, plan.held_out, **shared)
-        return stratified_folds(strata, folds, repeats=plan.repeats, **shared)
+        return make_splits(dataset, rows, groups, seed, plan.folds or FOLDS, plan.repeats, plan.held_out, warn=True)
     except MaxentError as error:
         key = "time" if plan.time else "held_out" if plan.held_out else "folds"
         raise SettingError(str(error), ("evaluation", key)) from None

@@ -11,6 +11,7 @@ from maxent.experiment.config import Config
 from maxent.experiment.data import Data
 from maxent.experiment.schema import SPLITS
 from maxent.experiment.variants import Choice, Variant
+from maxent.features.documents import as_list, as_text
 from maxent.features.function import plain
 from maxent.settings import Schema, Settings
 from maxent.training.design import functions_of
@@ -52,6 +53,9 @@ def _training_keys(settings: Settings, data: Data) -> dict[str, Any]:
         values["scheduler"] = None
     if values["row_weights"] is not None and not isinstance(values["row_weights"], str):
         values["row_weights"] = [float(weight) for weight in values["row_weights"]]
+    for key in ("group", "time"):
+        if values[key] is not None and not isinstance(values[key], str):
+            values[key] = list(map(as_text, as_list(values[key], f"{key}s")))
     filled: dict[str, Any] = plain(values)
     return filled
 

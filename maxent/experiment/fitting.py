@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from threading import Lock
 from typing import Any, NamedTuple
@@ -16,7 +16,9 @@ from maxent.experiment.outcomes import Outcome, Predictions
 from maxent.experiment.variants import Variant, blaming, penalty_paths
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import spread
+from maxent.training.assembly import model_of
 from maxent.training.texts import Fit, fit_rows
+from maxent.training.tuning import OutOfFold
 
 
 class Trial(NamedTuple):
@@ -48,8 +50,6 @@ class Fitter:
     data: Data
     variants: list[Variant]
     checkpoints: Checkpoints | None = None
-    explained: bool = True
-    """Whether to keep each fit's most confident mistakes."""
     outcomes: dict[Trial, Outcome] = field(default_factory=dict)
     resumed: int = 0
     """How many fits an earlier run had finished."""
@@ -71,8 +71,24 @@ class Fitter:
         with progress.task("Fitting", total) as self._advance:
             self._warm_up()
             spread(partial(_without_progress, max(threads // len(jobs), 1)), jobs, threads)
-            for split in splits if MAJORITY in baselines else ():
-                self._baseline(MAJORITY, split, 1)
+            if MAJORITY in baselines:
+                self.run_majority()
+
+    def run_majority(self) -> None:
+        for split in range(len(self.data.splits)):
+            self._baseline(MAJORITY, split, 1)
+
+    def adopt(self, fit: Fit, found: OutOfFold) -> None:
+        """Take the folds on which `fit` was tuned as the first variant's, in place of fitting them again."""
+        name, settings, start = self.variants[0].name, self.variants[0].settings, 0
+        pooled = Predictions.of(found.decisions)
+        for split, (fold, result) in enumerate(found.folds):
+            assert found.tuning.l2 is not None
+            model = model_of(fold.design, fold.task, fold.rows, result, found.tuning.l2, found.tuning, settings)
+            predictions = Predictions(*(each[start : start + len(fold.tested)] for each in pooled))
+            mistakes = self._mistakes(replace(fit, model=model, design=fold.design), fold.tested, predictions)
+            self.outcomes[Trial(name, split)] = Outcome(predictions, record_of(fit), mistakes)
+            start += len(fold.tested)
 
     def final(self, variant: Variant, threads: int | None = None) -> Fit:
         """`variant` on all the training rows."""
@@ -115,8 +131,6 @@ class Fitter:
             self._finish(trial, Outcome(predictions, record, mistakes))
 
     def _mistakes(self, fit: Fit, rows: Array, predictions: Predictions) -> list[dict[str, Any]]:
-        if not self.explained:
-            return []
         count = min(math.ceil(1.5 * SHOWN / len(self.data.splits)), SHOWN)
         documents, inputs_of = self.data.dataset.documents, partial(fit.design.inputs, threads=1)
         return confident_mistakes(fit.model, documents, rows, self.data.truth_of(rows), predictions, count, inputs_of)

@@ -16,7 +16,7 @@ from maxent.limits import VARIANTS
 from maxent.settings import Settings
 from maxent.solvers.choice import named_solver
 
-_SHARED = (*EXPERIMENT_KEYS, "labels", "threads", "scheduler")
+_SHARED = (*EXPERIMENT_KEYS, "labels", "group", "time", "threads", "scheduler")
 
 
 @dataclass(frozen=True)

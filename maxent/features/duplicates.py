@@ -1,36 +1,263 @@
-"""Finding copies of a document."""
+"""Finding copies and near-copies of documents, in time linear in the corpus.
+
+A document is reduced to its shingles (Broder 1997), which here are the pairs of adjacent words, leaving out numbers
+and punctuation. It is a near-copy of another if that one has nearly all of its shingles, as when a word is changed, a
+prefix is added or the whole is quoted. A shingle counts for less the more documents have it, so a signature or a
+template that many unrelated rows share does not tie them together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from maxent.features.batch import Batch
 from maxent.features.documents import Documents, as_text
-from maxent.features.keys import MISSING, KeyTable, keys_of
+from maxent.features.keys import KeyTable, key_of, keys_of
+from maxent.features.tally import merge_repeats
 from maxent.features.tokeniser import tokenise
-from maxent.kernels.jit import Array
+from maxent.kernels.jit import Array, inline, kernel
+from maxent.kernels.machine import choose, folded_product, prefetch
+from maxent.kernels.sparse import offsets
 from maxent.kernels.threads import spread
 
+# A corpus of long documents is compared on a sample of its shingles: as many as this much text has, in all or for
+# each document, whichever is more.
+_CHARACTERS_IN_ALL, _CHARACTERS_EACH = 2**23, 200
 
-def keys_of_batch(batch: Batch) -> Array:
-    """A key for each document, shared by those with the same tokens. Rows with no text are compared by their cells."""
-    documents, tokens = batch.documents, batch.tokens()
-    if not documents.are_strings and documents.columns and not tokens.sizes.all():
-        joined = ("¦".join(map(as_text, row)) for row in zip(*map(batch.cells, documents.columns), strict=True))
-        rows = zip(batch.texts(), tokens.sizes, joined, strict=True)
-        tokens = tokenise([text if size else cells for text, size, cells in rows])
-    return keys_of(tokens.data, tokens.starts[tokens.indptr[:-1]], tokens.starts[tokens.indptr[1:] - 1]).view(np.int64)
+# The thresholds below were chosen on the training rows of eight corpora, with and without planted copies, replies and
+# signatures. A shared shingle that n other documents have counts as 1/n of a piece of evidence.
+# A changed word costs two shingles. A near-copy may lose those, and this share of the number that it keeps.
+_CHANGED_WORD, _CHANGED_SHARE, _LEAST_EVIDENCE = 2, 0.35, 0.25
+# More than this many lost shingles in a row, and this many more for each piece of evidence, are another message.
+_LONGEST_CHANGE, _CHANGE_PER_EVIDENCE = 3, 0.15
+# Given this much evidence, shingles this many times commoner than the rarest shared one may differ, as signatures do.
+_STRONG_EVIDENCE, _BOILERPLATE = 2.5, 8
+# A text inside a much longer one is a quotation if it has this many shingles, or else if they are rare enough.
+_QUOTATION, _SHORT_QUOTATION_EVIDENCE, _MUCH_LONGER = 6, 1.2, 2.0
+# A text that is in more documents than this may be a signature, so it is tied only to the one that is most like it.
+_FEW_DOCUMENTS = 8
+# Others are looked for by a document's few rarest shingles, and never by one that more documents than this have.
+_ANCHORS, _STOCK_PHRASE = 3, 64
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MOST_COUNTED, _AHEAD = 255, 32
+# What a token is, by its first byte. Punctuation is 0.
+_NUMBER, _WORD = 1, 2
+_KINDS = np.array([_WORD if b > 127 or chr(b).isalpha() else _NUMBER * chr(b).isdigit() for b in range(256)], np.uint8)
 
 
-def text_keys(documents: Documents, threads: int = 1) -> Array:
-    parts = spread(lambda rows: keys_of_batch(Batch(documents[rows])), documents.batches(), threads)
-    return np.concatenate([np.empty(0, np.int64), *parts])
+@dataclass(frozen=True, eq=False)
+class Shingles:
+    """What is compared of some documents."""
+
+    keys: Array
+    """uint64: equal for exact copies, which have the same tokens or, if they have no text, the same cells."""
+    sizes: Array
+    """int64: how many distinct shingles each document has."""
+    hashes: Array
+    """uint32: the shingles of all the documents, end to end."""
+
+    @staticmethod
+    def of(batch: Batch, share: float) -> "Shingles":
+        """Those of a batch's shingles that fall in a fixed sample, which is this share of all possible ones."""
+        documents, tokens = batch.documents, batch.tokens()
+        room = len(tokens.starts)
+        hashes, indptr = np.empty(room, np.uint64), np.empty(len(batch) + 1, np.int64)
+        _write_shingles(*tokens.arrays, np.uint64(share * 2**32), hashes, indptr)
+        spans, counts = np.empty(2 * len(batch), np.int64), np.empty(room, np.float32)
+        scratch = np.empty(room, np.uint32), spans, np.empty(4 * room + 2**17, np.uint32)
+        end = merge_repeats(indptr, counts[:0], 0, hashes, counts, *scratch)
+        if not documents.are_strings and documents.columns and not tokens.sizes.all():
+            joined = ("¦".join(map(as_text, row)) for row in zip(*map(batch.cells, documents.columns), strict=True))
+            rows = zip(batch.texts(), tokens.sizes, joined, strict=True)
+            tokens = tokenise([text if size else cells for text, size, cells in rows])
+        keys = keys_of(tokens.data, tokens.starts[tokens.indptr[:-1]], tokens.starts[tokens.indptr[1:] - 1])
+        return Shingles(keys, spans[1::2] - spans[::2], hashes[:end].astype(np.uint32))
+
+    @staticmethod
+    def joined(parts: Sequence["Shingles"]) -> "Shingles":
+        return Shingles(*(np.concatenate(each) for each in zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def spare_copies(keys: Array, fewer_than: int) -> Array:
-    """The positions of all but one of each key that occurs more than once, but fewer than this many times."""
-    rising = np.sort(keys)
-    repeated, extra = np.unique(rising[1:][rising[1:] == rising[:-1]], return_counts=True)
-    table = KeyTable()
-    table.intern(repeated[extra + 1 < fewer_than].view(np.uint64), np.empty(len(repeated), np.uint32))
-    groups = table.look_up(keys.view(np.uint64))
-    positions = np.flatnonzero(groups != MISSING)
-    return np.delete(positions, np.unique(groups[positions], return_index=True)[1])
+def sampled_share(documents: int, characters: int) -> float:
+    """The share of the shingles that are compared, in a corpus of this size."""
+    return min(max(_CHARACTERS_IN_ALL, _CHARACTERS_EACH * documents) / max(characters, 1), 1.0)
+
+
+def shingles_of(documents: Documents, share: float, threads: int) -> Shingles:
+    return Shingles.joined(
+        spread(lambda rows: Shingles.of(Batch(documents[rows]), share), documents.batches(), threads)
+    )
+
+
+def group_copies(shingles: Shingles) -> Array:
+    """Give each document the position of the first in its group. Near-copies of near-copies are in one group too."""
+    texts = np.empty(len(shingles.keys), np.uint32)
+    firsts, indptr, hashes = KeyTable().intern(shingles.keys, texts), offsets(shingles.sizes), shingles.hashes
+    # Counters are shared at random, which now and then makes a rare shingle seem commoner than it is.
+    counters, counts = np.zeros(min(max(2 * len(hashes), 2**19), 2**32), np.uint8), np.empty(len(hashes), np.uint8)
+    _count_documents(firsts, indptr, hashes, counters, counts)
+    anchors, roots = np.empty(2 * _ANCHORS * len(firsts), np.int64), np.arange(len(texts))
+    anchors = anchors[: _choose_anchors(firsts, indptr, hashes, counts, anchors)]
+    heads, links = np.full(4 * len(anchors) + 2**15, -1, np.int32), np.empty(len(anchors) // 2, np.int32)
+    marks = np.zeros(max(8 * int(shingles.sizes.max(initial=0)), 2**16), np.uint32)
+    _link(firsts, indptr, hashes, counts, anchors, heads, links, marks, np.full((3, len(texts)), -1), roots)
+    return np.asarray(roots[firsts[texts]])
+
+
+@kernel
+def _write_shingles(data: Array, starts: Array, documents: Array, limit: Any, hashes: Array, indptr: Array) -> None:
+    """Hash each pair of adjacent words, or a document's only word, and keep those whose top half is under `limit`.
+
+    In a document with more numbers than words, the numbers are what it says, so they count as words.
+    """
+    count = indptr[0] = 0
+    for i in range(len(documents) - 1):
+        for least_kind in (_WORD, _NUMBER):
+            count, previous, words, numbers = indptr[i], np.uint64(0), 0, 0
+            for t in range(np.uint64(documents[i] + 1), np.uint64(documents[i + 1] - 1)):
+                start, end = starts[t], starts[t + np.uint64(1)] - 1
+                word, kind = key_of(data, start, end, 0), _KINDS[data[start]]
+                shingle, is_word = folded_product(previous ^ _MIXER, word), kind >= least_kind
+                hashes[np.uint64(count + (not is_word))] = shingle
+                count += is_word & (words > 0) & (shingle >> np.uint64(32) < limit)
+                previous = np.uint64(choose(is_word, word, previous))
+                words, numbers = words + is_word, numbers + (kind == _NUMBER)
+            if numbers <= words:
+                break
+        indptr[i + 1] = count = count + (words == 1)
+
+
+@inline
+def _slot(shingle: Any, table: Array) -> np.uint64:
+    return np.uint64(shingle) * np.uint64(len(table)) >> np.uint64(32)
+
+
+@kernel
+def _count_documents(rows: Array, indptr: Array, hashes: Array, counters: Array, counts: Array) -> None:
+    """Write beside each shingle of `rows` how many of them have it."""
+    last = np.uint64(max(len(hashes) - 1, 0))
+    for counting in (True, False):
+        for i in rows:
+            for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+                prefetch(counters, _slot(hashes[min(p + np.uint64(_AHEAD), last)], counters))
+                slot = _slot(hashes[p], counters)
+                if counting:
+                    counters[slot] += counters[slot] < _MOST_COUNTED
+                else:
+                    counts[p] = counters[slot]
+
+
+@inline
+def _may_lose(shared: int, evidence: float) -> float:
+    """How many of its shingles a document may have that its near-copy lacks."""
+    if evidence < _LEAST_EVIDENCE:
+        return 0.0
+    return min(_CHANGED_WORD + min(_CHANGED_SHARE * shared, 2 * evidence), shared - 1)
+
+
+@kernel
+def _choose_anchors(rows: Array, indptr: Array, hashes: Array, counts: Array, anchors: Array) -> int:
+    """Write a row and one of its rarest shared shingles, again and again, and return how many numbers that made.
+
+    Most rows have so many shingles of their own that they can be nobody's near-copy, and they get no anchors.
+    """
+    size = 0
+    for i in rows:
+        own, evidence = 0, np.float32(0)
+        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            own += counts[p] == 1
+            evidence += np.float32(counts[p] > 1) / np.float32(max(counts[p] - 1, 1))
+        if own > _may_lose(indptr[i + 1] - indptr[i] - own, float(evidence)):
+            continue
+        rank = (2 << 32) - 1
+        for _ in range(_ANCHORS):
+            above, rank = rank, (_STOCK_PHRASE + 1) << 32
+            for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+                found = int(np.int64(counts[p]) << 32 | np.int64(hashes[p]))
+                rank = found if above < found and found < rank else rank
+            if rank >> 32 <= _STOCK_PHRASE:
+                anchors[size], anchors[size + 1] = i, rank & 0xFFFFFFFF
+                size += 2
+    return size
+
+
+@inline
+def _root(roots: Array, row: Any) -> Any:
+    while roots[row] != row:
+        roots[row] = roots[roots[row]]
+        row = roots[row]
+    return row
+
+
+@inline
+def _unite(roots: Array, left: Any, right: Any) -> None:
+    left, right = _root(roots, left), _root(roots, right)
+    roots[max(left, right)] = min(left, right)
+
+
+@inline
+def _compare(hashes: Array, counts: Array, marks: Array, marked_weight: float) -> tuple[int, int]:
+    """Compare a document's shingles with those in `marks`, whose weights, 1/count each, add up to `marked_weight`.
+
+    Return how many are shared, or 0 if it is no near-copy; and the fewest documents that a shared one is in.
+    """
+    shared, evidence, rarest = 0, 0.0, _MOST_COUNTED
+    for p in range(len(hashes)):
+        if marks[_slot(hashes[p], marks)] == hashes[p]:
+            shared, rarest = shared + 1, min(rarest, int(counts[p]))
+            evidence += 1 / max(counts[p] - 1, 1)
+            marked_weight -= 1 / counts[p]
+    boilerplate = _BOILERPLATE * rarest if evidence >= _STRONG_EVIDENCE else _MOST_COUNTED + 1
+    lost = run = longest = 0
+    for p in range(len(hashes)):
+        if marks[_slot(hashes[p], marks)] == hashes[p]:
+            run = 0
+        elif counts[p] < boilerplate:
+            lost, run, longest = lost + 1, run + 1, max(longest, run + 1)
+    is_kept = lost <= _may_lose(shared, evidence) and longest <= _LONGEST_CHANGE + _CHANGE_PER_EVIDENCE * evidence
+    is_quoted = shared >= _QUOTATION or (lost == 0 and evidence >= _SHORT_QUOTATION_EVIDENCE)
+    return shared * (is_kept and (is_quoted or marked_weight <= _MUCH_LONGER)), rarest
+
+
+@kernel
+def _link(
+    rows: Array, indptr: Array, hashes: Array, counts: Array, anchors: Array,
+    heads: Array, links: Array, marks: Array, notes: Array, roots: Array,
+) -> None:  # fmt: skip
+    """Compare each row with those whose anchors it has, and leave in `roots` the first row of each one's group.
+
+    `heads` and `links` chain the anchors by hash, and `marks` holds the shingles of the row in hand. `notes` has for
+    each row the last one that it was compared with, the one most like it, and how many shingles those two differ in.
+    """
+    for anchor in range(len(links)):
+        slot = _slot(anchors[2 * anchor + 1], heads)
+        links[anchor], heads[slot] = heads[slot], anchor
+    for holder in rows:
+        start, end, total = indptr[holder], indptr[holder + 1], 0.0
+        for p in range(np.uint64(start), np.uint64(end)):
+            following = heads[_slot(hashes[p], heads)]
+            while following >= 0:
+                row, is_hit = anchors[2 * following], anchors[2 * following + 1] == hashes[p]
+                following = links[following]
+                if not is_hit or row == holder or notes[0, row] == holder:
+                    continue
+                if not total:
+                    for q in range(start, end):
+                        marks[_slot(hashes[q], marks)], total = hashes[q], total + 1 / counts[q]
+                notes[0, row], first, last = holder, indptr[row], indptr[row + 1]
+                shared, rarest = _compare(hashes[first:last], counts[first:last], marks, total)
+                distance = last - first + end - start - 2 * shared
+                if shared and rarest <= _FEW_DOCUMENTS:
+                    _unite(roots, row, holder)
+                elif shared and (notes[1, row] < 0 or distance < notes[2, row]):
+                    notes[1, row], notes[2, row] = holder, distance
+        for q in range(start, end if total else start):
+            marks[_slot(hashes[q], marks)] = 0
+    for row in rows:
+        if notes[1, row] >= 0:
+            _unite(roots, row, notes[1, row])
+    for row in rows:
+        roots[row] = _root(roots, row)

@@ -9,7 +9,7 @@ import numpy as np
 from maxent import progress
 from maxent.features.batch import Batch
 from maxent.features.documents import Documents
-from maxent.features.duplicates import keys_of_batch, text_keys
+from maxent.features.duplicates import Shingles, sampled_share, shingles_of
 from maxent.features.function import Function
 from maxent.features.keys import KeyTable, write_keys_by_block
 from maxent.features.names import GrowingNames, Names
@@ -45,7 +45,8 @@ class Extraction:
     def __init__(self, documents: Documents, threads: int, rows_each: int = 1, on_disk: bool = False) -> None:
         self.documents, self.threads, self.rows_each, self._on_disk = documents, threads, rows_each, on_disk
         self._lock = Lock()
-        self._text_keys: Array | None = None
+        self._shingles: Shingles | None = None
+        self._wants_shingles = not on_disk and rows_each == 1
         self.forget()
 
     def forget(self) -> None:
@@ -77,9 +78,14 @@ class Extraction:
         write_keys_by_block(names.data, names.ends, owners, keys)
         return keys, owners
 
-    def text_keys(self) -> Array:
-        """Equal for copies of a document."""
-        return text_keys(self.documents, self.threads) if self._text_keys is None else self._text_keys
+    def shingles(self) -> Shingles:
+        """Hand over the documents' shingles, which are not kept."""
+        found, self._shingles, self._wants_shingles = self._shingles, None, False
+        return found or shingles_of(self.documents, self._shingle_share, self.threads)
+
+    @property
+    def _shingle_share(self) -> float:
+        return sampled_share(len(self.documents), int(self.documents.sizes.sum()))
 
     def _find(self, function: Function) -> range | None:
         return next((blocks for done, blocks in self._done if _alike(done, function)), None)
@@ -94,13 +100,13 @@ class Extraction:
         numbers, counts = self.numbers, self.counts
 
         # Functions that quote the text need to know its copies, which costs little while its tokens are at hand.
-        wanted = self._text_keys is None and any(function.quotes_text for function in functions)
-        copies = np.empty(len(self.documents), np.int64) if wanted else None
+        wanted = self._wants_shingles and not self._shingles and any(function.guards_text for function in functions)
+        shingles, share = dict[int, Shingles](), self._shingle_share
 
         def run(rows: slice) -> Tally:
             batch = Batch(self.documents[rows])
-            if copies is not None:
-                copies[rows] = keys_of_batch(batch)
+            if wanted:
+                shingles[rows.start] = Shingles.of(batch, share)
             return tally_of(functions, batch, self.rows_each, first_block)
 
         threads = min(usable_threads(functions, self.threads), len(batches))
@@ -121,7 +127,9 @@ class Extraction:
                     blocks.append(np.full(len(own), first_block + block, np.uint16))
                 used = end
                 advance(rows.stop - rows.start)
-        every, self._text_keys = names.names(), self._text_keys if copies is None else copies
+        if shingles:
+            self._shingles = Shingles.joined([shingles.pop(rows.start) for rows in batches])
+        every = names.names()
         arrays = [
             numbers[:used],
             counts[:used],

@@ -1,29 +1,23 @@
 """Choosing and scaling predicates from the training rows of an extraction, and making those rows into a matrix."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from maxent.features import statistics, weighing
-from maxent.features.duplicates import spare_copies
 from maxent.features.extraction import Extraction
 from maxent.features.function import Function
 from maxent.features.keys import MISSING
 from maxent.features.statistics import LabelCounts
-from maxent.features.tokens import SPACE
 from maxent.features.vectoriser import Vectoriser, Weighting
 from maxent.kernels.jit import Array, kernel
 from maxent.kernels.sparse import SparseRows, cut, offsets
 from maxent.kernels.threads import spread
 
-# Below this many rows, most of what a corpus can teach lies in words that it has once.
-SMALL_CORPUS = 200
 # The minimum count grows with the corpus, so that the model does not.
 _DOCUMENTS_PER_COUNT = 100_000
-# A text with this many copies is a stock phrase, and no one person's message.
-_COMMONPLACE = 5
 _ENTRIES_PER_RANGE = 2**18
 
 
@@ -81,6 +75,29 @@ def _count_distinct(
     return np.int64(size)
 
 
+@kernel
+def _note_holders(rows: Array, groups: Array, spans: Array, numbers: Array, columns: Array, notes: Array) -> None:
+    """For each column: its rows, and their lowest and highest group. `notes` has a spare last line."""
+    for position, i in enumerate(rows):
+        for b in range(len(spans)):
+            for p in range(np.uint64(spans[b, 2 * i]), np.uint64(spans[b, 2 * i + 1])):
+                column, group = min(columns[numbers[p]], np.uint32(len(notes) - 1)), groups[position]
+                notes[column, 0] += 1
+                notes[column, 1], notes[column, 2] = min(notes[column, 1], group), max(notes[column, 2], group)
+
+
+class Holders(NamedTuple):
+    """For each predicate, how many of some rows have it, and the lowest and the highest group among those."""
+
+    counts: Array
+    lowest: Array
+    highest: Array
+
+    def merged(self, other: "Holders") -> "Holders":
+        lowest, highest = np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
+        return Holders(self.counts + other.counts, lowest, highest)
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
     """A vectoriser while it is being fitted, wherever the training rows are."""
@@ -95,6 +112,9 @@ class Features:
         return replace(self, vectoriser=replace(self.vectoriser, scales=scales.astype(np.float32)))
 
     def label_counts(self, members: Memberships) -> LabelCounts:
+        raise NotImplementedError
+
+    def holders(self, rows: Array, groups: Array) -> Holders:
         raise NotImplementedError
 
 
@@ -134,14 +154,20 @@ class FittedFeatures(Features):
         labels = np.repeat(np.arange(len(parts)), [len(part) for part, _ in parts])
         return LabelCounts.of(predicates, labels, amounts, named, np.diff(members.edges))
 
+    def holders(self, rows: Array, groups: Array) -> Holders:
+        notes = np.zeros((len(self.vectoriser.names) + 1, 3), np.uint32)
+        notes[:, 1] = MISSING
+        _note_holders(rows, groups, self.spans, self.extraction.numbers, self.columns, notes)
+        return Holders(*notes[:-1].T)
+
     def matrix(self, rows: Array, threads: int) -> tuple[SparseRows, Array]:
-        """Any of the extraction's documents as rows, and whether each has any known evidence."""
+        """Any of the extraction's documents as rows, and each one's evidence."""
         vectoriser, numbers, rows = self.vectoriser, self.extraction.numbers, _each_row(rows, self.extraction.rows_each)
         entries = (self.spans[:, 1::2] - self.spans[:, ::2]).sum(axis=0)[rows]
         parts = [slice(*span) for span in cut(offsets(entries + 8), _ENTRIES_PER_RANGE)]
         sizes = np.full(len(rows), int(vectoriser.bias))
         spread(lambda part: _count_kept(rows[part], self.spans, numbers, self.columns, sizes[part]), parts, threads)
-        indptr, evidence = offsets(sizes), np.empty(len(rows), np.uint8)
+        indptr, evidence = offsets(sizes), np.empty(len(rows), np.float32)
         indices, values = np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], np.float32)
 
         def fill(part: slice) -> None:
@@ -153,7 +179,7 @@ class FittedFeatures(Features):
             )  # fmt: skip
 
         spread(fill, parts, threads)
-        return SparseRows(indptr, indices, values, vectoriser.columns), evidence.view(bool)
+        return SparseRows(indptr, indices, values, vectoriser.columns), evidence
 
 
 def _each_row(documents: Array, rows_each: int) -> Array:
@@ -166,29 +192,10 @@ def _columns_for(numbers: Array, size: int) -> Array:
     return columns
 
 
-def least_count(function: Function, documents: int) -> int:
-    """The fewest training documents that a predicate must be in. Pieces of text that few people wrote stay out."""
-    if function.min_count or not function.quotes_text:
-        return function.min_count or 1
-    return 1 if documents < SMALL_CORPUS and function.name != "chars" else max(2, documents // _DOCUMENTS_PER_COUNT)
-
-
-def without_lone_phrases(features: Some, rows: Array, text_keys: Callable[[], Array]) -> Some:
-    """Phrases that only one text has could be chained back into it, so they stay out even where its words are kept.
-
-    A text that was merely entered a few times is still one text.
-    """
-    vectoriser, frequencies = features.vectoriser, features.frequencies
-    quoting = [each.quotes_text and not each.min_count for each in vectoriser.owners]
-    if not any(quoting):
-        return features
-    if len(copies := spare_copies(text_keys()[rows], _COMMONPLACE)):
-        frequencies = (
-            frequencies - features.label_counts(Memberships(rows[copies], np.array([0, len(copies)]))).frequencies
-        )
-    lone = np.flatnonzero(np.repeat(quoting, np.diff(vectoriser.edges)) & (frequencies < 2))
-    lone = lone[vectoriser.names.take(lone).holding(SPACE)]
-    return features.keeping(np.delete(np.arange(len(frequencies)), lone)) if len(lone) else features
+def least_counts(functions: Sequence[Function], documents: int, small: bool) -> list[int]:
+    """For each block, the fewest training documents that a predicate must be in."""
+    usual = 1 if small else max(2, documents // _DOCUMENTS_PER_COUNT)
+    return [usual if each.guards_text else each.min_count or 1 for each in functions for _ in each.kinds]
 
 
 def document_counts(extraction: Extraction, blocks: Sequence[int], rows: Array) -> Array:
@@ -199,14 +206,14 @@ def document_counts(extraction: Extraction, blocks: Sequence[int], rows: Array) 
 
 
 def frequent_features(
-    extraction: Extraction, functions: Sequence[Function], rows: Array, weighting: Weighting, bias: bool, seen: int = 0
+    extraction: Extraction, functions: Sequence[Function], rows: Array, weighting: Weighting, bias: bool, small: bool
 ) -> FittedFeatures:
-    """The predicates that are in enough of `rows`, not yet scaled. A model being updated has `seen` more rows."""
-    blocks, documents = extraction.blocks_of(functions), max(len(rows), min(seen, SMALL_CORPUS))
+    """The predicates that are in enough of `rows`, not yet scaled."""
+    blocks = extraction.blocks_of(functions)
     names, owners, kept = extraction.names, extraction.blocks, [np.empty(0, np.int64)]
     frequencies = document_counts(extraction, blocks, rows)[: len(names)]
-    for block, function in zip(blocks, (each for each in functions for _ in each.kinds), strict=True):
-        kept.append(np.flatnonzero((frequencies >= least_count(function, documents)) & (owners[: len(names)] == block)))
+    for block, least in zip(blocks, least_counts(functions, len(rows), small), strict=True):
+        kept.append(np.flatnonzero((frequencies >= least) & (owners[: len(names)] == block)))
     numbers, edges = np.concatenate(kept), offsets(np.array([len(part) for part in kept[1:]], np.int64))
     chosen = names if len(blocks) == 1 and len(numbers) == len(names) else names.take(numbers)
     scales, spans = np.ones(len(numbers), np.float32), extraction.spans[np.array(blocks, np.int64)]

@@ -48,6 +48,11 @@ class Function:
         if self.min_count is not None:
             within(self.min_count, "min_count", 1, 2**31)
 
+    @property
+    def guards_text(self) -> bool:
+        """Whether it quotes the text and has no `min_count` of the user's, so that one-off pieces are left out."""
+        return self.quotes_text and not self.min_count
+
     def terms(self, batch: Batch) -> Sequence[Terms]:
         raise NotImplementedError
 

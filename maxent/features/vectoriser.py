@@ -41,6 +41,8 @@ class Vectoriser:
     scales: Array  # float32, for each name
     bias: bool
     rows_each: int = 1
+    fragments_suffice: bool = False
+    """Whether any known part of a word is evidence, as it must be where the texts are names."""
 
     @property
     def columns(self) -> int:
@@ -54,11 +56,9 @@ class Vectoriser:
     @cached_property
     def rules(self) -> Array:
         kinds = [kind for function in self.functions for kind in function.kinds]
+        of_fragments = weighing.WHOLE_EVIDENCE if self.fragments_suffice else weighing.PARTIAL_EVIDENCE
         rules = [
-            (
-                rule_for(kind, self.weighting),
-                weighing.PARTIAL_EVIDENCE if kind is Kind.FRAGMENTS else weighing.WHOLE_EVIDENCE,
-            )
+            (rule_for(kind, self.weighting), of_fragments if kind is Kind.FRAGMENTS else weighing.WHOLE_EVIDENCE)
             for kind in kinds
         ]
         return np.array(rules, np.int64).ravel()
@@ -93,17 +93,17 @@ class Vectoriser:
         return f"{titles[bisect_right(edges, column) - 1]}={self.names[column]}"
 
     def rows(self, batch: Batch) -> tuple[SparseRows, Array]:
-        """The batch's rows, and whether each has any known evidence."""
+        """The batch's rows, and each one's evidence, as `weighing.weigh` defines it."""
         size = len(batch) * self.rows_each
         found = tally_of(self.functions, batch, self.rows_each)
         columns, room = self.table.look_up(found.keys), len(found.keys) + size
         indptr, indices, values = np.zeros(size + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32)
-        evidence, scratch = np.empty(size, np.uint8), (np.empty(room, np.uint32), np.empty(room, np.float32))
+        evidence, scratch = np.empty(size, np.float32), (np.empty(room, np.uint32), np.empty(room, np.float32))
         weighing.weigh(
             np.arange(size), found.spans.ravel(), self.rules, columns, found.counts, None, self.scales, self.bias,
             *scratch, indptr, indices, values, evidence,
         )  # fmt: skip
-        return SparseRows(indptr, indices[: indptr[-1]], values[: indptr[-1]], self.columns), evidence.view(bool)
+        return SparseRows(indptr, indices[: indptr[-1]], values[: indptr[-1]], self.columns), evidence
 
     def take(self, columns: Array) -> "Vectoriser":
         """With only these named columns, which must still be grouped by block."""

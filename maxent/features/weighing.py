@@ -12,6 +12,7 @@ from maxent.kernels.jit import Array, inline, kernel
 RAW, BINARY, LOGGED, UNIT = range(4)
 # Almost any word shares a few character n-grams with the vocabulary. They are evidence only if half are known.
 WHOLE_EVIDENCE, PARTIAL_EVIDENCE = range(2)
+_TRACE = 1e-12  # Known predicates are evidence even if their scales are 0.
 _LOGGED = np.array([0.0, *(1 + math.log(count) for count in range(1, 256))], np.float32)
 
 
@@ -30,11 +31,15 @@ def weigh(
 
     `rules` holds each block's treatment and kind of evidence, and `spans` is as in a Tally, flattened. `columns` maps
     numbers to columns, if they are not columns already. `known` and `amounts` are scratch for one block of a row.
+
+    A row's evidence is 0 if nothing convincing in it is known. Otherwise it grows with the share of its predicates
+    that are known, averaged over the blocks, and with how much those say about the label, as their scales show.
     """
     at, blocks = indptr[0], len(rules) // 2
     stride = len(spans) // max(blocks, 1)
     for position in range(len(rows)):
         i, opening, units, convincing = rows[position], at, 0, False
+        present, shares, predicates, information = 0, 0.0, 0, 0.0
         # The blocks that share a length come first, so that they can be scaled together.
         for unit_pass in (True, False):
             for b in range(blocks):
@@ -48,12 +53,15 @@ def weigh(
                     found += np.uint64(column != MISSING)
                 size = np.int64(found)
                 convincing |= bool(size > 0 and (rules[2 * b + 1] == WHOLE_EVIDENCE or 2 * size >= stop - start))
-                factor = np.float32(1)
+                present, predicates = present + (stop > start), predicates + stop - start
+                shares += size / max(stop - start, 1)
+                factor, scaled = np.float32(1), np.float32(0 if rule == UNIT else size)
                 if rule == UNIT:
                     squares = 0.0
                     for p in range(found):
-                        amounts[p] = _logged(amounts[p]) * scales[known[p]]
-                        squares += amounts[p] * amounts[p]
+                        scale = scales[known[p]]
+                        amounts[p] = _logged(amounts[p]) * scale
+                        squares, scaled = squares + amounts[p] * amounts[p], scaled + scale * scale
                     factor = np.float32(1 / math.sqrt(squares) if squares > 0 else 0)
                     units += squares > 0
                 elif rule != RAW:
@@ -61,7 +69,7 @@ def weigh(
                         amounts[p] = 1 if rule == BINARY else _logged(amounts[p])
                 for p in range(found):
                     indices[np.uint64(at) + p], values[np.uint64(at) + p] = known[p], amounts[p] * factor
-                at += size
+                at, information = at + size, information + float(scaled)
             if unit_pass and units > 1:
                 share = np.float32(1 / math.sqrt(units))
                 for p in range(np.uint64(opening), np.uint64(at)):
@@ -69,4 +77,6 @@ def weigh(
         if bias:
             indices[at], values[at] = len(scales), 1
             at += 1
-        indptr[position + 1], evidence[position] = at, convincing
+        indptr[position + 1], evidence[position] = at, 0
+        if convincing:
+            evidence[position] = math.sqrt(shares / present * math.sqrt(information / predicates + _TRACE))

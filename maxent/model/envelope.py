@@ -15,7 +15,7 @@ from maxent.kernels.jit import Array
 from maxent.memory import require_memory
 
 MAGIC = b"\x89MAXENT\n"
-VERSION = 1
+VERSION = 2
 _CHECKED_FROM = len(MAGIC) + 32
 _SIZES = struct.Struct("<IIQQ")  # Version, whether the body is compressed, and the sizes of the header and the body.
 _BODY_FROM = _CHECKED_FROM + _SIZES.size
@@ -65,7 +65,7 @@ def unpack(content: Array, source: str) -> tuple[dict[str, Any], dict[str, Array
     ):
         raise MaxentError(f"{source} is damaged: its checksum does not match. Copy it again, or train it again.")
     version, compressed, header_size, body_size = _SIZES.unpack(content[_CHECKED_FROM:_BODY_FROM].data)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise MaxentError(
             f"{source} has format version {version}, and this maxent reads {VERSION}. Install a newer maxent."
         )

@@ -84,6 +84,7 @@ def to_bytes(model: Model) -> bytes:
         ],
         "weighting": scorer.vectoriser.weighting,
         "bias": scorer.vectoriser.bias,
+        "fragments_suffice": scorer.vectoriser.fragments_suffice,
         "pairs": scorer.pairs.kind,
         "step": model.step,
         "training": model.training.to_dict(),
@@ -201,9 +202,8 @@ def _vectoriser(
     _require(header["weighting"] in get_args(Weighting) and type(header["bias"]) is bool, "weighting")
     scales = np.ones(len(sizes), np.float32) if prefix else _floats(arrays["scales"], len(sizes), "scales")
     bias, rows_each = (False, len(header["labels"])) if prefix else (header["bias"], 1)
-    vectoriser = Vectoriser(
-        functions, header["weighting"], Names.of_sizes(text, sizes), offsets(blocks), scales, bias, rows_each
-    )
+    names, suffice = Names.of_sizes(text, sizes), header.get("fragments_suffice") is True
+    vectoriser = Vectoriser(functions, header["weighting"], names, offsets(blocks), scales, bias, rows_each, suffice)
     _require(vectoriser.table.size == len(sizes), "a name occurs twice")
     return vectoriser
 
@@ -243,10 +243,13 @@ def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver)
     _require(step is None or (type(step) is float and 0 < step <= limits.FEATURE_VALUE), "step")
     weights = arrays["weights"] if step is None else arrays["weights"].astype(np.float32) * np.float32(step)
     weights = _floats(weights, pairs.size + (joint.columns if joint else 0), "weights")
+    training = Summary.from_dict(header["training"])
+    for by_label in filter(None, (training.label_counts, training.class_weights)):
+        _require(_floats(np.array(by_label), len(labels), "figures by label").min() >= 0 < training.documents, "counts")
     return Model(
         labels,
         Scorer(vectoriser, pairs, weights, joint, candidates or None),
-        Summary.from_dict(header["training"]),
+        training,
         tuple(header["text_columns"]),
         header["label_column"],
         _floats(arrays["thresholds"], len(labels), "thresholds") if "thresholds" in arrays else None,

@@ -17,9 +17,9 @@ from maxent.features.tokenising import TokenFunction
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import spread, thread_count
 from maxent.model import one_text
-from maxent.model.decisions import NO_EVIDENCE, OK, UNCERTAIN, Decisions, Prediction
+from maxent.model.decisions import NO_EVIDENCE, OK, UNCERTAIN, UNFAMILIAR, Decisions, Policy, Prediction
 from maxent.model.recollection import Recollection
-from maxent.model.scorer import Scorer, to_probabilities
+from maxent.model.scorer import Scorer
 from maxent.model.summary import Summary
 
 if TYPE_CHECKING:
@@ -80,22 +80,26 @@ class Model:
     def decide(self, documents: Any) -> Decisions:
         """Each document's label, probability and status, and all its probabilities."""
         batch = self.documents(documents)
-        probabilities, evidence = np.empty((len(batch), len(self._labels))), np.empty(len(batch), bool)
+        probabilities, familiarity = np.empty((len(batch), len(self._labels))), np.empty(len(batch))
 
         def keep(rows: slice, decisions: Decisions) -> None:
-            probabilities[rows], evidence[rows] = decisions.probabilities, decisions.evidence
+            probabilities[rows], familiarity[rows] = decisions.probabilities, decisions.familiarity
 
         self._decide(batch, keep)
-        return Decisions(self._labels, probabilities, evidence, self._least_probability, self.thresholds)
+        return Decisions(self._labels, probabilities, familiarity, self.policy)
 
     def classify(self, document: str | Mapping[str, Any]) -> Prediction:
         """The label, probability and status of one document: the call with the least latency."""
         if type(document) is str and (scratch := self._scratch):
             text = document.encode("utf-8", "surrogatepass")
             if len(text) <= one_text.LONGEST:
-                best, probability, evidence = one_text.classify(text, *scratch.arguments)
+                best, probability, familiarity = one_text.classify(text, *scratch.arguments)
                 if best != one_text.DECLINED:
-                    status = NO_EVIDENCE if not evidence else UNCERTAIN if probability < self._least_probability else OK
+                    policy = self.policy
+                    if familiarity and familiarity >= policy.least_familiarity:
+                        status = UNCERTAIN if probability < policy.least_probability else OK
+                    else:
+                        status = UNFAMILIAR if familiarity else NO_EVIDENCE
                     return tuple.__new__(Prediction, (self._labels[best], probability, status))
         return self.decide(self.document(document))[0]
 
@@ -166,8 +170,7 @@ class Model:
 
     def decisions(self, scores: Array, evidence: Array) -> Decisions:
         """From documents × labels scores, which become the probabilities in place."""
-        probabilities = to_probabilities(scores, self.multilabel)
-        return Decisions(self._labels, probabilities, evidence, self._least_probability, self.thresholds)
+        return self.policy.decide(self._labels, scores, evidence)
 
     def _decide(self, documents: Documents, keep: Callable[[slice, Decisions], None]) -> None:
         threads = 1 if any(self.scorer.plugins()) else thread_count(self.threads)
@@ -184,13 +187,13 @@ class Model:
             spread(decide_batch, documents.batches(_CELLS_PER_BATCH // len(self._labels), scale), threads)
 
     @cached_property
-    def _least_probability(self) -> float:
-        abstention = self.training.abstention
-        return 0.0 if abstention is None else np.inf if abstention.threshold is None else abstention.threshold
+    def policy(self) -> Policy:
+        """How its scores become answers."""
+        return Policy.of(self.training, self.thresholds)
 
     @cached_property
     def _scratch(self) -> one_text.Scratch | None:
-        return None if self.multilabel else one_text.scratch_for(self.scorer)
+        return None if self.multilabel else one_text.scratch_for(self.scorer, self.policy)
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], Sequence[Any]]:
         """A pickle holds the model file's bytes, so it too keeps no trace of the training documents' order."""

@@ -20,6 +20,7 @@ from maxent.features.weighing import weigh
 from maxent.kernels.jit import Array, kernel
 from maxent.kernels.products import gather
 from maxent.kernels.softmax import normalise
+from maxent.model.decisions import Policy, familiarity_of
 from maxent.model.scorer import Scorer
 
 LONGEST = 2**15
@@ -32,13 +33,15 @@ _MOST_LENGTHS = 32  # Each thread's scratch memory grows with the number of n-gr
 
 def _classify(
     text: bytes, plan: Array, table: Array, slots: Array, scales: Array, weights: Array,
-    bytes_: Array, narrow: Array, keys: Array, wide: Array, floats: Array, scores: Array,
+    bytes_: Array, narrow: Array, keys: Array, wide: Array, floats: Array, by_label: Array,
     starts: Array | None, members: Array | None,
-) -> tuple[int, float, bool]:  # fmt: skip
-    """The best label's number, its probability, and whether there was evidence; DECLINED if the table cannot fold it.
+) -> tuple[int, float, float]:  # fmt: skip
+    """The chosen label's number, its probability and the text's familiarity; DECLINED if the table cannot fold it.
 
     plan[0] is the first label with weights and the bias; the rows after it are each function's kind and lengths.
+    `by_label` has room for the scores, then each label's class weight, then its prior score or NaN.
     """
+    scores, class_weights, prior = by_label[0], by_label[1], by_label[2]
     size, blocks, labels = len(text), len(plan) - 1, len(scores)
     for at in range(size):
         bytes_[at] = text[at]
@@ -46,7 +49,7 @@ def _classify(
     spans, rules = wide[9 : 9 + 2 * blocks], wide[9 + 2 * blocks :]
     ends[1], data, flags = size, bytes_[size + _SLACK :], bytes_[size + _SLACK // 2 :]
     if survey(bytes_, ends, table, flags) or flags[0]:
-        return DECLINED, 0.0, False
+        return DECLINED, 0.0, 0.0
     room = (2 * size + _SLACK) * plan[0, 2]
     tokens, opens, closes, numbers = narrow[:room], narrow[room:], narrow[2 * room :], narrow[3 * room :]
     split(bytes_, ends, table, data, tokens, documents)
@@ -66,17 +69,20 @@ def _classify(
         write_keys(names, opens[: terms[1]], closes, b, keys[found:])
         found = merge_repeats(terms, floats[:0], found, keys, floats, numbers, spans[2 * b :], narrow[4 * room :])
     look_up(keys[:found], slots, numbers)
-    values, evidence = floats[room:], flags
+    values, evidence = floats[room:], floats[3 * room :]
     bias, amounts = plan[0, 1] > 0, floats[2 * room :]
     weigh(only, spans, rules, numbers, floats, None, scales, bias, closes, amounts, row, opens, values, evidence)
     for k in range(labels):
         scores[k] = 0
     gather(opens, values, 0, row[1], weights, labels - plan[0, 0], starts, members, scores, plan[0, 0])
+    for k in range(0 if evidence[0] or np.isnan(prior[0]) else labels):
+        scores[k] = prior[k]
+    familiarity = familiarity_of(scores, evidence[0])
     normalise(scores, 0, labels)
     best = 0
     for k in range(labels):
-        best = k if scores[k] > scores[best] else best
-    return best, scores[best], evidence[0] != 0
+        best = k if scores[k] * class_weights[k] > scores[best] * class_weights[best] else best
+    return best, scores[best], familiarity
 
 
 classify = kernel(_classify, nogil=False)
@@ -85,14 +91,17 @@ classify = kernel(_classify, nogil=False)
 class Scratch(threading.local):
     """`arguments` follows the text in a call of `classify`."""
 
-    def __init__(self, scorer: Scorer, plan: Array) -> None:
+    def __init__(self, scorer: Scorer, policy: Policy, plan: Array) -> None:
         vectoriser, pairs, room = scorer.vectoriser, scorer.pairs, (2 * LONGEST + _SLACK) * int(plan[0, 2])
         wide = np.concatenate([np.zeros(9 + vectoriser.rules.size, np.int64), vectoriser.rules.ravel()])
+        by_label = np.ones((3, pairs.labels))
+        by_label[1] = 1 if policy.class_weights is None else policy.class_weights
+        by_label[2] = np.nan if policy.prior is None else policy.prior
         self.arguments: tuple[Any, ...] = (
             plan, character_table(vectoriser.functions[0].case), vectoriser.table.slots, vectoriser.scales,  # type: ignore[attr-defined]
             scorer.weights, np.zeros(3 * (LONGEST + _SLACK) + 2 * room, np.uint8),
-            np.empty(8 * room + 2**17, np.uint32), np.empty(room, np.uint64), wide, np.empty(3 * room, np.float32),
-            np.empty(pairs.labels), pairs.starts, pairs.members,
+            np.empty(8 * room + 2**17, np.uint32), np.empty(room, np.uint64), wide, np.empty(3 * room + 1, np.float32),
+            by_label, pairs.starts, pairs.members,
         )  # fmt: skip
 
 
@@ -102,7 +111,7 @@ def _step(function: _Plain) -> tuple[int, int, int]:
     return _CHARS if isinstance(function, Chars) else int(bool(function.markers)), *function.ngrams
 
 
-def scratch_for(scorer: Scorer) -> Scratch | None:
+def scratch_for(scorer: Scorer, policy: Policy) -> Scratch | None:
     """None unless the model has only words, chars and word pairs, on the same plain tokens of the text."""
     functions = scorer.vectoriser.functions
     plain = [each for each in functions if isinstance(each, _Plain) and each.uses_plain_tokens and not each.column]
@@ -112,4 +121,5 @@ def scratch_for(scorer: Scorer) -> Scratch | None:
     lengths = sum(longest - shortest + 1 for _, shortest, longest in steps)
     if lengths > _MOST_LENGTHS:
         return None
-    return Scratch(scorer, np.array([(scorer.pairs.first, scorer.vectoriser.bias, lengths), *steps], np.int64))
+    plan = np.array([(scorer.pairs.first, scorer.vectoriser.bias, lengths), *steps], np.int64)
+    return Scratch(scorer, policy, plan)

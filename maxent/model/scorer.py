@@ -26,10 +26,10 @@ class Inputs(NamedTuple):
 
     @staticmethod
     def of(crossed: tuple[SparseRows, Array], joint: tuple[SparseRows, Array] | None, mask: Array | None) -> "Inputs":
-        """From rows and their evidence. A joint feature under any label is evidence for its document."""
+        """From rows and their evidence. A document with no other evidence has that of its joint features."""
         matrix, evidence = crossed
         if joint is not None and len(evidence):
-            evidence |= joint[1].reshape(len(evidence), -1).any(axis=1)
+            evidence = np.where(evidence > 0, evidence, joint[1].reshape(len(evidence), -1).max(axis=1))
         return Inputs(matrix, evidence, None if joint is None else joint[0], mask)
 
 

@@ -65,6 +65,14 @@ class Summary:
     """The coefficient of each further ingredient of the weights."""
     held_out: HeldOut | None = None
     abstention: Abstention | None = None
+    least_familiarity: float = 0.0
+    """Documents that are less like the training rows than this are marked as unfamiliar."""
+    label_counts: tuple[float, ...] = field(default=(), repr=False)
+    """How many training rows each label had, by row weights scaled to a mean of 1. A version-1 file has none."""
+    class_weights: tuple[float, ...] = field(default=(), repr=False)
+    """In a calibrated model that was given class weights, what each probability is multiplied by to choose a label."""
+    settings: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Those that an update follows too, as they were given."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"constraints": [asdict(constraint) for constraint in self.constraints]}
@@ -76,6 +84,7 @@ class Summary:
             "held_out": stored["held_out"] and _built(HeldOut, stored["held_out"]),
             "abstention": stored["abstention"] and _built(Abstention, stored["abstention"]),
         }
+        nested |= {key: tuple(map(float, stored.get(key, ()))) for key in ("label_counts", "class_weights")}
         return _built(Summary, stored | nested)
 
 

@@ -2,6 +2,7 @@
 
 const DOUBTS = {
   uncertain: "Uncertain: the probability is below this model's threshold.",
+  unfamiliar: "Unfamiliar: this text is unlike those that the model was trained on.",
   no_evidence: "No evidence: the model knows nothing in this text.",
 };
 const PAUSE_MS = 150;

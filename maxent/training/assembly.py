@@ -1,6 +1,7 @@
 """From a solver's result to a model."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +10,17 @@ from maxent.model.model import Model
 from maxent.model.recollection import Recollection
 from maxent.model.scorer import Scorer
 from maxent.model.summary import Constraint, Summary
+from maxent.settings import Settings
 from maxent.solvers.certificate import Certificate
 from maxent.solvers.solve import Result
 from maxent.training import blend
 from maxent.training.design import Design
-from maxent.training.magnitudes import sizes_and_unit
+from maxent.training.magnitudes import label_counts, sizes_and_unit
 from maxent.training.task import Task
 from maxent.training.tuning import Tuning
+from maxent.training.wishes import Wishes
+
+SOLVER_KEYS = ("solver", "tol", "max_iter", "seed")
 
 
 def summary_of(
@@ -67,20 +72,35 @@ def unfinished(scorer: Scorer, training: Summary, past: Recollection, threads: i
     return replace(scorer, weights=weights)
 
 
-def model_of(design: Design, task: Task, rows: Array, result: Result, l2: float, tuning: Tuning) -> Model:
+def _remembered(settings: Settings) -> dict[str, Any]:
+    """The settings that an update follows. Values that were given for each row are noted only as having been given."""
+    kept = {key: getattr(settings, key) for key in SOLVER_KEYS}
+    columns = {key: value for key in ("group", "time") if (value := getattr(settings, key)) is not None}
+    kept |= {key: value if isinstance(value, str) else True for key, value in columns.items()}
+    return kept | {"balanced": settings.class_weights == "balanced"}
+
+
+def model_of(
+    design: Design, task: Task, rows: Array, result: Result, l2: float, tuning: Tuning, given: Settings
+) -> Model:
+    """Make the model of a solved task. `given` are the user's settings, which the task may follow only in part."""
     dataset, settings, mixture = design.dataset, task.settings, tuning.mixture
+    counts, multilabel = label_counts(dataset, settings, rows), dataset.targets.multilabel
+    class_weights = Wishes.of(given, multilabel).decision_weights(counts, len(rows), dataset.targets)
     scorer = design.scorer(task.pairs, result.weights)
     proof = task.certificate(scorer.weights)
     summary = replace(
         summary_of(result, proof, scorer, dataset.targets.labels, len(rows), settings.l1, l2),
         sharpness=mixture.sharpness, blend=mixture.coefficients, held_out=tuning.held_out, abstention=tuning.abstention,
+        least_familiarity=tuning.least_familiarity, label_counts=tuple(counts.tolist()), settings=_remembered(given),
+        class_weights=() if class_weights is None or multilabel else tuple(class_weights.tolist()),
     )  # fmt: skip
     ingredients, (sizes, unit) = None, sizes_and_unit(design, settings, rows)
     if blend.is_blended(mixture.coefficients):
         ingredients = blend.Ingredients.of(scorer.vectoriser, task.label_sums(), sizes, unit, task.threads)
     thresholds = tuning.thresholds
-    if thresholds is None and dataset.targets.multilabel:
-        thresholds = np.full(len(dataset.targets.labels), 0.5, np.float32)
+    if thresholds is None and multilabel:
+        thresholds = (1 / (1 + (np.ones(len(counts)) if class_weights is None else class_weights))).astype(np.float32)
     kept = Recollection.of(proof.curvatures, sizes, unit, ingredients.sums if ingredients else None)
     return Model(
         dataset.targets.labels, finished(scorer, summary, ingredients), summary, dataset.documents.text,

@@ -12,10 +12,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from maxent.features import weighing
+from maxent.features.function import Kind
 from maxent.features.vectoriser import Vectoriser
 from maxent.kernels.jit import Array
 from maxent.kernels.pairs import Pairs
 from maxent.kernels.threads import spread
+from maxent.training.stacking import BASE, Prior
 
 # Smoothing, in units of a typical feature value.
 _LIGHT, _HEAVY, _COMPLEMENT = 0.03, 1.0, 0.2
@@ -23,6 +25,20 @@ _COSINE_SCALE = 30.0  # Brings cosines to the size of log-odds.
 _MOST_BLOCKS = 4
 _CELLS_IN_CACHE = 2**16
 _PRIOR = "label prior"
+
+# What is believed of each coefficient before any row is held out, with two labels and with more. A few dozen rows
+# cannot settle eight coefficients, and with few rows the blend gains most. These were chosen on samples of 50, 200
+# and 600 training rows of sixteen corpora, by the accuracy and log loss on other training rows. The label prior's
+# is below 0 because common words already favour the labels that have more rows.
+_BELIEFS = {
+    BASE: (Prior(0.4, 0.25), Prior(0.4, 0.4)),
+    "naive Bayes": (Prior(-0.02, 0.05), Prior(-0.03, 0.05)),
+    "smooth naive Bayes": (Prior(0.1, 0.07), Prior(0.05, 0.12)),
+    "complement naive Bayes": (Prior(0.15, 0.06), Prior(0.3, 0.35)),
+    "centroid": (Prior(0.0, 0.05), Prior(0.0, 0.15)),
+    _PRIOR: (Prior(-0.2, 1.0), Prior(-1.3, 1.0)),
+}
+_OF_FRAGMENTS, _OF_OTHER_BLOCKS = (Prior(1.0, 0.7), Prior(1.0, 1.2)), (Prior(-0.2, 0.25), Prior(-0.5, 0.4))
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +135,18 @@ def _text_blocks(vectoriser: Vectoriser) -> dict[str, slice]:
 def adjustable_blocks(vectoriser: Vectoriser) -> dict[str, slice]:
     """The text blocks after the first, whose maximum-entropy weights may each get a factor of their own."""
     return dict(list(_text_blocks(vectoriser).items())[1:_MOST_BLOCKS])
+
+
+def priors(vectoriser: Vectoriser, labels: int, multilabel: bool) -> dict[str, Prior]:
+    """A prior for each coefficient of the blend. With several labels a row, they are centred on the plain model."""
+    kinds = [kind for function in vectoriser.functions for kind in function.kinds]
+    blocks = {
+        f"block {b}": _OF_FRAGMENTS if kind is Kind.FRAGMENTS else _OF_OTHER_BLOCKS for b, kind in enumerate(kinds)
+    }
+    if multilabel:
+        centred = {name: Prior(0.0, many.deviation) for name, (_, many) in (_BELIEFS | blocks).items()}
+        return centred | {BASE: Prior(1.0, 1.0), "offset": Prior(0.0, 1.0)}
+    return {name: both[labels > 2] for name, both in (_BELIEFS | blocks).items()}
 
 
 def has_text(vectoriser: Vectoriser) -> bool:

@@ -1,7 +1,7 @@
 """Labelled documents with their extracted features, from which any number of models can be fitted."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Lock
 from typing import Any, TypeVar
@@ -13,13 +13,14 @@ from maxent.corpus.options import as_names
 from maxent.errors import MaxentError, SettingError
 from maxent.features.builtin.columns import numbers_in
 from maxent.features.custom import Candidates
-from maxent.features.documents import Documents, as_documents
+from maxent.features.documents import Documents, as_documents, as_list, as_text
 from maxent.features.extraction import Extraction
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import thread_count
 from maxent.model.truth import labelled_documents
 from maxent.settings import Settings
 from maxent.training.targets import Targets, checked_row_weights, targets_of
+from maxent.training.times import times_in
 
 T = TypeVar("T")
 
@@ -35,12 +36,23 @@ class Dataset:
     given_weights: Array | None = None
     """Row weights that came as numbers, and not as the name of a column."""
     groups: Array | None = None
-    """Rows that share a value are never split between fitting and held-out rows."""
+    """The user's groups. Rows that share a number are never split between fitting and held-out rows."""
+    times: Array | None = None
+    """If given, the held-out rows are the latest."""
+    copies: Array | None = None
+    """A number for each row, shared by near-copies, where they have been found already."""
     _kept: list[tuple[object, Any]] = field(default_factory=list, init=False, repr=False)
     _lock: Lock = field(default_factory=Lock, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.documents)
+
+    def take(self, rows: Array) -> "Dataset":
+        """Some of the rows, with all the labels."""
+        targets = replace(self.targets, truth=self.targets.truth[rows])
+        arrays = (self.given_weights, self.groups, self.times, self.copies)
+        taken = (None if each is None else each[rows] for each in arrays)
+        return Dataset(self.documents[rows], targets, self.threads, self.label_column, *taken)
 
     @cached_property
     def extraction(self) -> Extraction:
@@ -83,9 +95,39 @@ def dataset_of(source: Any, labels: Any, settings: Settings, text: str | Sequenc
     targets = targets_of(values, settings.labels, source.source if is_corpus else "The labels")
     if not is_corpus:
         warn_of_look_alikes(targets.labels, "The labels")
-    weights = None
+    weights, kept = None, slice(None) if documents is every else np.isin(every.row_numbers, documents.row_numbers)
     if settings.row_weights is not None and not isinstance(settings.row_weights, str):
-        weights = checked_row_weights(settings.row_weights, len(every))[
-            np.isin(every.row_numbers, documents.row_numbers)
-        ]
-    return Dataset(documents, targets, thread_count(settings.threads), source.label if is_corpus else None, weights)
+        weights = checked_row_weights(settings.row_weights, len(every))[kept]
+    dataset = Dataset(documents, targets, thread_count(settings.threads), source.label if is_corpus else None, weights)
+    groups = None if settings.group is None else groups_in(every, settings.group, kept)
+    times = None if settings.time is None else times_of(every, settings.time, kept)
+    for key, found in (("group", groups), ("time", times)):
+        if found is not None and not np.ptp(found):
+            raise SettingError(f"every row has the same {key}, so none can be held out. Remove {key}.", (key,))
+    return replace(dataset, groups=groups, times=times)
+
+
+def groups_in(documents: Documents, given: Any, kept: slice | Array = slice(None)) -> Array:
+    """A number for each row that is `kept`, from a column's name or a value for each. A blank is in no group."""
+    codes: dict[object, int] = {}
+    names = (as_text(cell).strip() or row for row, cell in enumerate(_cells(documents, given, "group")))
+    return np.array([codes.setdefault(name, len(codes)) for name in names], np.int64)[kept]
+
+
+def times_of(documents: Documents, given: Any, kept: slice | Array = slice(None)) -> Array:
+    """A number in time order for each row that is `kept`, from a column's name or a value for each."""
+    cells = _cells(documents, given, "time")
+    try:
+        return times_in([cells[row] for row in np.arange(len(cells))[kept].tolist()], documents.row_numbers[kept])
+    except MaxentError as error:
+        raise SettingError(str(error), ("time",)) from None
+
+
+def _cells(documents: Documents, given: Any, key: str) -> list[Any]:
+    try:
+        cells = documents.column(documents.require(given)) if isinstance(given, str) else as_list(given, f"{key}s")
+    except MaxentError as error:
+        raise SettingError(str(error), (key,)) from None
+    if len(cells) != len(documents):
+        raise SettingError(f"there are {len(documents):,} rows but {len(cells):,} values of {key}.", (key,))
+    return cells

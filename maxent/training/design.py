@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from maxent.corpus.messages import listed
+from maxent.corpus.splits import group_count
 from maxent.errors import MaxentError
 from maxent.features.custom import Candidates, JointFeature
+from maxent.features.duplicates import group_copies
 from maxent.features.fitting import (
     Features,
     FittedFeatures,
@@ -17,9 +19,9 @@ from maxent.features.fitting import (
     frequent_features,
     selected,
     weighted,
-    without_lone_phrases,
 )
 from maxent.features.function import Function
+from maxent.features.privacy import without_lone_text
 from maxent.features.vectoriser import Weighting
 from maxent.kernels.jit import Array
 from maxent.kernels.pairs import Pairs
@@ -28,13 +30,17 @@ from maxent.model.scorer import Inputs, Scorer
 from maxent.settings import Settings
 from maxent.solvers.blocks import Block, Rows
 from maxent.training.dataset import Dataset
-from maxent.training.defaults import default_features
+from maxent.training.defaults import are_names, default_features
 from maxent.training.inputs import inputs_of
 from maxent.training.placement import store_for
 
 if TYPE_CHECKING:
     from maxent.training.large.shard import Recipe
     from maxent.training.large.store import Store
+
+# Below this many groups of near-copies, much of what a corpus can teach lies in words that it has once. It was chosen
+# on samples of 50 to 2,000 training rows of fourteen corpora.
+_SMALL_CORPUS = 1000
 
 
 class NothingToLearn(MaxentError):
@@ -49,6 +55,8 @@ class Design:
     candidates: Candidates | None
     store: "Store | None" = None
     """None when the features are in memory."""
+    small: bool = False
+    """Whether the corpus is so small that words which occur once are kept."""
 
     def inputs(self, rows: Array, threads: int) -> Inputs:
         if self.store:
@@ -66,9 +74,9 @@ class Design:
             self.candidates.require_among(found.candidates, truth, self.dataset.documents.row_numbers[rows])
         return Block(found.matrix, truth, row_weights, found.joint, found.candidates, threads)
 
-    def text_keys(self) -> Array:
-        """For every row of the dataset: equal for copies of a document."""
-        return text_keys_of(self.dataset, self.store)
+    def copies(self) -> Array:
+        """A number for every row of the dataset, shared by near-copies."""
+        return near_copies(self.dataset, self.store)
 
     def _recipe(self) -> "Recipe":
         from maxent.training.large.shard import Recipe
@@ -80,13 +88,45 @@ class Design:
         return Scorer(self.features.vectoriser, pairs, weights.astype(np.float32, copy=False), joint, self.candidates)
 
 
-def text_keys_of(dataset: Dataset, store: "Store | None" = None) -> Array:
-    return dataset.kept("copies", store.text_keys if store else dataset.extraction.text_keys)
+def near_copies(dataset: Dataset, store: "Store | None" = None) -> Array:
+    """A number for every row of a dataset, shared by near-copies. They are looked for once."""
+    if dataset.copies is not None:
+        return dataset.copies
+    return dataset.kept("copies", lambda: group_copies((store or dataset.extraction).shingles()))
+
+
+def frequent_and_private(
+    dataset: Dataset, store: "Store | None", functions: Sequence[Function], rows: Array,
+    weighting: Weighting, bias: bool, small: bool | None, earlier_rows: int = 0,
+) -> tuple[Features, bool]:  # fmt: skip
+    """The predicates that are in enough of `rows` and give no one message away; and whether the corpus is small.
+
+    Unless `small` says so, that depends on the groups of near-copies in `rows`, and the rows of earlier training.
+    """
+    if not any(function.guards_text for function in functions):
+        return _frequent(dataset, store, functions, rows, weighting, bias, False, 1), False
+    if store is None:
+        dataset.extraction.blocks_of(functions)  # It takes the shingles on the way.
+    groups = near_copies(dataset, store)[rows]
+    if small is None:
+        small = group_count(groups) + earlier_rows < _SMALL_CORPUS
+    features = _frequent(dataset, store, functions, rows, weighting, bias, small, 1)
+    return without_lone_text(features, rows, groups, (lambda: dataset.documents[rows]) if small else None), small
+
+
+def _frequent(
+    dataset: Dataset, store: "Store | None", functions: Sequence[Function], rows: Array,
+    weighting: Weighting, bias: bool, small: bool, rows_each: int,
+) -> Features:  # fmt: skip
+    if store:
+        return store.frequent(functions, rows, weighting, bias, small, rows_each)
+    extraction = dataset.extraction if rows_each == 1 else dataset.joint_extraction
+    return frequent_features(extraction, functions, rows, weighting, bias, small)
 
 
 def functions_of(dataset: Dataset, settings: Settings) -> list[Function]:
     """`settings` have been resolved."""
-    functions: list[Function] = settings.features or default_features(dataset.documents, settings.row_weights)
+    functions: list[Function] = settings.features or default_features(dataset.documents, settings.reserved_columns)
     documents = dataset.documents
     if not (documents.text or documents.are_strings) and any(None in function.reads for function in functions):
         raise MaxentError(
@@ -103,8 +143,8 @@ def memberships(dataset: Dataset, rows: Array) -> Memberships:
     return Memberships(rows[np.nonzero(mask.T)[1]], offsets(mask.sum(axis=0)))
 
 
-def design_for(dataset: Dataset, settings: Settings, rows: Array) -> Design:
-    """Vocabulary, selection and weighting from `rows` alone."""
+def design_for(dataset: Dataset, settings: Settings, rows: Array, small: bool | None = None) -> Design:
+    """Vocabulary, selection and weighting from `rows` alone. A fold is told whether the whole corpus is `small`."""
     labels, functions = dataset.targets.labels, functions_of(dataset, settings)
     if settings.min_count:
         # The functions carry it into the model, so that an update honours it too.
@@ -117,21 +157,16 @@ def design_for(dataset: Dataset, settings: Settings, rows: Array) -> Design:
     if dataset.targets.multilabel and (shared or candidates):
         raise MaxentError("Joint features and candidates compare labels with each other, so they need one label a row.")
     store = store_for(dataset, settings, functions)
-
-    def frequent(chosen: Sequence[Function], weighting: Weighting, bias: bool, rows_each: int) -> Features:
-        if store:
-            return store.frequent(chosen, rows, weighting, bias, rows_each)
-        extraction = dataset.extraction if rows_each == 1 else dataset.joint_extraction
-        return frequent_features(extraction, chosen, rows, weighting, bias)
-
-    features, members = frequent(crossed, settings.weighting, settings.bias, 1), memberships(dataset, rows)
-    features = without_lone_phrases(features, rows, lambda: text_keys_of(dataset, store))
+    features, small = frequent_and_private(dataset, store, crossed, rows, settings.weighting, settings.bias, small)
+    if are_names(dataset.documents, rows, crossed):
+        features = replace(features, vectoriser=replace(features.vectoriser, fragments_suffice=True))
+    members = memberships(dataset, rows)
     if settings.select:
         features = selected(features, members, Selection(settings.select.by, settings.select.keep))
-    joint = frequent(shared, "count", False, len(labels)) if shared else None
+    joint = _frequent(dataset, store, shared, rows, "count", False, False, len(labels)) if shared else None
     if not len(features.frequencies) and not (joint and len(joint.frequencies)):
         raise NothingToLearn(
             "No feature is left to learn from: the documents are empty, the functions give nothing for them, or "
             "min_count is too high. Check the text column and the features."
         )
-    return Design(dataset, weighted(features, members, len(rows)), joint, candidates, store)
+    return Design(dataset, weighted(features, members, len(rows)), joint, candidates, store, small)

@@ -11,32 +11,32 @@ from maxent.settings import Settings
 from maxent.solvers.penalty import Penalty
 from maxent.solvers.solve import Result
 from maxent.training import blend
-from maxent.training.dataset import Dataset
-from maxent.training.design import design_for
+from maxent.training.design import Design, design_for
 from maxent.training.magnitudes import sizes_and_unit
 from maxent.training.task import task_for
 
 _TOL = 3e-2
 # Every solver has the same optimum, so a named one is kept for the final fit. GIS would take minutes on each fold.
-_QUICKEST = {"solver": "auto", "max_iter": 1000}
+QUICKEST = {"solver": "auto", "max_iter": 1000}
 
 
 class Fold:
     """Features fitted on one split's training rows, and the scores of its held-out rows along the path."""
 
-    def __init__(self, dataset: Dataset, settings: Settings, split: Split, blended: bool, threads: int) -> None:
-        self.rows, self.design = split.train, design_for(dataset, settings, split.train)
-        self.task = task_for(self.design, settings.model_copy(update=_QUICKEST), split.train, threads)
+    def __init__(self, whole: Design, settings: Settings, split: Split, blended: bool, threads: int) -> None:
+        self.rows, self.tested = split
+        self.design = design_for(whole.dataset, settings, split.train, whole.small)
+        self.task = task_for(self.design, settings.model_copy(update=QUICKEST), split.train, threads)
         self.inputs = self.design.inputs(split.test, threads)
         self.result: Result | None = None
         self.l2 = math.nan
         self._fixed: dict[str, Array] = {}
         self._blocks: dict[str, slice] = {}
         vectoriser, matrix = self.design.features.vectoriser, self.inputs.matrix
+        self.label_sizes, unit = sizes_and_unit(self.design, settings, split.train)
         if blended and blend.can_blend(vectoriser, self.task.pairs):
             self._blocks, every = blend.adjustable_blocks(vectoriser), Pairs(vectoriser.columns, self.task.pairs.labels)
-            sizes, unit = sizes_and_unit(self.design, settings, split.train)
-            ingredients = blend.Ingredients.of(vectoriser, self.task.label_sums(), sizes, unit, threads)
+            ingredients = blend.Ingredients.of(vectoriser, self.task.label_sums(), self.label_sizes, unit, threads)
             table = np.zeros(ingredients.sums.shape, np.float32)
             for name in ingredients.names:
                 ingredients.write_sum({name: 1}, table)
@@ -44,6 +44,7 @@ class Fold:
                 every.add_scores(matrix, table.ravel(), self._fixed[name], (0, len(matrix)))
 
     def scores(self, l2: float) -> tuple[Array, dict[str, Array]]:
+        """Fit with this penalty, and give the held-out rows' maximum-entropy scores and those of each ingredient."""
         start = self.result.weights if self.result else None
         result = self.task.solve(Penalty(self.task.settings.l1, l2), start, _TOL)
         if result.status == "interrupted":
@@ -58,4 +59,9 @@ class Fold:
             scorer.pairs.add_scores(
                 matrix.with_values(matrix.values * inside), scorer.weights, parts[name], (0, len(matrix))
             )
-        return scorer.scores(self.inputs), parts | self._fixed
+        scores = scorer.scores(self.inputs)
+        if not (self.design.dataset.targets.multilabel or self.label_sizes.all()):
+            # A label that these rows lack would otherwise teach the blend that a label with no rows is a likely one.
+            can_answer = np.isfinite(scores[:, self.label_sizes > 0]).any(axis=1)
+            scores[np.ix_(can_answer, self.label_sizes == 0)] = -np.inf
+        return scores, parts | self._fixed

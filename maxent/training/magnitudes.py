@@ -7,6 +7,7 @@ import numpy as np
 from maxent.kernels.jit import Array
 from maxent.settings import Settings
 from maxent.solvers.blocks import Block
+from maxent.training.dataset import Dataset
 from maxent.training.design import Design
 from maxent.training.targets import Targets
 from maxent.training.task import Task, weights_of_rows
@@ -44,6 +45,12 @@ def label_sizes(targets: Targets, rows: Array, row_weights: Array) -> Array:
     if targets.multilabel:
         return np.asarray(np.einsum("i,ik->k", row_weights, truth))
     return np.bincount(truth, row_weights, len(targets.labels))
+
+
+def label_counts(dataset: Dataset, settings: Settings, rows: Array) -> Array:
+    """How many of `rows` each label has, by row weights scaled to a mean of 1, and with no class weights."""
+    row_weights = dataset.row_weights(settings)[rows]
+    return label_sizes(dataset.targets, rows, row_weights / row_weights.mean())
 
 
 def sizes_and_unit(design: Design, settings: Settings, rows: Array) -> tuple[Array, float]:

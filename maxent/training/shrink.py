@@ -3,6 +3,7 @@
 import re
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,13 @@ from maxent.model.model import Model
 from maxent.model.scorer import Scorer
 from maxent.solvers.penalty import Penalty
 from maxent.training.dataset import Dataset
+from maxent.training.fold import QUICKEST
 from maxent.training.magnitudes import usual_l2
+from maxent.training.promises import Remake, with_new_thresholds
+from maxent.training.stacking import Mixture
 from maxent.training.task import task_for
-from maxent.training.thresholds import carried_over
+from maxent.training.texts import fit_rows
+from maxent.training.tuning import Tuning
 from maxent.training.update import dataset_for, design_with, settings_of
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
@@ -29,6 +34,11 @@ _STEP = 1 / 6
 # Refitting corrects what pruning broke, under a prior this many times firmer than usual around the old weights.
 _REFIT_FIRMNESS = 16.0
 _GOOD_FILL, _ROOM_TO_SPARE, _ATTEMPTS = 0.96, 0.8, 12
+# Thresholds are set after the size, and their new digits may pack less well than the old.
+_THRESHOLD_BYTES = 96
+# A model makes several times fewer mistakes on its training rows than on others. Rows on which it makes at least this
+# share of its held-out mistakes cannot flatter it by much, whether it has seen them or not.
+_UNSEEN_ERRORS = 0.75
 
 
 def bytes_in(size: int | float | str) -> int:
@@ -39,21 +49,65 @@ def bytes_in(size: int | float | str) -> int:
 
 
 def shrink(model: Model, size: int | str, source: Any = None, labels: Any = None) -> Model:
+    """Make a model whose file is at most `size`, refitted on labelled documents if there are any."""
     budget, dataset = bytes_in(size), None if source is None else dataset_for(model, source, labels)
     if dataset and (unknown := set(dataset.targets.labels) - set(model.labels)):
         raise MaxentError(f"The data has the label '{unknown.pop()}', which the model lacks. Update it, then shrink.")
-    model = replace(
-        model, training=replace(model.training, abstention=carried_over(model.training.abstention, "shrinking"))
-    )
     dataset = dataset and _weighted_as_in_training(dataset, model)
-    scorer, worths = _worths(model)
-    order = _falling_order(worths)[: np.count_nonzero(worths)]
-    step = _step(model, scorer.weights[order[: int(budget / _WEIGHT_BYTES) + 1]])
-    best, keeps_all = _largest_that_fits(model, scorer, order, step, budget, dataset)
-    if keeps_all and (fill := len(to_bytes(best)) / budget) < _ROOM_TO_SPARE and not model.step:
+    has_thresholds = model.training.abstention or model.training.least_familiarity
+    room = budget - _THRESHOLD_BYTES * bool(has_thresholds)
+    scorer, order = _ranked(model)
+    step = _step(model, scorer.weights[order[: int(room / _WEIGHT_BYTES) + 1]])
+    best, count, keeps_all = _largest_that_fits(model, scorer, order, step, room, dataset)
+    if keeps_all and (fill := len(to_bytes(best)) / room) < _ROOM_TO_SPARE and not model.step:
         # Nothing was pruned, so the room that is left goes to finer rounding.
-        best, _ = _largest_that_fits(model, scorer, order, step * max(fill**2, 0.125), budget, dataset)
-    return best
+        step *= max(fill**2, 0.125)
+        best, count, _ = _largest_that_fits(model, scorer, order, step, room, dataset)
+    remake = _remaker(model, dataset, count, step) if dataset and has_thresholds else None
+    return with_new_thresholds(best, dataset, remake, "shrinking", familiarity=True)
+
+
+def _remaker(model: Model, dataset: Dataset, count: int, step: float) -> Remake | None:
+    """How to make a model like the shrunk one from some of the rows, without its having seen the others.
+
+    If the large model was trained on these rows, that takes training another in its place, which needs most of them.
+    """
+    training, scorer = model.training, model.scorer
+
+    def shrunk(large: Model, rows: Array) -> Model:
+        centred, order = _ranked(large)
+        return _cut(large, centred, _visible(centred, order, step)[:count], step, dataset.take(rows))
+
+    if training.held_out:
+        scores = model.decide(dataset.documents).evaluate(dataset.targets.values(np.arange(len(dataset))))
+        if 1 - getattr(scores, training.held_out.metric) > _UNSEEN_ERRORS * (1 - training.held_out.score):
+            return partial(shrunk, model)
+    if model.step or 2 * len(dataset) < training.documents:
+        return None
+    features = [*scorer.vectoriser.functions, *(scorer.joint.functions if scorer.joint else ())]
+    given = {"features": features, "weighting": scorer.vectoriser.weighting, "l1": training.l1, "l2": training.l2}
+    settings = settings_of(model).model_copy(update=given | {"pairs": "auto" if model.multilabel else training.pairs})
+    tuning = Tuning(training.l2, Mixture(0.0, training.sharpness, training.blend), thresholds=model.thresholds)
+    return lambda rows: shrunk(fit_rows(dataset, settings, rows, tuning=tuning).model, rows)
+
+
+def _ranked(model: Model) -> tuple[Scorer, Array]:
+    """The scorer with each predicate's weights centred, and their positions from the most valuable down."""
+    scorer, worths = _worths(model)
+    return scorer, _falling_order(worths)[: np.count_nonzero(worths)]
+
+
+def _visible(scorer: Scorer, order: Array, step: float) -> Array:
+    """Without the weights that round to 0."""
+    return np.asarray(order[np.abs(scorer.weights[order]) > step / 2])
+
+
+def _cut(model: Model, scorer: Scorer, positions: Array, step: float, dataset: Dataset | None) -> Model:
+    """With only the weights at these positions, refitted if there are rows, and rounded."""
+    kept = np.zeros(scorer.pairs.size, bool)
+    kept[positions] = True
+    small = _pruned(scorer, kept)
+    return _rounded(model, _refitted(model, small, dataset) if dataset else small, step)
 
 
 def _falling_order(worths: Array) -> Array:
@@ -67,9 +121,9 @@ def _falling_order(worths: Array) -> Array:
 
 def _largest_that_fits(
     model: Model, scorer: Scorer, order: Array, step: float, budget: int, dataset: Dataset | None
-) -> tuple[Model, bool]:
-    """With the first weights of `order`; and whether that is all of them that do not round to 0."""
-    order = order[np.abs(scorer.weights[order]) > step / 2]
+) -> tuple[Model, int, bool]:
+    """With the first weights of `order`; how many; and whether that is all of them that do not round to 0."""
+    order, best_count = _visible(scorer, order, step), 0
     costs = np.full(len(order), _WEIGHT_BYTES)
     firsts = np.full(scorer.pairs.predicates, len(order))
     np.minimum.at(firsts, scorer.pairs.locate(order)[0], np.arange(len(order)))
@@ -77,14 +131,12 @@ def _largest_that_fits(
     costs, allowance, best, least = np.cumsum(costs), float(budget), None, budget
     with progress.task("Shrinking") as advance:
         for _ in range(_ATTEMPTS):
-            count, kept = int(np.searchsorted(costs, allowance)), np.zeros(scorer.pairs.size, bool)
-            kept[order[:count]] = True
-            small = _pruned(scorer, kept)
-            candidate = _rounded(model, _refitted(model, small, dataset) if dataset else small, step)
+            count = int(np.searchsorted(costs, allowance))
+            candidate = _cut(model, scorer, order[:count], step, dataset)
             least = len(to_bytes(candidate))
             advance(note=f"{least:,} bytes")
             if least <= budget:
-                best = candidate
+                best, best_count = candidate, count
                 if least >= _GOOD_FILL * budget or count == len(costs):
                     break
             elif best or not count:
@@ -95,7 +147,7 @@ def _largest_that_fits(
         raise MaxentError(
             f"No useful model fits in {budget:,} bytes: labels and options alone take {least:,}. Allow more."
         )
-    return best, count == len(costs) and least <= budget
+    return best, best_count, count == len(costs) and least <= budget
 
 
 def _weighted_as_in_training(dataset: Dataset, model: Model) -> Dataset:
@@ -148,7 +200,7 @@ def _pruned(scorer: Scorer, kept: Array) -> Scorer:
 
 def _refitted(model: Model, scorer: Scorer, dataset: Dataset) -> Scorer:
     design, pairs = design_with(dataset, scorer), scorer.pairs
-    task = task_for(design, settings_of(model), np.arange(len(dataset)), dataset.threads)
+    task = task_for(design, settings_of(model).model_copy(update=QUICKEST), np.arange(len(dataset)), dataset.threads)
     l2 = _REFIT_FIRMNESS * (model.training.l2 or usual_l2(task))
     if not model.multilabel:
         result = replace(task, pairs=pairs).solve(Penalty(l2=l2, centres=scorer.weights.astype(np.float64)), tol=1e-2)

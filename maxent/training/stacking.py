@@ -1,30 +1,40 @@
-"""The mixture of held-out scores with the least log loss. This is itself a small problem with joint features."""
+"""Temperature scaling (Guo et al. 2017) and stacking (Wolpert 1992) of held-out scores.
 
+Both find the few coefficients that give a sum of score tables its least log loss. The tables are dense and there are at
+most ten, so Newton's method is run on them as they are.
+"""
+
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from maxent import progress
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.kernels.sparse import SparseRows
-from maxent.solvers.blocks import Block
-from maxent.solvers.penalty import Penalty
-from maxent.solvers.problem import Problem
-from maxent.solvers.solve import solve
+from maxent.kernels.jit import Array, kernel
+from maxent.kernels.softmax import normalise
 
-# Labels far down a row's ranking hardly move the coefficients, so only this many take part in choosing them.
-_RIVALS = 8
+BASE = "maximum entropy"
 # However useless the scores seem on held-out rows, they keep their order.
 _LEAST_SHARPNESS = 0.05
-# An ingredient must pay for itself with this many nats, twice what fitting noise would gain on average.
-_PRICE = 1.0
 _NEGATIVES_PER_EXPECTED_POSITIVE = 10
+_MOST_STEPS, _SETTLED = 50, 1e-2
+
+
+class Prior(NamedTuple):
+    """A Gaussian prior on a coefficient."""
+
+    mean: float
+    deviation: float
+
+
+_SCORES_AS_THEY_ARE = Prior(1.0, 1.0)
 
 
 @dataclass(frozen=True)
 class Mixture:
+    """What multiplies the maximum-entropy scores, and each further ingredient's, before they are added up."""
+
     loss: float = 0.0
     """Summed over the held-out rows, with the prior on the coefficients."""
     sharpness: float = 1.0
@@ -34,69 +44,119 @@ class Mixture:
         return sum((share * others[name] for name, share in self.coefficients.items()), self.sharpness * base)
 
 
-def _coefficients(columns: list[Array], truth: Array, row_weights: Array) -> tuple[Array, float]:
-    """For scores of rows × labels, under a unit Gaussian prior that is centred on the first alone.
+@dataclass(frozen=True, eq=False)
+class HeldOutScores:
+    """Scores of rows × labels, each from a model that had not seen the row."""
 
-    The others are scaled down to a like size, but never up: one that hardly varies here must not get a huge share.
+    base: Array
+    """The maximum-entropy scores, with −∞ for a label that the row could not be given."""
+    others: dict[str, Array]
+    truth: Array
+    row_weights: Array
+
+    @property
+    def is_possible(self) -> Array:
+        """Whether each row could be given its own label, which it could not if no other row had it."""
+        possible: Array = np.isfinite(self.base[np.arange(len(self.truth)), self.truth])
+        return possible
+
+
+@kernel
+def _add_log_loss(
+    tables: Array, bars: Array, row_weights: Array, coefficients: Array, scratch: Array, gradient: Array, hessian: Array
+) -> float:
+    """The log loss of Σ_c coefficients[c]·tables[c] + bars, where the right answer scores 0, and its derivatives.
+
+    `tables` is ingredients × rows × labels. `scratch` is float32, with room for two rows and one of each ingredient.
     """
-    rows, labels = columns[0].shape
-    allowed = np.isfinite(columns[0])
-    values = np.stack([np.where(allowed, each - each[np.arange(rows), truth][:, None], 0) for each in columns], axis=2)
-    count, cells = len(columns), rows * labels
-    spreads = np.sqrt(2 * np.einsum("ikc,ikc->c", values, values) / cells).clip(min=1)
-    spreads[0] = 1
-    values /= spreads
-    joint = SparseRows(
-        np.arange(cells + 1) * count, np.tile(np.arange(count, dtype=np.uint32), cells), values.ravel(), count
-    )
-    nothing = SparseRows(np.zeros(rows + 1, np.int64), np.empty(0, np.uint32), np.empty(0), 0)
-    block, centres = Block(nothing, truth, row_weights, joint, None if allowed.all() else allowed), np.eye(count)[0]
-    with progress.listening(None):
-        problem = Problem(block, Pairs(0, labels), Penalty(l2=1.0, centres=centres), count, tol=1e-4)
-        result = solve(problem, "irls", 50, centres.copy())
-    if result.status == "interrupted":
-        raise KeyboardInterrupt
-    return result.weights / spreads, result.objective
+    count, rows, labels = tables.shape
+    chances, weighted, means, loss = scratch[:labels], scratch[labels : 2 * labels], scratch[2 * labels :], 0.0
+    for i in range(rows):
+        for k in range(labels):
+            chances[k] = bars[i, k]
+        for c in range(count):
+            for k in range(labels):
+                chances[k] += coefficients[c] * tables[c, i, k]
+        top, mass = normalise(chances, 0, labels)
+        loss += row_weights[i] * (top + math.log(mass))
+        for c in range(count):
+            mean = np.float32(0)
+            for k in range(labels):
+                weighted[k] = chances[k] * tables[c, i, k]
+                mean += weighted[k]
+            means[c] = mean
+            gradient[c] += row_weights[i] * mean
+            for d in range(c + 1):
+                product = np.float32(0)
+                for k in range(labels):
+                    product += weighted[k] * (tables[d, i, k] - means[d])
+                hessian[c, d] += row_weights[i] * product
+    return loss
 
 
-def sharpened(scores: Array, truth: Array, row_weights: Array) -> Mixture:
-    """Temperature scaling (Guo et al. 2017)."""
-    (sharpness,), loss = _coefficients([scores], truth, row_weights)
-    return Mixture(loss, max(float(sharpness), _LEAST_SHARPNESS))
+def _fit(held: HeldOutScores, columns: list[Array], priors: list[Prior], row_weights: Array) -> tuple[Array, float]:
+    """The best coefficients of these tables, of which the first is the sharpness, and their loss with the priors'.
+
+    A row that could not be given its own label counts as having any one of those that it could.
+    """
+    allowed, impossible = np.isfinite(held.base), np.flatnonzero(~held.is_possible)
+    tables = np.zeros((len(columns), *allowed.shape), np.float32)
+    for table, scores in zip(tables, columns, strict=True):
+        right = scores[np.arange(len(scores)), held.truth]
+        right[impossible] = scores[impossible].mean(axis=1, where=allowed[impossible])
+        np.subtract(scores, right[:, None], out=table, where=allowed, casting="same_kind")
+    bars = np.where(allowed, np.float32(0), np.float32(-np.inf))
+    scratch, (centre, deviations) = np.empty(2 * allowed.shape[1] + len(columns), np.float32), np.array(priors).T
+    precisions, least = deviations**-2, np.append(_LEAST_SHARPNESS, np.full(len(columns) - 1, -np.inf))
+
+    def objective(point: Array) -> tuple[float, Array, Array]:
+        gradient, hessian = precisions * (point - centre), np.diag(precisions)
+        prior = float(gradient @ (point - centre)) / 2
+        loss = _add_log_loss(tables, bars, row_weights, point.astype(np.float32), scratch, gradient, hessian)
+        return prior + loss, gradient, hessian + np.tril(hessian, -1).T
+
+    point = centre
+    loss, gradient, hessian = objective(point)
+    for _ in range(_MOST_STEPS):
+        free, step = (point > least) | (gradient < 0), np.zeros(len(point))
+        step[free] = -np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
+        while (
+            -(gradient @ step) > _SETTLED and (found := objective(moved := np.maximum(point + step, least)))[0] > loss
+        ):
+            step /= 2
+        if not -(gradient @ step) > _SETTLED:
+            break
+        point, (loss, gradient, hessian) = moved, found
+    return point, loss
 
 
-def mixture(base: Array, others: Mapping[str, Array], truth: Array, row_weights: Array) -> Mixture:
-    """Judged among each row's label and its nearest rivals."""
-    if base.shape[1] > _RIVALS:
-        ranks = -base
-        ranks[np.arange(len(truth)), truth] = -np.inf
-        kept = np.argpartition(ranks, (0, _RIVALS - 1), axis=1)[:, :_RIVALS]
-        base, truth = np.take_along_axis(base, kept, 1), np.zeros_like(truth)
-        others = {name: np.take_along_axis(scores, kept, 1) for name, scores in others.items()}
-    plain = sharpened(base, truth, row_weights)
-    if not others or plain.sharpness <= 2 * _LEAST_SHARPNESS:
+def best_mixture(held: HeldOutScores, priors: Mapping[str, Prior]) -> Mixture:
+    """The scores at their best temperature or, if that has less loss over all the labels, with the others mixed in.
+
+    `priors` has one for each of the others, and one for the sharpness beside them under the name BASE.
+    """
+    row_weights = held.row_weights * held.is_possible
+    (sharpness,), loss = _fit(held, [held.base], [_SCORES_AS_THEY_ARE], row_weights)
+    plain = Mixture(loss, float(sharpness))
+    if not held.others:
         return plain
-    shares, loss = _coefficients([base, *others.values()], truth, row_weights)
-    mixed = Mixture(loss + _PRICE * len(others), float(shares[0]), dict(zip(others, shares[1:].tolist(), strict=True)))
+    columns = {BASE: held.base} | held.others
+    shares, loss = _fit(held, list(columns.values()), [priors[name] for name in columns], row_weights)
+    mixed = Mixture(loss, float(shares[0]), dict(zip(held.others, shares[1:].tolist(), strict=True)))
     return mixed if mixed.loss < plain.loss else plain
 
 
-def calibrated(found: Mixture, base: Array, others: Mapping[str, Array], truth: Array, row_weights: Array) -> Mixture:
-    """The same proportions, at the temperature that suits all the labels."""
-    if base.shape[1] <= _RIVALS:
+def calibrated(found: Mixture, held: HeldOutScores) -> Mixture:
+    """The same proportions, cooled to allow for new rows whose label the training rows lack, if held-out ones did."""
+    if held.is_possible.all():
         return found
-    factor = sharpened(found.scores(base, others), truth, row_weights).sharpness
-    coefficients = {name: factor * share for name, share in found.coefficients.items()}
-    return Mixture(
-        found.loss,
-        max(factor * found.sharpness, _LEAST_SHARPNESS) if not coefficients else factor * found.sharpness,
-        coefficients,
-    )
+    factor = float(_fit(held, [found.scores(held.base, held.others)], [_SCORES_AS_THEY_ARE], held.row_weights)[0][0])
+    return Mixture(found.loss, factor * found.sharpness, {name: factor * c for name, c in found.coefficients.items()})
 
 
 def as_two_labels(
     base: Array, others: Mapping[str, Array], truth: Array, row_weights: Array, draws: Array
-) -> tuple[Array, dict[str, Array], Array, Array]:
+) -> HeldOutScores:
     """Multi-label log-odds as rows of a yes-or-no problem. Most answers are an easy no, so those are sampled.
 
     `draws` are uniform numbers, the same for every l2 so that losses can be compared.
@@ -110,4 +170,4 @@ def as_two_labels(
         return np.column_stack([np.zeros(len(labels)), scores[kept]])
 
     chosen = {name: against_no(scores) for name, scores in others.items()}
-    return against_no(base), chosen, truth[kept].astype(np.int64), row_weights[rows] / chances[kept]
+    return HeldOutScores(against_no(base), chosen, truth[kept].astype(np.int64), row_weights[rows] / chances[kept])

@@ -29,6 +29,15 @@ class Targets:
         labels = np.array(self.labels, object)
         return [tuple(labels[mask]) for mask in self.truth[rows]] if self.multilabel else list(labels[self.truth[rows]])
 
+    def strata(self, rows: Array) -> Array:
+        """What folds of these rows are balanced on: a row's label or, of several, the rarest."""
+        truth: Array = self.truth[rows]
+        if not self.multilabel:
+            return truth
+        rarest_first = np.argsort(truth.sum(axis=0), kind="stable")
+        rarest = rarest_first[truth[:, rarest_first].argmax(axis=1)]
+        return np.asarray(np.where(truth.any(axis=1), rarest, truth.shape[1]))
+
 
 def targets_of(values: list[Any], declared: Sequence[Any] | None, source: str = "The labels") -> Targets:
     """`values` have been cleaned, and none is blank."""
@@ -86,10 +95,10 @@ def checked_row_weights(given: Any, rows: int) -> Array:
     return weights
 
 
-def with_class_weights(row_weights: Array, truth: Array, labels: Sequence[Any], class_weights: Any) -> Array:
+def class_factors(totals: Array, labels: Sequence[Any], class_weights: Any) -> Array:
+    """The weight that the setting `class_weights` gives each label, whose rows weigh `totals`."""
     factors = np.ones(len(labels))
     if class_weights == "balanced":
-        totals = np.bincount(truth, row_weights, len(labels))
         factors[totals > 0] = totals.sum() / np.count_nonzero(totals) / totals[totals > 0]
     elif class_weights:
         codes = {str(label): code for code, label in enumerate(labels)}
@@ -97,7 +106,12 @@ def with_class_weights(row_weights: Array, truth: Array, labels: Sequence[Any], 
             if str(label) not in codes:
                 raise SettingError(f"there is no label '{label}'. {suggestion(label, codes)}", ("class_weights", label))
             factors[codes[str(label)]] = factor
-    weights: Array = row_weights * factors[truth]
-    if not weights.any():
+    if not (factors * totals).any():
         raise MaxentError("Every row has a weight of zero, so there is nothing to train on.")
-    return weights
+    return factors
+
+
+def with_class_weights(row_weights: Array, truth: Array, labels: Sequence[Any], class_weights: Any) -> Array:
+    """Each row's weight, times that of its label."""
+    factors = class_factors(np.bincount(truth, row_weights, len(labels)), labels, class_weights)
+    return np.asarray(row_weights * factors[truth])

@@ -146,8 +146,6 @@ def task_for(design: Design, settings: Settings, rows: Array, threads: int) -> T
         return Task(blocks, pairs, joint.vectoriser.columns if joint else 0, settings, threads)
     if settings.pairs not in ("auto", "all"):
         raise SettingError("with several labels a row, every label has its own weights. Remove pairs.", ("pairs",))
-    if isinstance(settings.class_weights, dict):
-        raise SettingError("with several labels a row, class_weights can only be balanced.", ("class_weights",))
     pairs = Pairs(predicates, labels)
     require_memory(16 * pairs.size, f"Training {pairs.size:,} weights", "Use fewer features (min_count, select).")
     blocks = design.blocks(rows, np.zeros(len(rows), np.int64), row_weights, threads)

@@ -1,14 +1,15 @@
-"""Cut-offs on probabilities, from held-out rows."""
-
-from dataclasses import replace
+"""Cut-offs on probabilities and on familiarity, from held-out rows."""
 
 import numpy as np
 
 from maxent.corpus.messages import warn
 from maxent.kernels.jit import Array
+from maxent.model.decisions import Decisions
 from maxent.model.summary import Abstention
 
 CONFIDENCE = 0.95
+# The share of ordinary rows that are marked as unfamiliar. It leaves room under one in twenty for sampling error.
+_UNFAMILIAR_SHARE = 0.04
 _POSITIVES_FOR_OWN_THRESHOLD = 30
 
 
@@ -20,8 +21,30 @@ def _running_hits(probabilities: Array, right: Array) -> tuple[Array, Array, Arr
     return falling[last], last + 1, np.cumsum(right[order])[last]
 
 
+def least_familiarity(held_out: Decisions) -> float:
+    """The familiarity that all but a small share of ordinary rows reach, as a conformal quantile of held-out ones.
+
+    Too few rows have no such quantile, and then the threshold is that part of the way from 0 to their lowest.
+    """
+    found = np.sort(held_out.familiarity[held_out.familiarity > 0])
+    return float(np.interp(_UNFAMILIAR_SHARE * (len(found) + 1), np.arange(len(found) + 1), np.append(0, found)))
+
+
+def no_promise(goal: float) -> Abstention:
+    """The abstention under which every prediction is uncertain."""
+    return Abstention(goal, None, 0.0, None)
+
+
+def abstention_for(
+    goal: float, held_out: Decisions, right: Array, groups: Array, lowest: float | None = None
+) -> Abstention:
+    """The threshold for a precision among the familiar rows, which alone can be ok. It is not below `lowest`."""
+    eligible = held_out.is_familiar & (held_out.probability >= (lowest or 0))
+    return abstention(goal, held_out.probability, right, eligible, groups)
+
+
 def abstention(
-    goal: float, probabilities: Array, right: Array, evidence: Array, groups: Array | None = None
+    goal: float, probabilities: Array, right: Array, eligible: Array, groups: Array | None = None
 ) -> Abstention:
     """The lowest threshold at which the Clopper–Pearson lower bound on precision reaches the goal.
 
@@ -29,15 +52,15 @@ def abstention(
     """
     from scipy.special import betaincinv
 
-    levels, answers, hits = _running_hits(probabilities[evidence], right[evidence])
+    levels, answers, hits = _running_hits(probabilities[eligible], right[eligible])
     trials = answers
     if groups is not None:
-        falling = groups[evidence][np.argsort(-probabilities[evidence], kind="stable")]
+        falling = groups[eligible][np.argsort(-probabilities[eligible], kind="stable")]
         trials = np.searchsorted(np.sort(np.unique(falling, return_index=True)[1]), answers)
     successes = hits * trials / answers
     reaching = np.flatnonzero(betaincinv(successes, trials - successes + 1, 1 - CONFIDENCE) >= goal)
     if not len(reaching):
-        return Abstention(goal, None, 0.0, None)
+        return no_promise(goal)
     last = reaching[-1]
     return Abstention(goal, float(levels[last]), float(answers[last] / len(right)), float(hits[last] / answers[last]))
 
@@ -52,14 +75,6 @@ def warn_if_no_promise(found: Abstention | None) -> None:
         )
 
 
-def carried_over(found: Abstention | None, change: str) -> Abstention | None:
-    """After the weights change, the threshold stays, but the precision that was measured at it is no longer known."""
-    if found is None or found.threshold is None:
-        return found
-    warn(f"The threshold for precision was set before {change}, and is kept. Check it on new labelled rows.")
-    return replace(found, precision=None)
-
-
 def _best_for_f1(probabilities: Array, truth: Array) -> float:
     plausible = probabilities > 0.01
     levels, answers, hits = _running_hits(probabilities[plausible], truth[plausible])
@@ -69,8 +84,18 @@ def _best_for_f1(probabilities: Array, truth: Array) -> float:
     return float(levels[best] + levels[min(best + 1, len(levels) - 1)]) / 2
 
 
-def label_thresholds(probabilities: Array, truth: Array) -> Array:
-    """One threshold for the best micro-F1, moved towards its own best for each label that has rows enough."""
+def _with_odds_times(probabilities: Array, factors: Array) -> Array:
+    return np.asarray(probabilities * factors / (probabilities * factors + 1 - probabilities))
+
+
+def label_thresholds(probabilities: Array, truth: Array, class_weights: Array | None = None) -> Array:
+    """One threshold for the best micro-F1, moved towards its own best for each label that has rows enough.
+
+    Class weights multiply each label's odds before that, so a label with a larger weight gets a lower threshold.
+    """
+    if class_weights is not None:
+        weighted = label_thresholds(_with_odds_times(probabilities, class_weights), truth)
+        return _with_odds_times(weighted, 1 / class_weights).astype(np.float32)
     shared = _best_for_f1(probabilities.ravel(), truth.ravel()) if truth.sum() >= _POSITIVES_FOR_OWN_THRESHOLD else 0.5
     thresholds, positives = np.full(truth.shape[1], shared, np.float32), truth.sum(axis=0)
     for k in np.flatnonzero(positives >= _POSITIVES_FOR_OWN_THRESHOLD):

@@ -1,34 +1,29 @@
 """What held-out training rows decide: l2, the mixture of weights, thresholds, and the estimate of accuracy."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from maxent import progress
-from maxent.corpus.splits import Split, held_out, stratified_folds
+from maxent.corpus.splits import Split, group_count
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import spread
-from maxent.model.decisions import Decisions
+from maxent.model.decisions import Decisions, Policy, prior_scores
 from maxent.model.scorer import to_probabilities
 from maxent.model.summary import Abstention, HeldOut
 from maxent.settings import Settings
 from maxent.solvers.solve import Result
-from maxent.training import stacking
+from maxent.training import blend, stacking
+from maxent.training.cross_validation import FEWEST_GROUPS, independent_groups, tuning_splits
 from maxent.training.design import Design, NothingToLearn
 from maxent.training.fold import Fold
-from maxent.training.magnitudes import starting_l2s
-from maxent.training.stacking import Mixture
-from maxent.training.task import Task, weights_of_rows
-from maxent.training.thresholds import abstention, label_thresholds
+from maxent.training.magnitudes import label_counts, starting_l2s
+from maxent.training.stacking import HeldOutScores, Mixture
+from maxent.training.task import weights_of_rows
+from maxent.training.thresholds import abstention_for, label_thresholds, least_familiarity, no_promise
 from maxent.training.wishes import Wishes
 
-_FOLDS = 5
-# As many of the folds are used as it takes to hold out this many rows, and no more of one than the most.
-_ENOUGH_ROWS, _MOST_ROWS = 3500, 20_000
-_FEWEST_GROUPS, _FEWEST_TO_BLEND = 10, 200
 _STEP, _MOST_STEPS = 4.0, 8
 # The path goes on while a step lowers the held-out loss by this share, and by at least one nat.
 _WORTHWHILE = 0.01
@@ -36,17 +31,33 @@ _WORTHWHILE = 0.01
 
 @dataclass(frozen=True)
 class Tuning:
+    """What held-out rows decided."""
+
     l2: float | None = None
     """None if there were too few rows to choose it."""
     mixture: Mixture = field(default_factory=Mixture)
     held_out: HeldOut | None = None
     abstention: Abstention | None = None
     thresholds: Array | None = None
+    least_familiarity: float = 0.0
 
     @staticmethod
     def untried(wishes: Wishes) -> "Tuning":
         """For weights that no held-out row speaks for, and so can promise no precision."""
-        return Tuning(wishes.l2, abstention=Abstention(wishes.precision, None, 0.0, None) if wishes.precision else None)
+        return Tuning(wishes.l2, abstention=no_promise(wishes.precision) if wishes.precision else None)
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    """The answers for the held-out rows, from which a model's estimate, its report and an audit all come."""
+
+    rows: Array
+    groups: Array
+    """Of those rows: a number that rows share if they are not independent."""
+    decisions: Decisions
+    tuning: Tuning
+    folds: list[tuple[Fold, Result]]
+    """Each fold with its fit at the chosen l2, in the order of `rows`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,28 +66,36 @@ class _Trial:
     base: Array
     others: dict[str, Array]
     mixture: Mixture
+    results: list[Result]
 
 
 class Tuner:
+    """Cross-validates some rows of a dataset, to settle what the settings leave open."""
+
     def __init__(self, design: Design, settings: Settings, rows: Array, wishes: Wishes, threads: int) -> None:
         self._design, self._dataset, self._rows = design, design.dataset, rows
         self._settings, self._wishes, self._threads = settings, wishes, threads
         self._folds: list[Fold] = []
 
-    def latest(self) -> tuple[Design, Task, Array, Result, float] | None:
+    def latest(self) -> Fold | None:
         """The last fit that got anywhere, which is the best that there is after Ctrl-C."""
-        return next(((f.design, f.task, f.rows, f.result, f.l2) for f in self._folds if f.result), None)
+        return next((fold for fold in self._folds if fold.result), None)
 
-    def run(self) -> Tuning:
-        wishes, splits = self._wishes, self._splits()
-        if not (splits and self._prepare(splits)):
-            return Tuning.untried(wishes)
-        self._held = np.concatenate([split.test for split in splits])
+    def run(self, splits: list[Split] | None = None, explained: bool = False) -> OutOfFold | None:
+        """Tune on `splits`, or on the usual ones; None if there are too few rows. `explained` keeps the folds."""
+        wishes, copies = self._wishes, self._design.copies()
+        self._distinct = group_count(copies[self._rows])
+        groups = independent_groups(self._dataset, copies)
+        if splits is None and self._distinct >= FEWEST_GROUPS:
+            splits = tuning_splits(self._dataset, self._rows, groups, self._settings.seed)
+        if not self._prepare(splits or []):
+            return None
+        self._held = np.concatenate([fold.tested for fold in self._folds])
         with progress.task("Trying settings on held-out rows") as advance, progress.listening(None):
 
             def attempt(l2: float) -> _Trial:
                 advance(note=f"l2 {l2:.2g}")
-                return self._trial(float(f"{l2:.2g}") if wishes.l2 is None else l2)
+                return self._trial(float(f"{l2:.2g}") if wishes.l2 is None else l2, explained)
 
             if wishes.l2 is None:
                 first = self._folds[0]
@@ -84,61 +103,37 @@ class Tuner:
                 best = min(ends, key=lambda trial: trial.mixture.loss)
             else:
                 best = attempt(wishes.l2)
-        tuning = self._conclude(best)
+        found = self._conclude(best, groups[self._held])
         del self._folds[1:]
-        return tuning
-
-    @cached_property
-    def _groups(self) -> Array:
-        """Of the training rows. A text that was on both sides of a split would flatter the weakest penalty."""
-        given = self._dataset.groups
-        return np.asarray((self._design.text_keys() if given is None else given)[self._rows])
-
-    def _splits(self) -> list[Split]:
-        truth, seed = self._dataset.targets.truth[self._rows], self._settings.seed
-        self._independent = len(np.unique(self._groups))
-        if self._independent < _FEWEST_GROUPS:
-            return []
-        strata = truth.argmax(axis=1) if truth.ndim == 2 else truth
-        if len(truth) >= _FOLDS * _ENOUGH_ROWS:
-            share = min(1 / _FOLDS, _MOST_ROWS / len(truth))
-            folds = held_out(strata, share, groups=self._groups, seed=seed, warn=False)
-        else:
-            folds = stratified_folds(strata, _FOLDS, groups=self._groups, seed=seed, warn=False)
-        wanted = math.ceil(_ENOUGH_ROWS * _FOLDS / len(truth))
-        counts = weights_of_rows(self._design, self._settings, self._rows) > 0
-        # A class weight of 0 can leave one side of a split with nothing in it.
-        folds = [fold for fold in folds if counts[fold.train].any() and counts[fold.test].any()]
-        return [Split(self._rows[fold.train], self._rows[fold.test]) for fold in folds[:wanted]]
+        return found
 
     def _prepare(self, splits: list[Split]) -> bool:
-        blended, each = (
-            self._wishes.blend and self._independent >= _FEWEST_TO_BLEND,
-            max(self._threads // len(splits), 1),
-        )
+        # A class weight of 0 can leave one side of a split with nothing in it.
+        counted = self._rows[weights_of_rows(self._design, self._settings, self._rows) > 0]
+        if len(counted) < len(self._rows):
+            splits = [split for split in splits if all(np.isin(side, counted).any() for side in split)]
+        blended, each = self._wishes.blend, max(self._threads // max(len(splits), 1), 1)
         try:
             self._folds = spread(
-                lambda split: Fold(self._dataset, self._settings, split, blended, each), splits, self._threads
+                lambda split: Fold(self._design, self._settings, split, blended, each), splits, self._threads
             )
         except NothingToLearn:
             return False
-        return True
+        return bool(splits)
 
-    def _held_out_problem(self, base: Array, others: dict[str, Array]) -> tuple[Array, dict[str, Array], Array, Array]:
-        truth, row_weights = (
-            self._dataset.targets.truth[self._held],
-            weights_of_rows(self._folds[0].design, self._settings, self._held),
-        )
+    def _held_out_scores(self, base: Array, others: dict[str, Array]) -> HeldOutScores:
+        truth = self._dataset.targets.truth[self._held]
+        row_weights = weights_of_rows(self._design, self._settings, self._held)
         # Copies of a text are one piece of evidence against the prior on the coefficients.
-        row_weights = row_weights / row_weights.mean() * self._independent / len(self._rows)
+        row_weights = row_weights / row_weights.mean() * self._distinct / len(self._rows)
         if truth.ndim == 1:
-            return base, others, truth, row_weights
+            return HeldOutScores(base, others, truth, row_weights)
         draws = np.random.default_rng(self._settings.seed).random(truth.shape, np.float32)
         return stacking.as_two_labels(
             base, others | {"offset": np.ones_like(base)} if self._settings.bias else others, truth, row_weights, draws
         )
 
-    def _trial(self, l2: float) -> _Trial:
+    def _trial(self, l2: float, explained: bool) -> _Trial:
         found = spread(lambda fold: fold.scores(l2), self._folds, self._threads)
         base = np.concatenate([scores for scores, _ in found])
         others = {
@@ -146,27 +141,37 @@ class Tuner:
             for name in found[0][1]
             if all(name in parts for _, parts in found)
         }
-        return _Trial(l2, base, others, stacking.mixture(*self._held_out_problem(base, others)))
+        results = [fold.result for fold in self._folds if explained and fold.result]
+        targets = self._dataset.targets
+        priors = blend.priors(self._design.features.vectoriser, len(targets.labels), targets.multilabel)
+        return _Trial(l2, base, others, stacking.best_mixture(self._held_out_scores(base, others), priors), results)
 
-    def _conclude(self, trial: _Trial) -> Tuning:
-        targets, wishes, mixture = self._dataset.targets, self._wishes, Mixture()
+    def _conclude(self, trial: _Trial, groups: Array) -> OutOfFold:
+        dataset, targets, wishes, mixture = self._dataset, self._dataset.targets, self._wishes, Mixture()
         if wishes.calibrate:
-            mixture = stacking.calibrated(trial.mixture, *self._held_out_problem(trial.base, trial.others))
-        scores = mixture.scores(trial.base, trial.others | {"offset": np.ones(1)})
-        probabilities = to_probabilities(scores, targets.multilabel)
-        thresholds = label_thresholds(probabilities, targets.truth[self._held]) if targets.multilabel else None
-        evidence = np.concatenate([fold.inputs.evidence for fold in self._folds])
-        decisions = Decisions(targets.labels, probabilities, evidence, thresholds=thresholds)
-        groups = self._groups[np.searchsorted(self._rows, self._held)]
+            mixture = stacking.calibrated(trial.mixture, self._held_out_scores(trial.base, trial.others))
+        scores, thresholds = mixture.scores(trial.base, trial.others | {"offset": np.ones(1)}), None
+        counts = label_counts(dataset, self._settings, self._rows)
+        class_weights = wishes.decision_weights(counts, len(self._rows), targets)
+        if targets.multilabel:
+            thresholds = label_thresholds(
+                to_probabilities(scores.copy(), True), targets.truth[self._held], class_weights
+            )
+        prior = prior_scores(counts, len(self._rows), targets.multilabel)
+        policy = Policy(thresholds, None if targets.multilabel else class_weights, prior)
+        decisions = policy.decide(
+            targets.labels, scores, np.concatenate([fold.inputs.evidence for fold in self._folds])
+        )
+        decisions = replace(decisions, policy=replace(policy, least_familiarity=least_familiarity(decisions)))
         scored = decisions.evaluate(targets.values(self._held), groups)
         metric = "micro_f1" if targets.multilabel else "accuracy"
         low, high = scored.interval(metric)
         majority = None if targets.multilabel else scored.majority_accuracy
         estimate = HeldOut(len(self._held), metric, float(getattr(scored, metric)), float(low), float(high), majority)
-        promise = None
-        if wishes.precision:
-            promise = abstention(wishes.precision, decisions.probability, scored.correct, evidence, groups)
-        return Tuning(trial.l2, mixture, estimate, promise, thresholds)
+        promise = abstention_for(wishes.precision, decisions, scored.correct, groups) if wishes.precision else None
+        decisions = replace(decisions, policy=decisions.policy.keeping(promise))
+        tuning = Tuning(trial.l2, mixture, estimate, promise, thresholds, decisions.policy.least_familiarity)
+        return OutOfFold(self._held, groups, decisions, tuning, list(zip(self._folds, trial.results, strict=False)))
 
 
 def _walk(attempt: Callable[[float], _Trial], middle: float) -> _Trial:

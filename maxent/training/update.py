@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from maxent.corpus.labels import look_alikes
 from maxent.errors import MaxentError
-from maxent.features.fitting import attached, frequent_features, weighted, without_lone_phrases
+from maxent.features.fitting import attached, frequent_features, weighted
 from maxent.features.keys import MISSING
 from maxent.features.vectoriser import Vectoriser
 from maxent.kernels.jit import Array
@@ -25,14 +26,14 @@ from maxent.model.truth import labelled_documents
 from maxent.settings import Settings
 from maxent.solvers.penalty import Penalty
 from maxent.training import blend
-from maxent.training.assembly import finished, summary_of, unfinished
+from maxent.training.assembly import SOLVER_KEYS, finished, summary_of, unfinished
 from maxent.training.dataset import Dataset
-from maxent.training.design import Design, memberships, text_keys_of
+from maxent.training.design import Design, frequent_and_private, memberships
 from maxent.training.magnitudes import label_sizes, usual_l2
+from maxent.training.promises import with_new_thresholds
 from maxent.training.status import warn_of
-from maxent.training.targets import Targets, integer_if_whole, targets_of
+from maxent.training.targets import Targets, class_factors, integer_if_whole, targets_of
 from maxent.training.task import task_for
-from maxent.training.thresholds import carried_over
 
 # Training rows are fitted so closely that the curvature at the optimum understates what moving away from it costs.
 FIRMNESS = 80.0
@@ -60,20 +61,45 @@ def design_with(dataset: Dataset, scorer: Scorer) -> Design:
 
 
 def settings_of(model: Model) -> Settings:
+    """The settings under which a model's weights are fitted again."""
     candidates = model.scorer.candidates
     given = {
         "bias": model.scorer.vectoriser.bias,
         "threads": model.threads,
         "candidates": candidates and candidates.plugin,
     }
-    return Settings.of(given)
+    remembered = model.training.settings
+    return Settings.of(given | {key: remembered[key] for key in SOLVER_KEYS if key in remembered})
 
 
 def update(model: Model, source: Any, labels: Any = None) -> Model:
-    past, training = model.recollection, model.training
-    if past is None:
+    """Make a model that has learnt these rows as well as the old ones."""
+    if (past := model.recollection) is None:
         raise MaxentError("A shrunk model cannot be updated. Update the full model, and then shrink that.")
     dataset = dataset_for(model, source, labels)
+    _refuse_misspelt_labels(model.labels, dataset.targets.labels)
+    updated = _updated(model, past, dataset)
+    warn_of(updated.training.status, updated.training.solver)
+    # What held-out rows show of finished weights does not hold for those of an interrupted fit.
+    rows = None if updated.training.status == "interrupted" else dataset
+    return with_new_thresholds(
+        updated, rows, lambda some: _updated(model, past, dataset.take(some)), "this update", False
+    )
+
+
+def _refuse_misspelt_labels(known: list[Any], found: tuple[Any, ...]) -> None:
+    """Where the model's own labels differ only in case or width, a new one may too."""
+    for group in [] if look_alikes(known) else look_alikes(found):
+        if meant := next((name for name in map(str, known) if name in group), None):
+            new = next(name for name in group if name != meant)
+            raise MaxentError(
+                f"The new rows have the label '{new}', and the model has '{meant}'. If they are one label, spell it "
+                f"'{meant}'; if not, give the new one a clearly different name."
+            )
+
+
+def _updated(model: Model, past: Recollection, dataset: Dataset) -> Model:
+    training = model.training
     # Where the old weights were shares of a total, a row of weight 1 would outweigh all the old rows together.
     weight = 1.0 if model.multilabel else min(1.0, float(f"{past.label_sizes.sum() / training.documents:.3g}"))
     dataset = replace(dataset, given_weights=np.full(len(dataset), weight))
@@ -115,13 +141,14 @@ def update(model: Model, source: Any, labels: Any = None) -> Model:
         ingredients = blend.Ingredients.of(scorer.vectoriser, sums, sizes, past.unit, dataset.threads)
     summary = replace(
         summary_of(result, proof, scorer, targets.labels, training.documents + len(rows), training.l1, l2),
-        sharpness=training.sharpness, blend=training.blend, abstention=carried_over(training.abstention, "this update"),
+        sharpness=training.sharpness, blend=training.blend, abstention=training.abstention,
+        least_familiarity=training.least_familiarity, settings=training.settings,
+        **_by_label(training, targets, old_labels),
     )  # fmt: skip
     thresholds = None
     if model.thresholds is not None:
         thresholds = np.full(pairs.labels, np.median(model.thresholds), np.float32)
         thresholds[old_labels] = model.thresholds
-    warn_of(result.status, result.solver)
     kept = Recollection.of(curvatures + proof.curvatures, sizes, past.unit, ingredients.sums if ingredients else None)
     plain, scorer = scorer, finished(scorer, training, ingredients)
     if ingredients and targets.multilabel and scorer.vectoriser.bias:
@@ -135,6 +162,18 @@ def update(model: Model, source: Any, labels: Any = None) -> Model:
     return replace(
         model, _labels=targets.labels, scorer=scorer, training=summary, thresholds=thresholds, recollection=kept
     )
+
+
+def _by_label(training: Summary, targets: Targets, old_labels: Array) -> dict[str, Any]:
+    """The summary's counts and class weights after the update. A new label's weight is 1 unless they are balanced."""
+    if not training.label_counts:
+        return {}
+    counts = label_sizes(targets, np.arange(len(targets.truth)), np.ones(len(targets.truth)))
+    counts[old_labels] += training.label_counts
+    weights = class_factors(counts, targets.labels, "balanced" if training.settings.get("balanced") else None)
+    if training.class_weights and not training.settings.get("balanced"):
+        weights[old_labels] = training.class_weights
+    return {"label_counts": tuple(counts.tolist()), "class_weights": training.class_weights and tuple(weights.tolist())}
 
 
 def _added_by_blend(blended: Scorer, plain: Scorer, training: Summary, row: Array, columns: Array) -> Array:
@@ -151,14 +190,14 @@ def _kind(old: Pairs, targets: Targets) -> str:
 def _grown(old: Scorer, dataset: Dataset, sizes: Array, documents: int) -> tuple[Scorer, Array, Array]:
     """With the new rows' predicates and labels added, and where the old columns and joint features now are."""
     rows, labels, known = np.arange(len(dataset)), dataset.targets.labels, old.vectoriser
-    found = frequent_features(dataset.extraction, known.functions, rows, known.weighting, known.bias, seen=documents)
-    found = without_lone_phrases(found, rows, lambda: text_keys_of(dataset))
+    earlier = documents - len(rows)
+    found, _ = frequent_and_private(dataset, None, known.functions, rows, known.weighting, known.bias, None, earlier)
     vectoriser, old_columns = _extended(known, weighted(found, memberships(dataset, rows), documents, sizes).vectoriser)
     candidates = replace(old.candidates, labels=labels) if old.candidates else None
     joint, old_joint = None, np.empty(0, np.int64)
     if old.joint:
         functions = tuple(replace(each, labels=labels, candidates=candidates) for each in old.joint.functions)  # type: ignore[call-arg]
-        found = frequent_features(dataset.joint_extraction, functions, rows, "count", False)
+        found = frequent_features(dataset.joint_extraction, functions, rows, "count", False, False)
         joint, old_joint = _extended(replace(old.joint, functions=functions, rows_each=len(labels)), found.vectoriser)
     return replace(old, vectoriser=vectoriser, joint=joint, candidates=candidates), old_columns, old_joint
 

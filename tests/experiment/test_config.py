@@ -7,8 +7,8 @@ import pytest
 import maxent
 from maxent.experiment.config import load_config
 from maxent.experiment.schema import CorpusSettings, EvaluationSettings, Experiment, json_schema
-from maxent.experiment.times import times_in
 from maxent.experiment.variants import variants_of
+from maxent.training.times import times_in
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import numpy as np
 
 from maxent.features.custom import Candidates
 from maxent.features.documents import Documents
+from maxent.features.duplicates import Shingles, shingles_of
 from maxent.features.extraction import Extraction
-from maxent.features.fitting import Memberships, attached
+from maxent.features.fitting import Holders, Memberships, attached
 from maxent.features.vectoriser import Vectoriser
 from maxent.kernels.jit import Array
 from maxent.kernels.sparse import SparseRows, cut, offsets
@@ -49,6 +50,18 @@ def shards_of(documents: Documents, threads: int, labels: Sequence[Any] = ()) ->
 
 def row_count(shard: Shard) -> int:
     return len(shard.documents)
+
+
+def text_size(shard: Shard) -> int:
+    return int(shard.documents.sizes.sum())
+
+
+def shingles(shard: Shard, share: float) -> Shingles:
+    return shingles_of(shard.documents, share, shard.threads)
+
+
+def holders(shard: Shard, own: tuple[Array, Array], vectoriser: Vectoriser) -> Holders:
+    return attached(vectoriser, shard.extraction(1)).holders(*own)
 
 
 def label_counts(shard: Shard, members: Memberships, vectoriser: Vectoriser) -> Any:

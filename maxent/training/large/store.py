@@ -10,7 +10,8 @@ import numpy as np
 
 from maxent import progress
 from maxent.features.documents import Documents
-from maxent.features.fitting import Features, Memberships
+from maxent.features.duplicates import Shingles, sampled_share
+from maxent.features.fitting import Features, Holders, Memberships
 from maxent.features.function import Function
 from maxent.features.statistics import LabelCounts
 from maxent.features.vectoriser import Vectoriser, Weighting
@@ -21,7 +22,7 @@ from maxent.solvers.blocks import Rows
 from maxent.training.large import shard, vocabulary
 from maxent.training.large.cluster import ClusterShards, equal_shares
 from maxent.training.large.rows import ShardedRows, joined_on_disk
-from maxent.training.large.shard import Recipe, Shard
+from maxent.training.large.shard import Recipe
 from maxent.training.large.shards import LocalShards, Shards
 
 
@@ -52,9 +53,9 @@ class Store:
         return positions, [rows[part] - first for part, first in zip(positions, self.edges, strict=False)]
 
     def frequent(
-        self, functions: Sequence[Function], rows: Array, weighting: Weighting, bias: bool, rows_each: int
+        self, functions: Sequence[Function], rows: Array, weighting: Weighting, bias: bool, small: bool, rows_each: int
     ) -> Features:
-        names, edges, frequencies = vocabulary.merged(self.shards, self.split(rows)[1], functions, rows_each)
+        names, edges, frequencies = vocabulary.merged(self.shards, self.split(rows)[1], functions, rows_each, small)
         scales = np.ones(len(names), np.float32)
         vectoriser = Vectoriser(tuple(functions), weighting, names, edges, scales, bias, rows_each)
         return _ShardedFeatures(vectoriser, frequencies, self)
@@ -80,12 +81,9 @@ class Store:
             blocks = self.shards.each(shard.block, recipe, own=own)
             return ShardedRows.of_whole(joined_on_disk(blocks, self.shards.threads), edges)
 
-    def text_keys(self) -> Array:
-        return np.concatenate(list(self.shards.each(_text_keys)))
-
-
-def _text_keys(part: Shard) -> Array:
-    return part.extraction(1).text_keys()
+    def shingles(self) -> Shingles:
+        share = sampled_share(int(self.edges[-1]), sum(self.shards.each(shard.text_size)))
+        return Shingles.joined(list(self.shards.each(shard.shingles, share)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,3 +100,8 @@ class _ShardedFeatures(Features):
             table = self.store.shards.total(shard.label_counts, self.vectoriser, own=own, combine=operator.add)
         labels = np.repeat(np.arange(table.shape[0]), np.diff(table.indptr))
         return LabelCounts.of(table.indices, labels, table.data, table.shape[1], np.diff(members.edges))
+
+    def holders(self, rows: Array, groups: Array) -> Holders:
+        own = [(local, groups[part]) for part, local in zip(*self.store.split(rows), strict=True)]
+        found: Holders = self.store.shards.total(shard.holders, self.vectoriser, own=own, combine=Holders.merged)
+        return found

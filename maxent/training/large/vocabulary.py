@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent import progress
-from maxent.features.fitting import document_counts, least_count
+from maxent.features.fitting import document_counts, least_counts
 from maxent.features.function import Function
 from maxent.features.keys import KeyTable
 from maxent.features.names import Names
@@ -63,11 +63,10 @@ def _names_at(seen: _Seen, positions: Array) -> Names:
 
 
 def merged(
-    shards: Shards, rows: Sequence[Array], functions: Sequence[Function], rows_each: int
+    shards: Shards, rows: Sequence[Array], functions: Sequence[Function], rows_each: int, small: bool
 ) -> tuple[Names, Array, Array]:
     """The names that are frequent enough, grouped by block; the blocks' edges; and each name's frequency."""
-    documents = sum(map(len, rows))
-    least = np.array([least_count(function, documents) for function in functions for _ in function.kinds], np.int64)
+    least = np.array(least_counts(functions, sum(map(len, rows)), small), np.int64)
     with progress.task("Extracting features from shards"):
         seen = shards.derive(_seen, functions, rows_each, own=rows)
         edges = list(seen.each(_edges))

@@ -23,6 +23,7 @@ from maxent.training.cross_validation import FOLDS, independent_groups, make_spl
 from maxent.training.dataset import Dataset, dataset_of, groups_in, times_of
 from maxent.training.design import functions_of, near_copies
 from maxent.training.targets import Targets
+from maxent.training.texts import Fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,8 @@ class Data:
         if self.tested_split != "train":
             return f"the {self.tested_split} split"
         method = f"{100 * plan.held_out:.3g}% held out" if plan.held_out else f"{plan.folds}-fold cross-validation"
+        if not plan.held_out and len(self.splits) < (plan.folds or 0):
+            method = "training rows that were held out"
         method += "" if self.dataset.times is None else f" in order of {plan.time or 'time'}"
         method += f", repeated {plan.repeats} times" if plan.repeats > 1 else ""
         return method + (f", grouped by {plan.group}" if plan.group else "")
@@ -88,10 +91,15 @@ class Data:
         return np.sort(ordered[ranks < np.maximum(np.round(share * np.bincount(strata)[strata]), 1)])
 
 
-def data_of(corpora: Mapping[str, Corpus], plan: EvaluationSettings, variants: list[Settings]) -> Data:
-    """`corpora` holds train first. The first of `variants` gives the labels, groups, times, threads and seed."""
+def data_of(
+    corpora: Mapping[str, Corpus], plan: EvaluationSettings, variants: list[Settings], fit: Fit | None = None
+) -> Data:
+    """`corpora` holds train first. The first of `variants` gives the labels, groups, times, threads and seed.
+
+    `fit` is one on the training rows, whose dataset and held-out rows are used again.
+    """
     train, settings = corpora["train"], variants[0]
-    dataset = dataset_of(train, None, settings)
+    dataset = fit.design.dataset if fit else dataset_of(train, None, settings)
     truth, targets = dataset.targets.values(np.arange(len(dataset))), dataset.targets
     plan = _filled(plan, settings, len(corpora) > 1, targets.multilabel)
     others = [corpus for split, corpus in corpora.items() if split != "train"]
@@ -112,7 +120,9 @@ def data_of(corpora: Mapping[str, Corpus], plan: EvaluationSettings, variants: l
     edges, copies = np.cumsum([0, *map(len, corpora.values())]), near_copies(dataset)
     rows = {split: np.arange(edges[i], edges[i + 1]) for i, split in enumerate(corpora)}
     groups = independent_groups(dataset, copies if plan.duplicates == "together" else np.arange(len(copies)))
-    if plan.divides_training_rows:
+    if fit and fit.out_of_fold:
+        splits = [Split(fold.rows, fold.tested) for fold, _ in fit.out_of_fold.folds]
+    elif plan.divides_training_rows:
         splits = _divided(dataset, rows["train"], groups, plan, settings.seed)
     else:
         splits = [Split(rows["train"], rows["test" if "test" in rows else "dev"])]

@@ -71,12 +71,8 @@ class Fitter:
         with progress.task("Fitting", total) as self._advance:
             self._warm_up()
             spread(partial(_without_progress, max(threads // len(jobs), 1)), jobs, threads)
-            if MAJORITY in baselines:
-                self.run_majority()
-
-    def run_majority(self) -> None:
-        for split in range(len(self.data.splits)):
-            self._baseline(MAJORITY, split, 1)
+            for split in splits if MAJORITY in baselines else ():
+                self._baseline(MAJORITY, split, 1)
 
     def adopt(self, fit: Fit, found: OutOfFold) -> None:
         """Take the folds on which `fit` was tuned as the first variant's, in place of fitting them again."""
@@ -149,6 +145,9 @@ class Fitter:
             self._finish(trial, Outcome(predictions, {"documents": len(train)}), saved=name != MAJORITY)
 
     def _resume(self, trial: Trial) -> bool:
+        if trial in self.outcomes:
+            self._advance()
+            return True
         if outcome := self.checkpoints and self.checkpoints.load(trial):
             with self._lock:
                 self.resumed += 1

@@ -1,7 +1,6 @@
 """Keeping the text of any one message, and of its near-copies, out of a model."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 
@@ -14,25 +13,30 @@ from maxent.features.tokens import SPACE
 from maxent.features.vectoriser import Vectoriser
 from maxent.kernels.jit import Array
 
+# More rows than one person's message and its replies are likely to fill.
+_STOCK_TEXT = 20
 # Numbers, mixes of letters and digits, mail and web addresses, and runs of letters too long to be words.
 _UNUSUAL = re.compile(r"[\d@_]|://|www\.|[^\W\d]\.[a-z]{2}|[a-z]{25}", re.IGNORECASE)
 # Chinese and Japanese have no spaces, and their characters are no part of a number that stands between them.
 _PIECE = re.compile(r"[^\s\u2e80-\u9fff]+")
 
 
-def without_lone_text(features: Some, rows: Array, groups: Array, small: Callable[[], Documents] | None) -> Some:
+def without_lone_text(features: Some, documents: Documents, rows: Array, groups: Array, small: bool) -> Some:
     """Drop the pieces of text that only one group of near-copies holds, which could be chained back into it.
 
-    `groups` numbers the group of each of `rows`. A small corpus gives its documents, and keeps its ordinary words.
+    `groups` numbers the group of each of `rows`. Ordinary single words stay in a `small` corpus, and wherever they
+    are in so many rows that the text is a stock one, which the model would otherwise know nothing of.
     """
-    vectoriser = features.vectoriser
+    vectoriser, frequencies, sizes = features.vectoriser, features.frequencies, np.bincount(groups)[groups]
     guarded = np.repeat([each.guards_text for each in vectoriser.owners], np.diff(vectoriser.edges))
-    lone = guarded & (features.frequencies < 2)
-    if len(repeated := np.flatnonzero(np.bincount(groups)[groups] > 1)):
+    lone = guarded & (frequencies < 2)
+    if len(repeated := np.flatnonzero(sizes > 1)):
         counts, lowest, highest = features.holders(rows[repeated], groups[repeated])
-        lone |= guarded & (counts == features.frequencies) & (lowest == highest)
-    if small and lone.any():
-        lone &= _are_phrases(vectoriser.names) | _are_unusual(vectoriser, small())
+        lone |= guarded & (counts == frequencies) & (lowest == highest)
+    least_rows = 1 if small else _STOCK_TEXT
+    if (spared := lone & (frequencies >= least_rows)).any():
+        unusual = _are_unusual(vectoriser, documents[rows[sizes >= least_rows]])
+        lone &= ~spared | unusual | _are_phrases(vectoriser.names)
     return features.keeping(np.flatnonzero(~lone)) if lone.any() else features
 
 

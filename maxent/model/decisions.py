@@ -71,7 +71,7 @@ class Policy:
     def of(training: Summary, thresholds: Array | None) -> "Policy":
         """The policy that a model's training settled on."""
         counts, weights = np.array(training.label_counts), np.array(training.class_weights)
-        prior = prior_scores(counts, training.documents, thresholds is not None) if len(counts) else None
+        prior = prior_scores(counts, training.documents, thresholds is not None) if training.blank_gets_prior else None
         policy = Policy(thresholds, weights if len(weights) else None, prior, 0.0, training.least_familiarity)
         return policy.keeping(training.abstention)
 

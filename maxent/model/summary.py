@@ -69,6 +69,8 @@ class Summary:
     """Documents that are less like the training rows than this are marked as unfamiliar."""
     label_counts: tuple[float, ...] = field(default=(), repr=False)
     """How many training rows each label had, by row weights scaled to a mean of 1. A version-1 file has none."""
+    blank_gets_prior: bool = False
+    """Whether a document with no evidence gets the labels' shares. If training had many such, the bias answers."""
     class_weights: tuple[float, ...] = field(default=(), repr=False)
     """In a calibrated model that was given class weights, what each probability is multiplied by to choose a label."""
     settings: dict[str, Any] = field(default_factory=dict, repr=False)

@@ -93,6 +93,7 @@ def model_of(
         summary_of(result, proof, scorer, dataset.targets.labels, len(rows), settings.l1, l2),
         sharpness=mixture.sharpness, blend=mixture.coefficients, held_out=tuning.held_out, abstention=tuning.abstention,
         least_familiarity=tuning.least_familiarity, label_counts=tuple(counts.tolist()), settings=_remembered(given),
+        blank_gets_prior=task.lacks_blank_rows(),
         class_weights=() if class_weights is None or multilabel else tuple(class_weights.tolist()),
     )  # fmt: skip
     ingredients, (sizes, unit) = None, sizes_and_unit(design, settings, rows)

@@ -124,6 +124,9 @@ class Ingredients:
         """The ingredients' sum, laid out as `pairs` has it."""
         total = np.zeros(self.sums.shape, np.float32)
         self.write_sum(coefficients, total)
+        if not (present := self.label_sizes > 0).all():
+            # Held-out rows say nothing of a label with no rows, so it must gain no more than any other.
+            total[:, ~present] = total.min(axis=1, where=present, initial=np.inf, keepdims=True)
         return (total[:, 1:] - total[:, :1] if pairs.first else total).ravel()
 
 

@@ -111,7 +111,7 @@ def frequent_and_private(
     if small is None:
         small = group_count(groups) + earlier_rows < _SMALL_CORPUS
     features = _frequent(dataset, store, functions, rows, weighting, bias, small, 1)
-    return without_lone_text(features, rows, groups, (lambda: dataset.documents[rows]) if small else None), small
+    return without_lone_text(features, dataset.documents, rows, groups, small), small
 
 
 def _frequent(

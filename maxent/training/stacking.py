@@ -138,7 +138,7 @@ def best_mixture(held: HeldOutScores, priors: Mapping[str, Prior]) -> Mixture:
     row_weights = held.row_weights * held.is_possible
     (sharpness,), loss = _fit(held, [held.base], [_SCORES_AS_THEY_ARE], row_weights)
     plain = Mixture(loss, float(sharpness))
-    if not held.others:
+    if not held.others or sharpness <= _LEAST_SHARPNESS:  # Where nothing was learnt, a blend would fit only noise.
         return plain
     columns = {BASE: held.base} | held.others
     shares, loss = _fit(held, list(columns.values()), [priors[name] for name in columns], row_weights)

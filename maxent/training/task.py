@@ -20,6 +20,7 @@ from maxent.training.design import Design
 from maxent.training.targets import with_class_weights
 
 _WORST_FIRST = ("interrupted", "no_finite_optimum", "stalled", "iteration_limit", "converged")
+_FEW_BLANK_ROWS = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,19 @@ class Task:
     def label_sums(self) -> Array:
         """Predicates × labels: each predicate's total over the rows of each label."""
         return self.rows.total(Block.label_sums, self.pairs.labels)
+
+    def lacks_blank_rows(self) -> bool:
+        """Whether so few rows have no feature but the bias that the weights cannot say what such a row means."""
+        blank, rows = self.rows.total(_blank_rows, self.settings.bias)
+        return bool(blank < _FEW_BLANK_ROWS * rows)
+
+
+def _blank_rows(block: Block, bias: bool) -> Array:
+    """How many of a block's rows have no feature but the bias, and how many rows it has."""
+    sizes = np.diff(block.matrix.indptr) - bias
+    if block.joint is not None and len(block):
+        sizes += np.diff(block.joint.indptr).reshape(len(block), -1).sum(axis=1)
+    return np.array([np.count_nonzero(sizes == 0), len(block)])
 
 
 @dataclass(frozen=True, eq=False)

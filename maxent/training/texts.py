@@ -127,12 +127,12 @@ def _weighted_rows(dataset: Dataset, settings: Settings, rows: Array | None) -> 
     return rows
 
 
-def cross_validate(dataset: Dataset, settings: Settings, splits: list[Split], explained: bool = False) -> OutOfFold:
+def cross_validate(dataset: Dataset, settings: Settings, splits: list[Split]) -> OutOfFold:
     """Tune and test on these splits as training does on its own, but fit no final model."""
     rows, wishes = _weighted_rows(dataset, settings, None), Wishes.of(settings, dataset.targets.multilabel)
     splits = [Split(_weighted_rows(dataset, settings, train), test) for train, test in splits]
     design, threads = design_for(dataset, settings, rows), thread_count(settings.threads)
-    if (found := Tuner(design, wishes.for_fitting(settings), rows, wishes, threads).run(splits, explained)) is None:
+    if (found := Tuner(design, wishes.for_fitting(settings), rows, wishes, threads).run(splits)) is None:
         raise NothingToLearn("There are too few distinct rows to cross-validate. Add rows.")
     return found
 

@@ -157,7 +157,8 @@ class Tuner:
             thresholds = label_thresholds(
                 to_probabilities(scores.copy(), True), targets.truth[self._held], class_weights
             )
-        prior = prior_scores(counts, len(self._rows), targets.multilabel)
+        gets_prior = self._folds[0].task.lacks_blank_rows()
+        prior = prior_scores(counts, len(self._rows), targets.multilabel) if gets_prior else None
         policy = Policy(thresholds, None if targets.multilabel else class_weights, prior)
         decisions = policy.decide(
             targets.labels, scores, np.concatenate([fold.inputs.evidence for fold in self._folds])

@@ -37,6 +37,9 @@ from maxent.training.task import task_for
 
 # Training rows are fitted so closely that the curvature at the optimum understates what moving away from it costs.
 FIRMNESS = 80.0
+# The share of its lower log prior that a new label pays in a blended model, if it has fewer rows than any old one. It
+# was chosen on six rows of a new label in five corpora, to leave the old labels about as accurate as retraining does.
+_RARITY_COST = 0.3
 
 
 def dataset_for(model: Model, source: Any, labels: Any) -> Dataset:
@@ -143,7 +146,7 @@ def _updated(model: Model, past: Recollection, dataset: Dataset) -> Model:
         summary_of(result, proof, scorer, targets.labels, training.documents + len(rows), training.l1, l2),
         sharpness=training.sharpness, blend=training.blend, abstention=training.abstention,
         least_familiarity=training.least_familiarity, settings=training.settings,
-        **_by_label(training, targets, old_labels),
+        blank_gets_prior=training.blank_gets_prior, **_by_label(training, targets, old_labels),
     )  # fmt: skip
     thresholds = None
     if model.thresholds is not None:
@@ -151,14 +154,20 @@ def _updated(model: Model, past: Recollection, dataset: Dataset) -> Model:
         thresholds[old_labels] = model.thresholds
     kept = Recollection.of(curvatures + proof.curvatures, sizes, past.unit, ingredients.sums if ingredients else None)
     plain, scorer = scorer, finished(scorer, training, ingredients)
-    if ingredients and targets.multilabel and scorer.vectoriser.bias:
-        # No softmax cancels a shift in one label's log-odds, and the ingredients shift with the labels' sizes and
-        # number. So the blend goes on adding to the mean old row what it did; for a new label, as for the rarest.
+    if ingredients and scorer.vectoriser.bias and (targets.multilabel or len(old_labels) < pairs.labels):
+        # The blend was fitted among the old labels, and its ingredients shift with the labels' sizes and number. So
+        # it may add no more to the mean old row's score for a new label than for the rarest old one. With several
+        # labels a row no softmax cancels a shift, so for the old labels it also goes on adding what it did.
         mean_row = past.pairs.table(past.sums).sum(axis=1) / past.label_sizes.sum()
-        before = _added_by_blend(model.scorer, old, training, mean_row, np.arange(old.pairs.predicates))
-        wanted = np.full(pairs.labels, before[past.label_sizes.argmin()])
-        wanted[old_labels] = before
-        pairs.table(scorer.weights)[-1] += wanted - _added_by_blend(scorer, plain, training, mean_row, old_columns)
+        added = _added_by_blend(scorer, plain, training, mean_row, old_columns)
+        kept_up = added[old_labels]
+        if targets.multilabel:
+            kept_up = _added_by_blend(model.scorer, old, training, mean_row, np.arange(old.pairs.predicates))
+        rarest = np.where(past.label_sizes > 0, past.label_sizes, np.inf).argmin()
+        rarity = np.log(np.clip(sizes / sizes[old_labels[rarest]], 1e-6, 1))
+        wanted = np.minimum(added, kept_up[rarest]) + _RARITY_COST * rarity
+        wanted[old_labels] = kept_up
+        pairs.table(scorer.weights)[-1] += wanted - added
     return replace(
         model, _labels=targets.labels, scorer=scorer, training=summary, thresholds=thresholds, recollection=kept
     )

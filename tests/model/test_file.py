@@ -158,7 +158,7 @@ def test_a_foreign_newer_oversized_or_absent_file_is_refused_with_the_reason(fil
     content = files["packed"]
     cases = {
         "not a maxent model": b"\x80\x04a pickle",
-        "format version 2.*newer maxent": checksummed(content[:40] + struct.pack("<I", 2) + content[44:]),
+        "format version 3.*newer maxent": checksummed(content[:40] + struct.pack("<I", 3) + content[44:]),
         "unpacks to .* the limit": checksummed(content[:56] + struct.pack("<Q", 2**50) + content[64:]),
     }
     for message, wrong in cases.items():
@@ -204,7 +204,7 @@ def test_what_one_document_alone_says_stays_out_of_a_file(rows, messages):
     content = to_bytes(maxent.train([*texts, "Zebulon Quixote owes 4929111122223333"], [*labels, labels[0]], l2=1))
     assert b"zebulon quixote" not in content
     assert b"quixote owes" not in content
-    assert (b"4929111122223333" in content) == (rows == 20), "Only a small corpus keeps its one-off words."
+    assert b"49291" not in content
 
 
 def test_loading_and_classifying_import_no_heavy_library(files, tmp_path):

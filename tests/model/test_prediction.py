@@ -133,7 +133,7 @@ def test_huge_scores_give_proper_probabilities():
     ids=ascii,
 )
 def test_labels_come_back_as_they_were_given(labels, tmp_path):
-    texts = [f"word{i}" for i in range(len(labels))]
+    texts = [letter * 4 for letter in "abcdefg"[: len(labels)]]
     maxent.train(texts, labels, l2=0.1).save(tmp_path / "model")
     model = maxent.load(tmp_path / "model")
     assert model.labels == sorted(labels)

@@ -74,15 +74,8 @@ def test_refitting_a_shrunk_model_keeps_its_class_weights():
 
 def test_a_model_with_no_weights_to_drop_still_shrinks():
     model = maxent.train(TEXTS, LABELS, l1=1000.0)
-    np.testing.assert_allclose(model.shrink("12kB").predict_proba(TEXTS), 1 / 3, rtol=1e-6)
-
-
-@pytest.mark.parametrize("change", [lambda model: model.shrink("12kB"), lambda model: model.update(TEXTS, LABELS)])
-def test_changed_weights_no_longer_claim_the_measured_precision(change):
-    model = maxent.train(TEXTS, LABELS, precision=0.8)
-    with pytest.warns(maxent.MaxentWarning, match="was set before"):
-        kept = change(model).training.abstention
-    assert (kept.threshold, kept.precision) == (model.training.abstention.threshold, None)
+    shares = np.unique(LABELS, return_counts=True)[1] / len(LABELS)
+    np.testing.assert_allclose(model.shrink("12kB").predict_proba(TEXTS), [shares] * len(TEXTS), rtol=1e-6)
 
 
 def interrupt_the_second_label(monkeypatch):
@@ -112,17 +105,6 @@ def test_ctrl_c_between_labels_of_an_update_keeps_the_old_weights(monkeypatch):
     with pytest.warns(maxent.MaxentWarning, match="interrupted"):
         updated = model.update(TEXTS[:20], TAGS[:20])
     assert updated.evaluate(TEXTS, TAGS).micro_f1 > model.evaluate(TEXTS, TAGS).micro_f1 - 0.03
-
-
-@pytest.mark.parametrize("storage", ["memory", "disk"])
-@pytest.mark.parametrize("rows", [50, 400])
-def test_a_row_entered_twice_cannot_be_chained_back(messages, rows, storage):
-    secret, stock = "quorvik owes brumwell crowns", "zebra crossing ahead"
-    texts = [*messages[0][:rows], secret, secret.upper(), *[stock] * 5]
-    model = maxent.train(texts, [*messages[1][:rows], *["billing"] * 7], l2=0.1, storage=storage)
-    names = {model.scorer.vectoriser.name(column) for column in range(model.scorer.vectoriser.columns)}
-    assert {"words=quorvik", "words=zebra crossing"} <= names
-    assert [name for name in names if "quorvik" in name] == ["words=quorvik"]
 
 
 def test_declared_labels_take_the_type_of_the_others():

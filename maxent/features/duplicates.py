@@ -29,7 +29,8 @@ _CHARACTERS_IN_ALL, _CHARACTERS_EACH = 2**23, 200
 # The thresholds below were chosen on the training rows of eight corpora, with and without planted copies, replies and
 # signatures. A shared shingle that n other documents have counts as 1/n of a piece of evidence.
 # A changed word costs two shingles. A near-copy may lose those, and this share of the number that it keeps.
-_CHANGED_WORD, _CHANGED_SHARE, _LEAST_EVIDENCE = 2, 0.35, 0.25
+# Past a sentence's length the share is less, or a reply would be a copy of any message that it mostly quotes.
+_CHANGED_WORD, _CHANGED_SHARE, _LONG_CHANGED_SHARE, _LEAST_EVIDENCE = 2, 0.35, 0.12, 0.25
 # More than this many lost shingles in a row, and this many more for each piece of evidence, are another message.
 _LONGEST_CHANGE, _CHANGE_PER_EVIDENCE = 3, 0.15
 # Given this much evidence, shingles this many times commoner than the rarest shared one may differ, as signatures do.
@@ -155,7 +156,7 @@ def _may_lose(shared: int, evidence: float) -> float:
     """How many of its shingles a document may have that its near-copy lacks."""
     if evidence < _LEAST_EVIDENCE:
         return 0.0
-    return min(_CHANGED_WORD + min(_CHANGED_SHARE * shared, 2 * evidence), shared - 1)
+    return min(_CHANGED_WORD + min(_CHANGED_SHARE * shared, _LONG_CHANGED_SHARE * shared + 3, 2 * evidence), shared - 1)
 
 
 @kernel

@@ -132,7 +132,9 @@ def _rows_of(name: str) -> Rows:
 
 
 def trials(mess: str, name: str, size: int) -> list[Trial]:
-    draws = (MESSES[mess][0](_rows_of(name), size, np.random.default_rng([size, seed, 1])) for seed in range(SIZES[size]))
+    draws = (
+        MESSES[mess][0](_rows_of(name), size, np.random.default_rng([size, seed, 1])) for seed in range(SIZES[size])
+    )
     # Rows that nearly all have labels of their own are refused, as ids.
     return [_trial(train, fresh) for train, fresh in draws if len(set(train[1])) <= 0.9 * len(train[1])]
 
@@ -174,12 +176,16 @@ def cost_of_grouping() -> Iterator[Figure]:
 
         falls[name] = estimate(exact) - estimate(None)
     worst = max(falls, key=falls.__getitem__)
-    yield Figure(f"The estimate's largest fall against grouping exact copies only ({worst}), points", falls[worst], most=1.5)
+    yield Figure(
+        f"The estimate's largest fall against grouping exact copies only ({worst}), points", falls[worst], most=1.5
+    )
 
 
 @check("unfamiliar")
 def off_topic() -> Iterator[Figure]:
     model = default_model("clinc150")
-    ordinary, others = (np.array(model.decide(named_corpus("clinc150", part).texts).status) for part in ("test", "oos_test"))
+    ordinary, others = (
+        np.array(model.decide(named_corpus("clinc150", part).texts).status) for part in ("test", "oos_test")
+    )
     yield Figure("clinc150: out-of-scope rows that are not ok, %", 100 * float(np.mean(others != "ok")), 85)
     yield Figure("Ordinary rows that are unfamiliar, %", 100 * float(np.mean(ordinary == "unfamiliar")), most=5)

@@ -81,6 +81,10 @@ def train(documents: Any, labels: Any = None, /, *, text: str | Sequence[str] | 
 
 def fit_dataset(dataset: Dataset, settings: Settings, explained: bool = False) -> Fit:
     """Fit all the rows, and warn of whatever could not be done. With `explained`, keep the held-out answers."""
+    for key in () if explained or Wishes.of(settings, dataset.targets.multilabel) else ("group", "time"):
+        if getattr(settings, key) is not None:
+            message = f"{key} says which rows to hold out, but with a given penalty no rows are held out."
+            raise SettingError(f"{message} Remove it, or add calibrate: true.", (key,))
     fit = fit_rows(dataset, settings, last=not explained, explained=explained)
     model = fit.model
     warn_of(model.training.status, model.training.solver)

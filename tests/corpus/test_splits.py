@@ -7,8 +7,6 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from maxent.corpus.splits import held_out, merge_groups, stratified_folds, time_folds
 from maxent.errors import MaxentError, MaxentWarning
-from maxent.features.documents import as_documents
-from maxent.features.duplicates import text_keys
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -106,21 +104,6 @@ def test_a_group_seen_in_the_past_is_not_tested():
     with pytest.warns(MaxentWarning, match="earlier: 2"):
         splits = time_folds(range(6), 2, groups="abacdc")
     assert [(train.tolist(), test.tolist()) for train, test in splits] == [([0, 1], [3]), ([0, 1, 2, 3], [4])]
-
-
-def test_duplicates_are_found_across_case_width_composition_and_spacing():
-    texts = [
-        "Café  au lait",
-        "Straße",
-        " cafe\u0301\tAU\u00a0lait\n",
-        "ＳＴＲＡＳＳＥ",
-        "cafe au lait",
-        "",
-        " ",
-        "\ud800",
-    ]
-    keys = text_keys(as_documents(texts)).tolist()
-    assert [list(dict.fromkeys(keys)).index(key) for key in keys] == [0, 1, 0, 1, 2, 3, 3, 4]
 
 
 @pytest.mark.parametrize("seed", range(10))

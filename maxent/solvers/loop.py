@@ -12,6 +12,7 @@ from maxent.kernels.jit import Array
 from maxent.kernels.threads import abandoned
 from maxent.solvers.problem import ROUNDING, Estimate, Point, Problem
 from maxent.solvers.registry import Solver
+from maxent.solvers.separation import is_separated
 
 Status: TypeAlias = Literal["converged", "iteration_limit", "stalled", "interrupted", "no_finite_optimum"]
 
@@ -74,12 +75,18 @@ def minimize(problem: Problem, solver: Solver, start: Array, max_iter: int) -> O
     if isinstance(latest, Estimate):
         best = _better(problem, best, latest.exact())
     point = best or problem.at(start.astype(np.float64))
-    if status != "interrupted":
-        if problem.penalty.absent and (point.separates or problem.has_unbounded_feature()):
-            status = "no_finite_optimum"
-        elif point.distance <= problem.tol:
-            status = "converged"
-    return Outcome(point, status, tuple(history))
+    return Outcome(point, status if status == "interrupted" else _judged(problem, point, status), tuple(history))
+
+
+def _judged(problem: Problem, point: Point, status: Status) -> Status:
+    """The status of a run that ended at `point`. A small gradient alone does not show that an optimum exists."""
+    try:
+        # Where each row has one candidate, none is ever wrong, but F is 0 throughout.
+        if problem.penalty.absent and ((point.separates and point.objective > 0) or is_separated(problem)):
+            return "no_finite_optimum"
+    except KeyboardInterrupt:
+        return "interrupted"
+    return "converged" if point.distance <= problem.tol else status
 
 
 def _has_levelled(history: list[Step], tol: float) -> bool:

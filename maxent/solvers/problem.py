@@ -4,7 +4,6 @@ p(y | x) = exp(Σ_j w_j f_j(x, y)) / Z(x)
 F(w)     = Σ_i s_i·−log p(y_i | x_i) + penalty(w)
 """
 
-import operator
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -166,26 +165,6 @@ class Problem:
             curvature += self.penalty.l1 * self.typical_values
         scales: Array = 1 / np.where(curvature > 0, curvature, 1)
         return scales
-
-    def has_unbounded_feature(self) -> bool:
-        """Whether, with no penalty, a predicate of one sign lowers F for ever because it never occurs with a label."""
-        sums, sizes, _ = self.moments[: self.pairs.predicates].T
-        one_signed = (np.abs(sums) == sizes) & (sizes > 0)
-        seen, possible = (self.rows.total(count, self.pairs.labels, combine=operator.add) for count in _LABEL_COUNTS)
-        seen, possible = (np.diff(table.tocsr().indptr) for table in (seen, possible))
-        return bool((one_signed & (seen < np.where(possible > 0, possible, self.pairs.labels))).any())
-
-
-def _candidate_pairs(block: Block, labels: int) -> Any:
-    """Like Block.seen_pairs, for the labels that rows may take. Empty when no row is restricted."""
-    from scipy.sparse import csr_array
-
-    if block.candidates is None:
-        return csr_array((block.matrix.columns, labels))
-    return abs(block.matrix.to_scipy()).T @ csr_array(block.candidates * block.row_weights[:, None])
-
-
-_LABEL_COUNTS = (Block.seen_pairs, _candidate_pairs)
 
 
 @kernel

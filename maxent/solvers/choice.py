@@ -4,6 +4,10 @@ from maxent.errors import SettingError, suggestion
 from maxent.solvers.problem import Problem
 from maxent.solvers.registry import Solver, solvers
 
+# Text with no conflicting labels took the dual under 20 passes at any l2 down to 1e-5. With copies under different
+# labels its passes grow as 1/l2, and Newton's method then took the work of some hundreds of them.
+_MOST_DUAL_PASSES = 300
+
 
 def named_solver(name: str) -> Solver:
     if name not in solvers():
@@ -11,8 +15,15 @@ def named_solver(name: str) -> Solver:
     return solvers()[name]
 
 
-def solver_for(name: str, problem: Problem) -> Solver:
-    return named_solver(_suitable(problem) if name == "auto" else name)
+def attempts_for(name: str, problem: Problem, max_iter: int) -> list[tuple[Solver, int]]:
+    """The solvers to try in turn until one converges, each with its limit on iterations. A named one is alone.
+
+    How long the dual takes depends on how far similar rows disagree, which shows only once it runs.
+    """
+    solver = named_solver(_suitable(problem) if name == "auto" else name)
+    if name == "auto" and solver.name == "dual" and max_iter > _MOST_DUAL_PASSES:
+        return [(solver, _MOST_DUAL_PASSES), (named_solver("newton-cg"), max_iter)]
+    return [(solver, max_iter)]
 
 
 def require_needs(solver: Solver, problem: Problem) -> None:

@@ -243,6 +243,7 @@ def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver)
     _require(step is None or (type(step) is float and 0 < step <= limits.FEATURE_VALUE), "step")
     weights = arrays["weights"] if step is None else arrays["weights"].astype(np.float32) * np.float32(step)
     weights = _floats(weights, pairs.size + (joint.columns if joint else 0), "weights")
+    _require(len(header["training"].get("label_counts", ())) in (0, len(labels)), "counts of labels")
     return Model(
         labels,
         Scorer(vectoriser, pairs, weights, joint, candidates or None),

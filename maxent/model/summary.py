@@ -65,6 +65,8 @@ class Summary:
     """The coefficient of each further ingredient of the weights."""
     held_out: HeldOut | None = None
     abstention: Abstention | None = None
+    label_counts: tuple[float, ...] = field(default=(), repr=False)
+    """Each label's total row weight, without class weights. Empty for a model from a version 1 file."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"constraints": [asdict(constraint) for constraint in self.constraints]}
@@ -75,6 +77,7 @@ class Summary:
             "constraints": tuple(_built(Constraint, each) for each in stored["constraints"]),
             "held_out": stored["held_out"] and _built(HeldOut, stored["held_out"]),
             "abstention": stored["abstention"] and _built(Abstention, stored["abstention"]),
+            "label_counts": tuple(map(float, stored.get("label_counts", ()))),
         }
         return _built(Summary, stored | nested)
 

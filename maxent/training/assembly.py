@@ -13,7 +13,7 @@ from maxent.solvers.certificate import Certificate
 from maxent.solvers.solve import Result
 from maxent.training import blend
 from maxent.training.design import Design
-from maxent.training.magnitudes import sizes_and_unit
+from maxent.training.magnitudes import label_sizes, sizes_and_unit
 from maxent.training.task import Task
 from maxent.training.tuning import Tuning
 
@@ -74,6 +74,7 @@ def model_of(design: Design, task: Task, rows: Array, result: Result, l2: float,
     summary = replace(
         summary_of(result, proof, scorer, dataset.targets.labels, len(rows), settings.l1, l2),
         sharpness=mixture.sharpness, blend=mixture.coefficients, held_out=tuning.held_out, abstention=tuning.abstention,
+        label_counts=tuple(label_sizes(dataset.targets, rows, dataset.row_weights(settings)[rows]).tolist()),
     )  # fmt: skip
     ingredients, (sizes, unit) = None, sizes_and_unit(design, settings, rows)
     if blend.is_blended(mixture.coefficients):

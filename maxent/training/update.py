@@ -83,6 +83,8 @@ def update(model: Model, source: Any, labels: Any = None) -> Model:
     codes = {str(label): code for code, label in enumerate(targets.labels)}
     old_labels = np.array([codes[str(label)] for label in model.labels])
     sizes = label_sizes(targets, rows, dataset.row_weights(settings))
+    counts = sizes.copy()
+    counts[old_labels] += training.label_counts or 0
     sizes[old_labels] += past.label_sizes
 
     old = unfinished(model.scorer, training, past, dataset.threads)
@@ -116,6 +118,7 @@ def update(model: Model, source: Any, labels: Any = None) -> Model:
     summary = replace(
         summary_of(result, proof, scorer, targets.labels, training.documents + len(rows), training.l1, l2),
         sharpness=training.sharpness, blend=training.blend, abstention=carried_over(training.abstention, "this update"),
+        label_counts=tuple(counts.tolist()) if training.label_counts else (),
     )  # fmt: skip
     thresholds = None
     if model.thresholds is not None:

@@ -1,7 +1,7 @@
 """Whether features separate the labels, completely or in part, so that with no penalty F has no finite optimum.
 
-A direction d gives row i the margin m_ik = d·(f(x_i, y_i) − f(x_i, k)) over each other label k that it may take. F falls
-for ever along d just when no margin is negative and some are positive. Such a direction of recession is a zero of
+A direction d gives row i the margin m_ik = d·(f(x_i, y_i) − f(x_i, k)) over each other label k that it may take. F
+falls for ever along d just when no margin is negative and some are positive. Such a direction of recession is a zero of
 
     φ(d) = ½·Σ_ik min(m_ik, 0)² + ½·(1 − Σ_ik m_ik)²
 

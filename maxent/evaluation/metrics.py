@@ -1,7 +1,7 @@
 """How well predictions match the truth, with one label a document or with several."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -26,6 +26,7 @@ class Evaluation(Scores):
 
     _truth: Codes
     _predicted: Codes
+    _majority: Codes | None = None
 
     _HEADLINES = ("accuracy", "macro_f1", "log_loss")
 
@@ -38,9 +39,14 @@ class Evaluation(Scores):
         return surprise(self._probability_of(self._truth))
 
     @property
-    def majority_accuracy(self) -> float:
-        """The accuracy of always answering with the commonest true label."""
-        return int(self._tally.support.max()) / self.documents
+    def majority_accuracy(self) -> float | None:
+        """The accuracy of always answering with the label that was commonest in training, among a row's candidates.
+        None if that label is not known."""
+        return None if self._majority is None else float(np.mean(self._truth == self._majority))
+
+    def with_majority(self, answers: Codes) -> "Evaluation":
+        """These scores with a majority baseline, whose answer for each document is this column of `labels`."""
+        return replace(self, _majority=answers)
 
     @property
     def roc_auc(self) -> float | None:

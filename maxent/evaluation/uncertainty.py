@@ -1,13 +1,13 @@
 """95% intervals and paired tests for means over rows.
 
 Rows that share a value of `groups` (copies of a text, one customer's messages, one row met in several repeats of a
-cross-validation) count as one draw. The uncertainty is that of the rows tested, given the fitted models: it leaves out
-how much a model would change with other training rows. All of it is in closed form, so there is no seed.
+cross-validation) count as one draw. The uncertainty is that of the rows tested, given the fitted models, unless a test
+is told how much their training rows add: see `overlap`. All of it is in closed form, so there is no seed.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,8 +64,13 @@ def loss_interval(losses: ArrayLike, groups: ArrayLike | None = None) -> Interva
     return Interval(mean.value / factor, mean.value * factor)
 
 
-def paired_test(baseline: ArrayLike, variant: ArrayLike, groups: ArrayLike | None = None) -> PairedTest:
-    """Student's paired test on two variants' results for the same rows, such as their `Evaluation.row_scores`."""
+def paired_test(
+    baseline: ArrayLike, variant: ArrayLike, groups: ArrayLike | None = None, variance_inflation: float = 1.0
+) -> PairedTest:
+    """Student's paired test on two variants' results for the same rows, such as their `Evaluation.row_scores`.
+
+    The variance of the difference is multiplied by `variance_inflation`. The interval excludes 0 just when p < ALPHA.
+    """
     from scipy.special import stdtr
 
     before, after = np.asarray(baseline, dtype=np.float64), np.asarray(variant, dtype=np.float64)
@@ -74,12 +79,15 @@ def paired_test(baseline: ArrayLike, variant: ArrayLike, groups: ArrayLike | Non
     mean = _Mean.of(after - before, groups)
     if mean.draws < 2:
         return PairedTest(mean.value, Interval(-math.inf, math.inf), 1.0)
-    p_value = 0.0
+    mean, p_value = replace(mean, variance=variance_inflation * mean.variance), 0.0
     if mean.variance > 0:
         p_value = 2 * float(stdtr(mean.draws - 1, -abs(mean.value) / math.sqrt(mean.variance)))
     # Student's curve flatters a handful of disagreements: k of them all fall one way by chance in 2 of 2^k trials.
     p_value = min(1.0, max(p_value, 2.0 ** (1 - mean.nonzero_groups)))
-    return PairedTest(mean.value, Interval(mean.value - mean.radius, mean.value + mean.radius), p_value)
+    low, high = mean.value - mean.radius, mean.value + mean.radius
+    if p_value >= ALPHA:
+        low, high = min(low, 0.0), max(high, 0.0)
+    return PairedTest(mean.value, Interval(low, high), p_value)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from maxent.errors import SettingError
+from maxent.evaluation.majority import majority_answers
 from maxent.experiment.outcomes import Predictions
 from maxent.extras import require
+from maxent.features.custom import Candidates
 from maxent.kernels.jit import Array
 from maxent.settings import Settings
 from maxent.training.dataset import Dataset
 from maxent.training.design import design_for
+from maxent.training.magnitudes import label_sizes
 
 MAJORITY = "majority"
 _LDA_DIMENSIONS = 300
@@ -27,11 +30,14 @@ def require_scikit_learn(names: list[str]) -> None:
 
 def baseline_predictions(name: str, dataset: Dataset, settings: Settings, train: Array, test: Array) -> Predictions:
     targets, allowed = dataset.targets, None
-    train = train[dataset.row_weights(settings)[train] > 0]
+    row_weights = dataset.row_weights(settings)
+    train = train[row_weights[train] > 0]
     truth, size = targets.truth[train], len(targets.labels)
     if name == MAJORITY:
-        shares = truth.mean(axis=0) if targets.multilabel else np.bincount(truth, minlength=size) / len(train)
-        probabilities = np.tile(shares, (len(test), 1))
+        counts = label_sizes(targets, train, row_weights[train])
+        probabilities = np.tile(counts / row_weights[train].sum(), (len(test), 1))
+        if settings.candidates:
+            allowed = dataset.candidate_mask(Candidates(settings.candidates, targets.labels))[test]
     else:
         design = design_for(dataset, settings, train)
         known, new = design.inputs(train, 1), design.inputs(test, 1)
@@ -45,7 +51,8 @@ def baseline_predictions(name: str, dataset: Dataset, settings: Settings, train:
     if targets.multilabel:
         return Predictions(np.minimum(probabilities, 1), probabilities >= 0.5, np.ones(len(test), bool))
     probabilities /= probabilities.sum(axis=1, keepdims=True)
-    return Predictions(probabilities, probabilities.argmax(axis=1), np.ones(len(test), bool))
+    chosen = majority_answers(counts, len(test), allowed) if name == MAJORITY else probabilities.argmax(axis=1)
+    return Predictions(probabilities, chosen, np.ones(len(test), bool))
 
 
 def _classified(classifier: Any, known: Any, new: Any, truth: Array, size: int) -> Array:

@@ -78,10 +78,11 @@ class Entry:
         }
 
 
-def tested_against_first(entries: list[Entry], metric: str, groups: Array | None) -> list[Entry]:
+def tested_against_first(entries: list[Entry], metric: str, groups: Array | None, inflation: float) -> list[Entry]:
+    """Give each entry but the first its paired test, whose variance is multiplied by `inflation`."""
     first, *others = entries
     scores = first.evaluation.row_scores(metric)
-    tests = [paired_test(scores, entry.evaluation.row_scores(metric), groups) for entry in others]
+    tests = [paired_test(scores, entry.evaluation.row_scores(metric), groups, inflation) for entry in others]
     adjusted = zip(others, tests, holm([test.p_value for test in tests]), strict=True)
     return [first, *(replace(entry, test=test, p_value=p_value) for entry, test, p_value in adjusted)]
 

@@ -1,6 +1,7 @@
 """From the outcomes of single fits to a result: pooled scores, curves, tests and the choice of a variant."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -8,7 +9,10 @@ import numpy as np
 
 from maxent.corpus.messages import counted
 from maxent.corpus.splits import Split
+from maxent.evaluation.metrics import Evaluation
+from maxent.evaluation.overlap import variance_inflation
 from maxent.evaluation.scores import Scores
+from maxent.experiment.baselines import MAJORITY
 from maxent.experiment.data import Data
 from maxent.experiment.fitting import Fitter, Trial, merit
 from maxent.experiment.mistakes import SHOWN
@@ -16,6 +20,7 @@ from maxent.experiment.outcomes import Outcome, Predictions
 from maxent.experiment.results import CurvePoint, Entry, Result, tested_against_first
 from maxent.experiment.variants import Variant
 from maxent.kernels.jit import Array
+from maxent.model.majority import with_majority
 from maxent.model.model import Model
 
 
@@ -26,7 +31,11 @@ def result_of(
     data, notes = fitter.data, []
     entries = [_variant_entry(fitter, variant, shares) for variant in fitter.variants]
     entries += [Entry(name, "baseline", *_pooled(data, _outcomes(fitter, name))) for name in baselines]
-    entries = tested_against_first(entries, data.metric, data.groups[data.tested])
+    if MAJORITY in baselines:
+        entries = _with_majority(entries)
+    # A corpus's own split fixes the training rows, so there the question is about the very models that were fitted.
+    inflation = variance_inflation(data.splits) if data.tested_split == "train" else 1.0
+    entries = tested_against_first(entries, data.metric, data.groups[data.tested], inflation)
     position, chosen_on = _choice(data, entries)
     final_test = None
     if model is None:
@@ -34,6 +43,7 @@ def result_of(
         model = fit.model
         if data.tested_split == "train" and (test := data.rows.get("test")) is not None:
             final_test = fit.decide(test).evaluate(data.truth_of(test), data.groups[test])
+            final_test = with_majority(final_test, model, data.dataset.documents[test])
     if fitter.resumed:
         notes.append(f"Took {counted(fitter.resumed, 'finished fit')} from an earlier run that was stopped.")
     return Result(
@@ -50,6 +60,17 @@ def result_of(
         final_test=final_test,
         notes=tuple(notes),
     )
+
+
+def _with_majority(entries: list[Entry]) -> list[Entry]:
+    """Give every entry's scores the answers of the majority baseline's own entry, so that the two figures agree."""
+    answers = next(entry.predictions.chosen for entry in entries if entry.name == MAJORITY)
+    return [
+        replace(entry, evaluation=entry.evaluation.with_majority(answers))
+        if isinstance(entry.evaluation, Evaluation)
+        else entry
+        for entry in entries
+    ]
 
 
 def _overlap(keys: Array, splits: list[Split]) -> int:

@@ -47,15 +47,16 @@ def verdict(result: "Result") -> list[str]:
         f"{f'With {chosen.name}, ' if several else ''}{_stated(metric, chosen.evaluation, not several)} on "
         f"{counted(result.documents, 'document')} ({result.method})."
     ]
+    commonest = "the commonest candidate" if result.model.scorer.candidates else "the commonest label"
+    answer = "only the labels that most rows have" if result.model.multilabel else commonest
     if len(result.variants) > 1:
         majority = result[MAJORITY]
-        answer = "only the labels that most rows have" if result.model.multilabel else "the commonest label"
         lines.append(f"Always giving {answer} scores {figure(metric, majority.score(metric))}.")
         if finding(metric, majority) != "worse":
             lines.append(f"{result.variants[0].name if several else 'The model'} is not clearly better than that.")
         lines += _comparisons(result)
-    elif share := getattr(chosen.evaluation, "majority_accuracy", None):
-        lines.append(f"Always giving the commonest label scores {share:.1%}.")
+    elif (share := getattr(chosen.evaluation, "majority_accuracy", None)) is not None:
+        lines.append(f"Always giving {answer} scores {share:.1%}.")
     if several:
         lines.append(_CHOICES[result.chosen_on].format(name=chosen.name))
     if (answered := chosen.abstention) and answered["precision"] is not None:

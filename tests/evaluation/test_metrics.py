@@ -50,7 +50,7 @@ def test_row_scores_average_to_the_figure(metric):
 def test_a_label_that_the_model_lacks_is_an_error_with_a_finite_loss():
     result = evaluate(["a", "b"], ["a", "z", "b", "z"], [[0.9, 0.1], [0.8, 0.2], [0.0, 1.0], [0.3, 0.7]])
     assert (result.labels, result.unknown_labels) == (("a", "b", "z"), {"z": 2})
-    assert (result.accuracy, result.majority_accuracy, result.per_label["z"].support) == (0.5, 0.5, 2)
+    assert (result.accuracy, result.majority_accuracy, result.per_label["z"].support) == (0.5, None, 2)
     assert result.confusion.tolist() == [[1, 0, 0], [0, 1, 0], [1, 1, 0]]
     assert result.log_loss == pytest.approx((-np.log(0.9) + 2 * 52 * np.log(2)) / 4)
     assert "lacks: 1, met 2 times" in str(result)

@@ -25,6 +25,7 @@ def command(
     import maxent
     from maxent.corpus.labels import respelt
     from maxent.model.decisions import OK
+    from maxent.model.majority import with_majority
 
     if report:
         check_output(report, [model_file, data, plugins])
@@ -32,7 +33,7 @@ def command(
     corpus = corpus_for(model, data, reading)
     corpus = replace(corpus, labels=respelt(corpus.labels, model.labels))
     decisions = model.decide(corpus)
-    scores = decisions.evaluate(corpus.labels)
+    scores = with_majority(decisions.evaluate(corpus.labels), model, model.documents(corpus))
     if report:
         from maxent.experiment.report import write_model_report
 

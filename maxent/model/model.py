@@ -113,12 +113,13 @@ class Model:
 
     def evaluate(self, documents: Any, labels: Any = None) -> Any:
         """An Evaluation against the true labels, which a corpus brings with it."""
+        from maxent.model.majority import with_majority
         from maxent.model.truth import labelled_documents
 
         batch, truth = labelled_documents(self.documents(documents), documents, self._respelt(documents, labels))
         if not self.multilabel and any(isinstance(each, tuple) for each in truth):
             raise MaxentError("These documents have several labels each, but this model gives one label a document.")
-        return self.decide(batch).evaluate(truth)
+        return with_majority(self.decide(batch).evaluate(truth), self, batch)
 
     def update(self, documents: Any, labels: Any = None) -> "Model":
         """A new model that has also learnt these rows, with their new words and labels. It needs no old rows."""

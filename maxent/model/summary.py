@@ -27,7 +27,7 @@ class HeldOut:
     low: float
     high: float
     majority: float | None
-    """The accuracy of always giving the commonest label."""
+    """The accuracy of always giving the label that was commonest in training, among a row's candidates."""
 
 
 @dataclass(frozen=True)

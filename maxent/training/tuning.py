@@ -9,6 +9,7 @@ import numpy as np
 
 from maxent import progress
 from maxent.corpus.splits import Split, held_out, stratified_folds
+from maxent.evaluation.majority import majority_answers
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import spread
 from maxent.model.decisions import Decisions
@@ -19,7 +20,7 @@ from maxent.solvers.solve import Result
 from maxent.training import stacking
 from maxent.training.design import Design, NothingToLearn
 from maxent.training.fold import Fold
-from maxent.training.magnitudes import starting_l2s
+from maxent.training.magnitudes import label_sizes, starting_l2s
 from maxent.training.stacking import Mixture
 from maxent.training.task import Task, weights_of_rows
 from maxent.training.thresholds import abstention, label_thresholds
@@ -148,6 +149,14 @@ class Tuner:
         }
         return _Trial(l2, base, others, stacking.mixture(*self._held_out_problem(base, others)))
 
+    def _majority_answers(self) -> Array:
+        """The majority baseline's answer for each held-out row, from the training rows of its own fold."""
+        targets, row_weights, answers = self._dataset.targets, self._dataset.row_weights(self._settings), []
+        for fold in self._folds:
+            counts = label_sizes(targets, fold.rows, row_weights[fold.rows])
+            answers.append(majority_answers(counts, len(fold.inputs.matrix), fold.inputs.candidates))
+        return np.concatenate(answers)
+
     def _conclude(self, trial: _Trial) -> Tuning:
         targets, wishes, mixture = self._dataset.targets, self._wishes, Mixture()
         if wishes.calibrate:
@@ -161,7 +170,7 @@ class Tuner:
         scored = decisions.evaluate(targets.values(self._held), groups)
         metric = "micro_f1" if targets.multilabel else "accuracy"
         low, high = scored.interval(metric)
-        majority = None if targets.multilabel else scored.majority_accuracy
+        majority = None if targets.multilabel else scored.with_majority(self._majority_answers()).majority_accuracy
         estimate = HeldOut(len(self._held), metric, float(getattr(scored, metric)), float(low), float(high), majority)
         promise = None
         if wishes.precision:

@@ -18,6 +18,7 @@ from maxent.experiment.schema import EvaluationSettings
 from maxent.experiment.scoring import result_of
 from maxent.experiment.variants import Variant
 from maxent.model.decisions import Decisions
+from maxent.model.majority import with_majority
 from maxent.model.model import Model
 from maxent.settings import Settings
 
@@ -34,9 +35,10 @@ def write_cross_validated_report(
 
 def write_model_report(path: str | os.PathLike[str], model: Model, corpus: Corpus, decisions: Decisions) -> None:
     """`decisions` are the model's on `corpus`."""
-    predictions, scores = Predictions.of(decisions), decisions.evaluate(corpus.labels)
+    predictions, documents = Predictions.of(decisions), model.documents(corpus)
+    scores = with_majority(decisions.evaluate(corpus.labels), model, documents)
     truth = [(each,) for each in corpus.labels] if model.multilabel > corpus.multilabel else corpus.labels
-    mistakes = confident_mistakes(model, model.documents(corpus), np.arange(len(corpus)), truth, predictions)
+    mistakes = confident_mistakes(model, documents, np.arange(len(corpus)), truth, predictions)
     entry = Entry("maxent", "variant", scores, predictions, [model.training.to_dict()], mistakes)
     name = Path(corpus.source).name
     metric = "micro_f1" if model.multilabel else "accuracy"

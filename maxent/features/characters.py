@@ -13,7 +13,7 @@ import numpy as np
 
 from maxent.kernels.jit import Array
 
-Case: TypeAlias = Literal["folded", "kept", "shape"]
+Case: TypeAlias = Literal["folded", "unicode_folded", "kept", "shape"]
 
 CODE_POINTS = 0x110000
 PAGE_BITS = 7
@@ -51,11 +51,25 @@ def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
     return "".join(unicodedata.normalize(form, piece) for piece in re.split(_LONG_RUN, text))
 
 
+def case_folded(text: str, case: Case) -> str:
+    """Fold case, if `case` asks for it.
+
+    Unicode's folding pairs I with i, but Turkish pairs I with ı and İ with i. A text does not say which language it is
+    in, so "folded" makes one letter of all four.
+    """
+    if case not in ("folded", "unicode_folded"):
+        return text
+    text = text.casefold()
+    if case == "folded" and ("ı" in text or "\u0307" in text):
+        return re.sub("[iı]\u0307+|ı", "i", text)  # Unicode folds İ to i and a combining dot.
+    return text
+
+
 def normalised(text: str, case: Case) -> str:
     text = composed(text, "NFKC")
     for curly, straight in _STRAIGHTENED:
         text = text.replace(curly, straight)
-    folded = text.casefold() if case == "folded" else text
+    folded = case_folded(text, case)
     return text if folded == text else composed(folded, "NFKC")
 
 

@@ -32,7 +32,10 @@ def tokens_of(text, lowercase=True, stands_alone=is_unspaced):
     text = unicodedata.normalize("NFKC", "".join("\ufffd" if "\ud800" <= c <= "\udfff" else c for c in text))
     tokens, last = [], "space"
     text = text.translate(str.maketrans("‘’“”‐–—", "''\"\"---"))
-    for character in unicodedata.normalize("NFKC", text.casefold()) if lowercase else text:
+    folded = text.casefold().replace("ı", "i")
+    while "i\u0307" in folded:
+        folded = folded.replace("i\u0307", "i")
+    for character in unicodedata.normalize("NFKC", folded) if lowercase else text:
         category = unicodedata.category(character)
         if category[0] == "Z" or category == "Cc" or character == "\u200b":
             last = "space"

@@ -16,7 +16,7 @@ from maxent.kernels.threads import spread
 
 # Characters that combine, fold, expand or vanish, among which the interesting cases lie.
 AWKWARD = (
-    "aeZ1 \0\2\3\t\x85\u00a0\u00ad\u00a8ßẞİǰΣςͅ\u0301\u0323\u200b\u200d\ufe0f"
+    "aeZ1 \0\2\3\t\x85\u00a0\u00ad\u00a8ßẞİıI\u0307ǰΣςͅ\u0301\u0323\u200b\u200d\ufe0f"
     "Ⱥﬁﷺ㍿ｶﾞか\u3099ᄀ\u1161\u11a8가ㅏกำ中👍\ud800\udfff"
 )
 
@@ -44,6 +44,7 @@ def test_kernels_run_with_bounds_checks():
         ("很好ok", "很 好 ok"),
         ("ok👍❤\ufe0f", "ok 👍 ❤"),
         ("Cafe\u0301 ＡＢ ﬁn STRAßE", "café ab fin strasse"),
+        ("İyi iyi i\u0307yi I\u0307YI KIRIK kırık", "iyi iyi iyi iyi kirik kirik"),
         ("ที่ดี", "ที่ ดี"),
         ("한국어 좋아", "한국어 좋아"),
         ("soft\u00adhyphen a\u200bb", "softhyphen a b"),

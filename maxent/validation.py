@@ -76,7 +76,8 @@ def options_schema(target: Callable[..., Any], arguments: int) -> type[BaseModel
         signature = inspect.signature(target, eval_str=True)
     except NameError:
         signature = inspect.signature(target)
-    parameters = list(signature.parameters.values())
+    hidden = getattr(target, "not_options", ())
+    parameters = [each for each in signature.parameters.values() if each.name not in hidden]
     if len(parameters) < arguments and not any(each.kind is each.VAR_POSITIONAL for each in parameters):
         raise SettingError(f"'{target.__name__}' must take {('a document', 'a document and a label')[arguments - 1]}.")
     fields: dict[str, Any] = {}

@@ -84,4 +84,5 @@ def _options(target: Callable[..., Any], arguments: int) -> str:
         return f"{option.name}={json.dumps(plain(option.default), separators=(',', ':'))}" if simple else option.name
 
     options = list(inspect.signature(target).parameters.values())[arguments:]
+    options = [option for option in options if option.name not in getattr(target, "not_options", ())]
     return f"Options: {', '.join(map(described, options))}" if options else ""

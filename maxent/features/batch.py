@@ -1,7 +1,6 @@
 """A batch of documents, with the work that its feature functions share."""
 
 from collections.abc import Callable, Hashable
-from functools import cached_property
 from typing import Any, TypeVar
 
 from maxent.features.characters import Case
@@ -35,11 +34,6 @@ class Batch:
     def tokens(self, column: str | None = None, case: Case = "folded") -> Tokens:
         return self.shared(("tokens", column, case), lambda: tokenise(self.texts(column), case))
 
-    @cached_property
-    def plain_tokens(self) -> Tokens:
-        """`tokens()`, for callers that ask once for each document."""
-        return self.tokens()
-
     def row(self, position: int) -> int:
         """For messages: the document's row in its source."""
         return int(self.documents.row_numbers[position])
@@ -48,17 +42,17 @@ class Batch:
 class Document:
     """One row, as a plug-in sees it: `doc.text`, `doc.tokens` and `doc["column"]`."""
 
-    __slots__ = ("_batch", "_position", "_tokens", "text")
+    __slots__ = ("_batch", "_batch_tokens", "_position", "_tokens", "text")
 
-    def __init__(self, batch: Batch, position: int, text: str) -> None:
-        self._batch, self._position, self.text = batch, position, text
+    def __init__(self, batch: Batch, batch_tokens: Callable[[], Tokens], position: int, text: str) -> None:
+        self._batch, self._batch_tokens, self._position, self.text = batch, batch_tokens, position, text
         self._tokens: list[str] | None = None
 
     @property
     def tokens(self) -> list[str]:
         """Normalised and case-folded."""
         if self._tokens is None:
-            self._tokens = self._batch.plain_tokens.of(self._position)
+            self._tokens = self._batch_tokens().of(self._position)
         return self._tokens
 
     def __getitem__(self, column: str) -> Any:

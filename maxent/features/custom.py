@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import count, repeat
 from numbers import Real
 from types import GeneratorType
@@ -11,6 +12,7 @@ import numpy as np
 
 from maxent.errors import MaxentError
 from maxent.features.batch import Batch, Document
+from maxent.features.characters import Case
 from maxent.features.documents import Documents, as_text
 from maxent.features.function import Function, Kind
 from maxent.features.items import BadItem, items_of, sorted_out
@@ -21,9 +23,9 @@ from maxent.kernels.jit import Array
 _PLAIN_RESULTS = {list, GeneratorType}
 
 
-def _documents(batch: Batch) -> Iterator[Document]:
+def _documents(batch: Batch, folding: Case) -> Iterator[Document]:
     """Fresh for each function, so that one that changes doc.tokens cannot affect another."""
-    return map(Document, repeat(batch), count(), batch.texts())
+    return map(Document, repeat(batch), repeat(cache(partial(batch.tokens, None, folding))), count(), batch.texts())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +67,7 @@ class CustomFeature(_Custom):
     kinds = (Kind.TEXT, Kind.MEASURED)
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
-        return self._collect(batch, map(self.plugin.call, _documents(batch)), 1)
+        return self._collect(batch, map(self.plugin.call, _documents(batch, self.folding)), 1)
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Candidates:
 
     plugin: Plugin
     labels: tuple[Any, ...] = ()
+    folding: Case = "folded"
 
     def mask(self, batch: Batch) -> Array:
         return batch.shared("candidates", lambda: self._mask(batch))
@@ -92,7 +95,7 @@ class Candidates:
     def _mask(self, batch: Batch) -> Array:
         mask = np.zeros((len(batch), len(self.labels)), bool)
         columns = {as_text(label): column for column, label in enumerate(self.labels)}
-        for position, document in enumerate(_documents(batch)):
+        for position, document in enumerate(_documents(batch, self.folding)):
             try:
                 allowed = self.plugin.call(document)
                 allowed = [allowed] if isinstance(allowed, str | Real) else allowed
@@ -119,7 +122,7 @@ class JointFeature(_Custom):
         masks = self.candidates.mask(batch).tolist() if self.candidates else [[True] * len(labels)] * len(batch)
         calls: Iterable[Any] = (
             call(document, label) if allowed else []
-            for document, mask in zip(_documents(batch), masks, strict=True)
+            for document, mask in zip(_documents(batch, self.folding), masks, strict=True)
             for label, allowed in zip(labels, mask, strict=True)
         )
         return self._collect(batch, calls, len(labels))

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from maxent.errors import SettingError
-from maxent.features import builtin
+from maxent.features import builtin, tokeniser
 from maxent.features.batch import Batch
+from maxent.features.characters import Case
 from maxent.features.documents import Documents
 from maxent.features.terms import Terms
 from maxent.kernels.jit import Array
@@ -41,8 +42,11 @@ class Function:
     """Whether its predicates are pieces of the training text, so that one-off ones are left out by default."""
     opaque: ClassVar[bool] = False
     """Whether its predicates mean nothing one by one, so that they are explained as a sum and never listed."""
+    not_options: ClassVar[tuple[str, ...]] = ("tokeniser_version",)
+    """The fields that users neither set nor see."""
 
     min_count: int | None = None
+    tokeniser_version: int = tokeniser.VERSION
 
     def __post_init__(self) -> None:
         if self.min_count is not None:
@@ -66,6 +70,11 @@ class Function:
         return (getattr(self, "column", None),)
 
     @property
+    def folding(self) -> Case:
+        """How it folds case, where it does."""
+        return tokeniser.FOLDINGS[self.tokeniser_version]
+
+    @property
     def title(self) -> str:
         """What stands before "=" in the names of its predicates."""
         return self.name if self.reads == (None,) else f"{self.name}[{' & '.join(filter(None, self.reads))}]"
@@ -80,7 +89,8 @@ class Function:
 
     def spec(self) -> Any:
         """As it is written in YAML, with its defaults filled in."""
-        given = [field for field in fields(self) if getattr(self, field.name) is not None or field.default is not None]
+        options = [field for field in fields(self) if field.name not in self.not_options]
+        given = [field for field in options if getattr(self, field.name) is not None or field.default is not None]
         return {self.name: {field.name: plain(getattr(self, field.name)) for field in given}}
 
 

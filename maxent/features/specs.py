@@ -13,6 +13,7 @@ from maxent.features import plugins
 from maxent.features.custom import CustomFeature, JointFeature
 from maxent.features.function import Function, builtin_named, builtins
 from maxent.features.plugins import Plugin, Role, mark_of
+from maxent.features.tokeniser import VERSION
 
 _ARGUMENTS: dict[Role, int] = {"feature": 1, "joint_feature": 2, "candidates": 1, "tokeniser": 1}
 # The default functions' options that are safe whatever their type, so that loading a usual model needs no pydantic.
@@ -39,6 +40,7 @@ class Resolver:
     """Where options that are relative paths start."""
     stored: bool = False
     """Whether the functions come from a model file, and so must be fitted already and name no file."""
+    tokeniser_version: int = VERSION
 
     def functions(self, specs: Iterable[Any]) -> tuple[Function, ...]:
         found = []
@@ -55,7 +57,7 @@ class Resolver:
             with under(target):
                 if not (self.stored and target in _DEFAULTS and options.keys() <= _SELF_CHECKED):
                     options = _converted(target, builtin, 0, options, self.folder)
-                return builtin(**builtin.linked(options, self))
+                return builtin(**builtin.linked(options, self), tokeniser_version=self.tokeniser_version)
         shared = (
             {"min_count": options.pop("min_count")}
             if "min_count" in options and not self._takes(target, "min_count")
@@ -64,7 +66,8 @@ class Resolver:
         plugin = self._plugin(target, options, ("feature", "joint_feature"), builtins)
         with under(plugin.mark.name):
             shared = _converted(plugin.mark.name, Function, 0, shared, self.folder) if shared else {}
-            return (CustomFeature if plugin.mark.role == "feature" else JointFeature)(plugin=plugin, **shared)
+            kind = CustomFeature if plugin.mark.role == "feature" else JointFeature
+            return kind(plugin=plugin, tokeniser_version=self.tokeniser_version, **shared)
 
     def tokeniser(self, spec: Any, also: Iterable[str]) -> Plugin:
         with under("tokeniser"):

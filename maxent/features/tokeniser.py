@@ -19,7 +19,9 @@ from maxent.kernels.jit import Array, inline, kernel
 from maxent.kernels.machine import read_word, write_word
 from maxent.kernels.sparse import offsets
 
-VERSION = 1
+VERSION = 2
+# How each version folds case, which is all that they differ in. A model keeps the version that it was trained with.
+FOLDINGS: dict[int, Case] = {1: "unicode_folded", VERSION: "folded"}
 _HIGH_BITS = np.uint64(0x8080808080808080)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from maxent.errors import SettingError
 from maxent.features import linguistics
 from maxent.features.batch import Batch
-from maxent.features.characters import Case, normalised
+from maxent.features.characters import Case, case_folded, normalised
 from maxent.features.documents import Documents
 from maxent.features.function import Function
 from maxent.features.places import align
@@ -54,7 +54,7 @@ class TokenFunction(Function):
 
     @property
     def case(self) -> Case:
-        return "folded" if self.lowercase else "kept"
+        return self.folding if self.lowercase else "kept"
 
     @property
     def uses_plain_tokens(self) -> bool:
@@ -89,8 +89,11 @@ class TokenFunction(Function):
 
     def _rewritten(self, tokens: Tokens) -> Tokens:
         if self.stop_words:
-            stops = {normalised(word, "folded") for word in self.stop_words}
-            tokens = tokens.rewritten(lambda words: ["" if word.casefold() in stops else word for word in words])
+            folding = self.folding
+            stops = {normalised(word, folding) for word in self.stop_words}
+            tokens = tokens.rewritten(
+                lambda words: ["" if case_folded(word, folding) in stops else word for word in words]
+            )
         if self.lemmas:
             tokens = tokens.rewritten(partial(map, linguistics.lemmatiser()))
         if self.stem:

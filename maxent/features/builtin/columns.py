@@ -11,7 +11,7 @@ import numpy as np
 from maxent import limits
 from maxent.errors import MaxentError, SettingError
 from maxent.features.batch import Batch
-from maxent.features.characters import composed
+from maxent.features.characters import case_folded, composed
 from maxent.features.documents import Documents, is_blank
 from maxent.features.function import Function, Kind, register, within
 from maxent.features.items import BadItem, sorted_out
@@ -36,8 +36,11 @@ class Category(Function):
     def _terms(self, cells: list[str]) -> Terms:
         names = list(map(str.strip, cells))
         if not "".join(names).isascii():
-            names = list(map(composed, names))
-        terms = one_each(list(map(str.casefold, names)) if self.lowercase else names)
+            case = self.folding if self.lowercase else "kept"
+            names = [case_folded(composed(name), case) for name in names]
+        elif self.lowercase:
+            names = list(map(str.lower, names))
+        terms = one_each(names)
         return replace(terms, locate=lambda _: [(0, len(cells[0]))])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -119,7 +119,8 @@ class Conjunction(Function):
 
     @property
     def parts(self) -> list[Function]:
-        return [*(Category(column=column, lowercase=self.lowercase) for column in self.columns), *self.features]
+        category = partial(Category, lowercase=self.lowercase, tokeniser_version=self.tokeniser_version)
+        return [*(category(column=column) for column in self.columns), *self.features]
 
     @property
     def kinds(self) -> tuple[Kind, ...]:  # type: ignore[override]

@@ -65,8 +65,9 @@ def to_bytes(model: Model) -> bytes:
     scorer = model.scorer.take(columns, joint.sorted_columns() if joint else None)
     plugins = list(scorer.plugins())
     texts = probe_texts(scorer, model.labels) if plugins else []
+    version = _tokeniser_version(scorer)
     header = {
-        "tokeniser": tokeniser.VERSION,
+        "tokeniser": version,
         "unicode": unicodedata.unidata_version,
         "labels": model.labels,
         "text_columns": model.text_columns,
@@ -78,7 +79,7 @@ def to_bytes(model: Model) -> bytes:
             {
                 "name": each.mark.name,
                 "version": each.mark.version,
-                "fingerprint": fingerprint(each, texts, model.labels),
+                "fingerprint": fingerprint(each, texts, model.labels, tokeniser.FOLDINGS[version]),
             }
             for each in plugins
         ],
@@ -110,6 +111,11 @@ def to_bytes(model: Model) -> bytes:
     return content
 
 
+def _tokeniser_version(scorer: Scorer) -> int:
+    """The version that all of a model's functions share. It has at least one function, which may be a joint one."""
+    return (*scorer.vectoriser.functions, *(scorer.joint.functions if scorer.joint else ()))[0].tokeniser_version
+
+
 def _narrowest(numbers: Array, signed: bool = False) -> Array:
     largest = np.abs(numbers).max(initial=0)
     kinds: Any = (np.int8, np.int16, np.int64) if signed else (np.uint8, np.uint16, np.uint32)
@@ -135,9 +141,10 @@ def from_bytes(content: bytes | Array, source: str, plugins: Iterable[Any] = ())
     supplied = plugin_sources.supplied(plugins)
     try:
         header, arrays = envelope.unpack(np.require(np.frombuffer(content, np.uint8), requirements="W"), source)
-        if header["tokeniser"] != tokeniser.VERSION:
+        if header["tokeniser"] not in tokeniser.FOLDINGS:
             raise MaxentError(f"{source} needs version {header['tokeniser']} of the tokeniser. Install a newer maxent.")
-        model = _model(header, arrays, Resolver(_find_plugins(header, supplied, source), stored=True))
+        resolver = Resolver(_find_plugins(header, supplied, source), stored=True, tokeniser_version=header["tokeniser"])
+        model = _model(header, arrays, resolver)
         _check_behaviour(model, header["plugins"], source)
     except SettingError as error:
         raise MaxentError(f"{source} has features that this maxent or these plug-ins cannot rebuild: {error}") from None
@@ -160,11 +167,12 @@ def _find_plugins(header: dict[str, Any], supplied: Mapping[str, Any], source: s
 
 def _check_behaviour(model: Model, records: list[dict[str, str]], source: str) -> None:
     texts = probe_texts(model.scorer, model.labels) if records else []
+    folding = tokeniser.FOLDINGS[_tokeniser_version(model.scorer)]
     for plugin, record in zip(model.scorer.plugins(), records, strict=True):
         change = None
         if plugin.mark.version != record["version"]:
             change = f"its version was '{record['version']}' and is now '{plugin.mark.version}'"
-        elif fingerprint(plugin, texts, model.labels) != record["fingerprint"]:
+        elif fingerprint(plugin, texts, model.labels, folding) != record["fingerprint"]:
             change = "it now gives other results"
         if change:
             raise MaxentError(
@@ -231,7 +239,8 @@ def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver)
     _require(2 <= len(set(labels)) == len(labels) <= limits.LABELS, "labels")
     _require(all(isinstance(label, str | int | float) for label in labels), "labels")
     _require(all(isinstance(name, str) for name in [*header["text_columns"], header["label_column"] or ""]), "columns")
-    candidates = header["candidates"] and Candidates(resolver.candidates(header["candidates"]), labels)
+    folding = tokeniser.FOLDINGS[resolver.tokeniser_version]
+    candidates = header["candidates"] and Candidates(resolver.candidates(header["candidates"]), labels, folding)
     functions, joint_functions = resolver.functions(header["features"]), resolver.functions(header["joint_features"])
     _require(not any(isinstance(each, JointFeature) for each in functions), "features")
     _require(all(isinstance(each, JointFeature) for each in joint_functions), "joint features")

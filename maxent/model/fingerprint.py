@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from maxent.features.characters import Case
 from maxent.features.plugins import Plugin
 from maxent.features.tokeniser import tokenise
 from maxent.features.tokens import SPACE
@@ -31,8 +32,8 @@ _WORDS_PER_TEXT, _MOST_WORDS, _MOST_LABELS = 20, 3000, 12
 class _Probe:
     """A document that has every column."""
 
-    def __init__(self, text: str, cell: Any) -> None:
-        self.text, self.tokens, self._cell = text, tokenise([text]).of(0), cell
+    def __init__(self, text: str, cell: Any, folding: Case) -> None:
+        self.text, self.tokens, self._cell = text, tokenise([text], folding).of(0), cell
 
     def __getitem__(self, column: str) -> Any:
         return self._cell
@@ -56,9 +57,9 @@ def probe_texts(scorer: Scorer, labels: Sequence[Any]) -> list[str]:
     return [*_TEXTS, *strung]
 
 
-def fingerprint(plugin: Plugin, texts: Sequence[str], labels: Sequence[Any]) -> str:
+def fingerprint(plugin: Plugin, texts: Sequence[str], labels: Sequence[Any], folding: Case = "folded") -> str:
     digest = hashlib.sha256()
-    for arguments in _calls(plugin, texts, labels):
+    for arguments in _calls(plugin, texts, labels, folding):
         try:
             outcome = _canonical(plugin.call(*arguments), ordered=plugin.mark.role == "tokeniser")
         except Exception as error:
@@ -67,15 +68,15 @@ def fingerprint(plugin: Plugin, texts: Sequence[str], labels: Sequence[Any]) -> 
     return digest.hexdigest()[:32]
 
 
-def _calls(plugin: Plugin, texts: Sequence[str], labels: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
+def _calls(plugin: Plugin, texts: Sequence[str], labels: Sequence[Any], folding: Case) -> Iterator[tuple[Any, ...]]:
     for position, text in enumerate(texts):
         cells = _CELLS if position < len(_TEXTS) else (text.partition(" ")[0],)
         if plugin.mark.role == "tokeniser":
             yield (text,)
         elif plugin.mark.role == "joint_feature":
-            yield from ((_Probe(text, cell), label) for cell in cells for label in labels[:_MOST_LABELS])
+            yield from ((_Probe(text, cell, folding), label) for cell in cells for label in labels[:_MOST_LABELS])
         else:
-            yield from ((_Probe(text, cell),) for cell in cells)
+            yield from ((_Probe(text, cell, folding),) for cell in cells)
 
 
 def _canonical(result: Any, ordered: bool) -> str:

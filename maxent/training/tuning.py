@@ -7,6 +7,7 @@ import numpy as np
 
 from maxent import progress
 from maxent.corpus.splits import Split, group_count
+from maxent.evaluation.majority import majority_answers
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import spread
 from maxent.model.decisions import Decisions, Policy, prior_scores
@@ -146,6 +147,12 @@ class Tuner:
         priors = blend.priors(self._design.features.vectoriser, len(targets.labels), targets.multilabel)
         return _Trial(l2, base, others, stacking.best_mixture(self._held_out_scores(base, others), priors), results)
 
+    def _majority_answers(self) -> Array:
+        """The majority baseline's answer for each held-out row, from the training rows of its own fold."""
+        counts = (label_counts(self._dataset, self._settings, fold.rows) for fold in self._folds)
+        folds = zip(counts, self._folds, strict=True)
+        return np.concatenate([majority_answers(own, len(fold.tested), fold.inputs.candidates) for own, fold in folds])
+
     def _conclude(self, trial: _Trial, groups: Array) -> OutOfFold:
         dataset, targets, wishes, mixture = self._dataset, self._dataset.targets, self._wishes, Mixture()
         if wishes.calibrate:
@@ -167,7 +174,7 @@ class Tuner:
         scored = decisions.evaluate(targets.values(self._held), groups)
         metric = "micro_f1" if targets.multilabel else "accuracy"
         low, high = scored.interval(metric)
-        majority = None if targets.multilabel else scored.majority_accuracy
+        majority = None if targets.multilabel else scored.with_majority(self._majority_answers()).majority_accuracy
         estimate = HeldOut(len(self._held), metric, float(getattr(scored, metric)), float(low), float(high), majority)
         promise = abstention_for(wishes.precision, decisions, scored.correct, groups) if wishes.precision else None
         decisions = replace(decisions, policy=decisions.policy.keeping(promise))

@@ -2,20 +2,17 @@
 
 import ctypes
 import sys
-from pathlib import Path
 
 from maxent.errors import MaxentError
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
 
 def installed_memory() -> int:
-    """Bytes that this process could use at most."""
+    """Return the bytes that this process could use at most: its container's tightest limit, or the machine's memory."""
+    import proclimits
     import psutil
 
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-    total: int = psutil.virtual_memory().total
-    return min(total, int(limit)) if limit.isdigit() else total
+    budget = proclimits.get_memory_budget()
+    return budget.limit if budget else int(psutil.virtual_memory().total)
 
 
 def require_memory(size: float, job: str, advice: str) -> None:

@@ -1,5 +1,6 @@
 """Kernels on threads. Work is cut the same way whatever the thread count, so results never depend on it."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,10 +16,19 @@ _callers: ContextVar[tuple[Event, ...]] = ContextVar("callers", default=())
 
 
 def thread_count(threads: int | None) -> int:
-    """`threads`, or the number of cores that this process may use."""
+    """Return `threads`, or the number of cores that this process's affinity and its container's quota allow."""
     if threads:
         return threads
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, math.ceil(_cpu_quota() or cores))
+
+
+@cache
+def _cpu_quota() -> float | None:
+    """The cores' worth of time that the container may use. Reading it takes longer than a small prediction."""
+    import proclimits
+
+    return proclimits.get_cpu_limit()
 
 
 @cache
@@ -32,9 +42,9 @@ def abandoned() -> bool:
     return any(left.is_set() for left in _callers.get())
 
 
-def spread(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
-    """[function(item) for item in items], shared between this thread and others."""
-    if threads <= 1 or len(items) <= 1:
+def spread(function: Callable[[T], R], items: Sequence[T], threads: int | None) -> list[R]:
+    """[function(item) for item in items], shared between this thread and others. None stands for every core."""
+    if len(items) <= 1 or (threads := thread_count(threads)) <= 1:
         return list(map(function, items))
     results: dict[int, R] = {}
     waiting, left, callers = deque(enumerate(items)), Event(), _callers.get()

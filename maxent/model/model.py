@@ -15,7 +15,7 @@ from maxent.features.batch import Batch
 from maxent.features.documents import Documents, as_documents
 from maxent.features.tokenising import TokenFunction
 from maxent.kernels.jit import Array
-from maxent.kernels.threads import spread, thread_count
+from maxent.kernels.threads import spread
 from maxent.model import one_text
 from maxent.model.decisions import NO_EVIDENCE, OK, UNCERTAIN, Decisions, Prediction
 from maxent.model.recollection import Recollection
@@ -170,7 +170,7 @@ class Model:
         return Decisions(self._labels, probabilities, evidence, self._least_probability, self.thresholds)
 
     def _decide(self, documents: Documents, keep: Callable[[slice, Decisions], None]) -> None:
-        threads = 1 if any(self.scorer.plugins()) else thread_count(self.threads)
+        threads = 1 if any(self.scorer.plugins()) else self.threads
         self.scorer.vectoriser.table  # noqa: B018 (built here once, and not by every thread)
         with progress.task("Classifying", len(documents)) as advance:
 

@@ -1,6 +1,5 @@
 """The `maxent` program: its commands, and how any of them ends."""
 
-import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -13,8 +12,9 @@ import typer
 
 import maxent
 from maxent.cli.bars import progress_bars
-from maxent.cli.console import note, say
+from maxent.cli.console import note
 from maxent.cli.options import with_reading_flags
+from maxent.cli.stdout import checked_stdout
 from maxent.errors import MaxentError, MaxentWarning
 
 # In the order of --help. Each is a module here, with a function `command` whose docstring is its help.
@@ -49,13 +49,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     app.callback()(_program)
     for name in COMMANDS:
-        app.command(name)(_reporting()(with_reading_flags(import_module(f"maxent.cli.{name}").command)))
-    app(arguments, prog_name="maxent")
+        command = with_reading_flags(import_module(f"maxent.cli.{name}").command)
+        app.command(name)(_ending()(_reporting()(command)))
+    # Commands end before Typer can put its own exit codes in place of ours. This ending is for --help and --version.
+    with checked_stdout(), _ending():
+        app(arguments, prog_name="maxent")
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        say(f"maxent {maxent.__version__}")
+        typer.echo(f"maxent {maxent.__version__}")
         raise typer.Exit
 
 
@@ -69,31 +72,27 @@ def _program(
 
 @contextmanager
 def _reporting() -> Iterator[None]:
-    """Progress, warnings and users' mistakes go to standard error, with no traceback."""
+    """Send a command's progress and warnings to standard error."""
+    with warnings.catch_warnings(), progress_bars():
+        warnings.simplefilter("default", MaxentWarning)
+        warnings.showwarning = lambda message, *_, **__: note(message, "warning")
+        yield
+
+
+@contextmanager
+def _ending() -> Iterator[None]:
+    """Turn whatever a user can cause into a message and an exit code, with no traceback."""
     try:
-        with warnings.catch_warnings(), progress_bars():
-            warnings.simplefilter("default", MaxentWarning)
-            warnings.showwarning = lambda message, *_, **__: note(message, "warning")
-            yield
-            sys.stdout.flush()
+        yield
+        sys.stdout.flush()
     except BrokenPipeError:
-        _discard_output()
-        raise typer.Exit(PIPE_CLOSED) from None
+        sys.exit(PIPE_CLOSED)
     except KeyboardInterrupt:
         note("Interrupted.")
-        raise typer.Exit(INTERRUPTED) from None
+        sys.exit(INTERRUPTED)
     except MemoryError:
         note("There is not enough memory for this. Use fewer rows or features, or a larger machine.", "error")
-        raise typer.Exit(MISTAKE) from None
+        sys.exit(MISTAKE)
     except (MaxentError, OSError) as error:
         note(error, "error")
-        try:
-            sys.stdout.flush()
-        except OSError:
-            _discard_output()
-        raise typer.Exit(MISTAKE) from None
-
-
-def _discard_output() -> None:
-    """Python flushes once more as it exits, and would complain of the same failure."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(MISTAKE)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from maxent.errors import MaxentError
+from maxent.scratch import scratch
 
 
 def _target(path: str | os.PathLike[str]) -> Path:
@@ -34,17 +35,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a new file to fill, which takes the place of `path` only if the block finishes."""
     try:
         target = _target(path)
-        draft = target.with_name(f".{secrets.token_hex(6)}.partial")
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(exist_ok=False)
-        try:
+        with scratch(target.with_name(f".{secrets.token_hex(6)}.partial")) as draft:
+            draft.touch(exist_ok=False)
             if target.exists():
                 shutil.copymode(target, draft)
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise MaxentError(f"{path}: cannot write it: {error.strerror or error}. Nothing was replaced.") from error

@@ -85,6 +85,12 @@ def _read_chunk(stream: IO[bytes]) -> bytes:
         stream.seek(start + size)
         size += len(stream.readline(size // 16))
         stream.seek(start)
+    elif isinstance(stream, io.BufferedReader):
+        # One long read of a pipe would hold back Ctrl-C and SIGTERM until the writer had sent it all.
+        chunk = bytearray()
+        while len(chunk) < size and (piece := stream.read1(min(size - len(chunk), _CACHED_BYTES))):
+            chunk += piece
+        return bytes(chunk)
     return stream.read(size)
 
 

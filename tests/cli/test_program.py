@@ -2,6 +2,8 @@
 
 import os
 import pty
+import re
+import signal
 import subprocess
 import sys
 from dataclasses import fields
@@ -130,3 +132,45 @@ def test_list(cli, kind, expected):
 def test_a_missing_extra_names_the_install_command():
     with pytest.raises(maxent.MaxentError, match=r"no_such_module is not installed.*pip install .*\[serve\]"):
         require("no_such_module", "serve")
+
+
+def run_on_a_full_disk(arguments, path, unbuffered):
+    """With standard output on a file that takes only its first ten bytes, so that one write is cut short."""
+    program = (
+        "import resource, sys; from maxent.cli import main\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10)); main(sys.argv[1:])"
+    )
+    environment = os.environ | {"PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"}
+    with path.open("wb") as file:
+        command = [sys.executable, "-c", program, *arguments]
+        return subprocess.run(command, input=b"", stdout=file, stderr=subprocess.PIPE, env=environment)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unbuffered"),
+    [
+        ("predict MODEL DATA --to jsonl", "1"),
+        ("predict MODEL DATA", ""),
+        ("predict MODEL DATA --to parquet", "1"),
+        ("inspect MODEL --json", "1"),
+        ("--version", "1"),
+        ("--version", ""),
+        ("train --help", "1"),
+    ],
+)
+def test_output_that_is_cut_short_is_an_error(tmp_path, support_model, support, arguments, unbuffered):
+    named = [{"MODEL": support_model, "DATA": support}.get(word, word) for word in arguments.split()]
+    ended = run_on_a_full_disk(named, tmp_path / "out", unbuffered)
+    assert ended.returncode == 2
+    assert re.fullmatch(rb"error: standard output: cannot write it: .* incomplete.*\n", ended.stderr)
+
+
+@pytest.mark.parametrize(("number", "name"), [(signal.SIGTERM, "out.csv"), (signal.SIGHUP, "out.xlsx")])
+def test_a_stopped_command_leaves_none_of_its_rows(tmp_path, support_model, number, name):
+    command = [*MAXENT, "predict", support_model, "-o", tmp_path / name]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
+        while not any(path.is_file() and path.stat().st_size for path in tmp_path.rglob("*")):
+            process.stdin.write((b"my card" + b" " * 1000 + b"\n") * 1000)
+        process.send_signal(number)
+        assert process.wait(20) == -number
+    assert not list(tmp_path.iterdir())

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from tempfile import TemporaryDirectory
+from pathlib import Path
+from tempfile import mkdtemp
 from typing import IO, Any
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from maxent.corpus.cells import as_strings
 from maxent.corpus.outputs import Output, Write
 from maxent.corpus.tables import ALL, NUMBER, json_cells
 from maxent.errors import MaxentError
+from maxent.scratch import scratch
 
 ROWS, COLUMNS, CELL_LENGTH = 1_048_576, 16_384, 32_767
 _DIGITS = 15
@@ -73,8 +75,8 @@ class _Sheet:
 def _open(stream: IO[bytes], schema: pa.Schema, name: str) -> Iterator[Write]:
     import xlsxwriter
 
-    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        book = xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+    with scratch(Path(mkdtemp())) as folder:
+        book = xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         sheet = _Sheet(book.add_worksheet(), name)
         try:
             sheet.write_row(schema.names)

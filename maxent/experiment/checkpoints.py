@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import secrets
+import shutil
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +19,17 @@ from maxent.experiment.outcomes import Outcome, Predictions
 class Checkpoints:
     folder: Path
     """Named after the experiment's fingerprint, so that no other experiment finds these fits."""
+    stale_drafts: tuple[Path, ...]
+    """Those of killed runs. A draft that appears later belongs to a run of the same experiment that is still going."""
+
+    @staticmethod
+    def resumed(folder: Path) -> "Checkpoints":
+        """Take over whatever earlier runs have left in `folder`."""
+        return Checkpoints(folder, tuple(folder.glob("draft-*")))
+
+    def new_draft(self) -> Path:
+        """Name a draft of the run folder. It lies among the fits, so that a run that resumes them finds it."""
+        return self.folder / f"draft-{secrets.token_hex(6)}"
 
     def load(self, key: object) -> Outcome | None:
         try:
@@ -32,6 +45,8 @@ class Checkpoints:
             np.savez(file, rest=rest, **outcome.predictions._asdict())
 
     def clear(self) -> None:
+        for draft in self.stale_drafts:
+            shutil.rmtree(draft, ignore_errors=True)
         for path in [*self.folder.glob("*.npz"), *self.folder.glob(".*.partial")]:
             path.unlink(missing_ok=True)
         with suppress(OSError):

@@ -2,8 +2,6 @@
 
 import json
 import os
-import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,6 +20,7 @@ from maxent.experiment.data import Data
 from maxent.experiment.filled import as_yaml
 from maxent.experiment.report import write_report
 from maxent.experiment.results import Result
+from maxent.scratch import scratch
 
 RUNS = Path("runs")
 _UNFINISHED = ".unfinished-"
@@ -51,17 +50,14 @@ class Destination:
                 raise MaxentError(f"{nearest}: cannot make a run folder in here. Name another with --out.")
 
     def checkpoints(self, fingerprint: str) -> Checkpoints:
-        return Checkpoints(self.workplace / f"{_UNFINISHED}{fingerprint[:24]}")
+        return Checkpoints.resumed(self.workplace / f"{_UNFINISHED}{fingerprint[:24]}")
 
-    def write(self, result: Result, data: Data, filled: dict[str, Any]) -> Path:
-        draft = self.workplace / f"{_UNFINISHED}{secrets.token_hex(6)}"
-        with self._writing():
+    def write(self, result: Result, data: Data, filled: dict[str, Any], checkpoints: Checkpoints) -> Path:
+        """Fill the run folder, and return its path."""
+        with self._writing(), scratch(checkpoints.new_draft()) as draft:
             draft.mkdir(parents=True)
-            try:
-                _fill(draft, result, data, filled)
-                return self._publish(draft)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
+            _fill(draft, result, data, filled)
+            return self._publish(draft)
 
     def _publish(self, draft: Path) -> Path:
         if self.out is None:

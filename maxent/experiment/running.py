@@ -81,6 +81,6 @@ def _run(config: Config, destination: Destination) -> Result:
         notes=(*corpora["train"].notes, *result.notes),
         provenance={"seed": compared[0].seed, "versions": versions, "corpus": sources, "resumed_fits": fitter.resumed},
     )
-    folder = destination.write(result, data, filled)
+    folder = destination.write(result, data, filled, checkpoints)
     checkpoints.clear()
     return replace(result, folder=folder)

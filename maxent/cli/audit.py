@@ -8,7 +8,7 @@ import typer
 
 from maxent.cli.console import note, say, say_table
 from maxent.cli.options import ConfigFile, Data, Overrides, Raw, reading_for
-from maxent.cli.outputs import check_output
+from maxent.cli.outputs import check_output, table_of
 from maxent.corpus.messages import clipped, counted
 from maxent.corpus.options import Reading
 from maxent.errors import SettingError
@@ -37,7 +37,7 @@ def command(
 
     config = load_config(config_file, overrides or [])
     if output:
-        check_output(output, [data, config_file, config.settings.plugins])
+        check_output(output, [data, config_file, config.settings.plugins], table_of("findings", Finding._fields))
         output_for(output)
     corpus, plan = read_whole(data, reading_for(config, reading)), config.settings.evaluation
     with config.locating():

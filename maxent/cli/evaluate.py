@@ -5,7 +5,7 @@ from dataclasses import replace
 from maxent.cli.console import note, say, say_json, say_table
 from maxent.cli.inputs import corpus_for
 from maxent.cli.options import AsJson, Data, ModelFile, Plugins, Report
-from maxent.cli.outputs import check_output
+from maxent.cli.outputs import REPORT, check_output
 from maxent.cli.summaries import corpus_rows, evaluation_rows, say_per_label
 from maxent.corpus.options import Reading
 
@@ -27,7 +27,7 @@ def command(
     from maxent.model.decisions import OK
 
     if report:
-        check_output(report, [model_file, data, plugins])
+        check_output(report, [model_file, data, plugins], REPORT)
     model = maxent.load(model_file, plugins or [])
     corpus = corpus_for(model, data, reading)
     corpus = replace(corpus, labels=respelt(corpus.labels, model.labels))

@@ -63,8 +63,6 @@ def command(
         raise MaxentError("A config cannot point to standard input. Save the data, and name the file.")
     output = output or Path(f"{re.split(r'[.*?[]', Path(os.path.abspath(data[0])).name)[0] or 'experiment'}.yaml")  # noqa: PTH100
     check_output(output, data)
-    if output.exists():
-        raise MaxentError(f"{output}: this file exists, and may hold your edits. Name a new one with -o.")
     corpus = maxent.read_corpus(data, **given(reading))
     paths = [_from_folder(name, output.resolve().parent) for name in data]
     chosen = {"text": list(corpus.text), "label": reading.label or [corpus.label]}

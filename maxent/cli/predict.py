@@ -12,10 +12,12 @@ import typer
 
 from maxent.cli.console import note
 from maxent.cli.options import ModelFile, Plugins, Raw, given
-from maxent.cli.outputs import check_output
+from maxent.cli.outputs import check_output, table_of
 from maxent.corpus.messages import counted
 from maxent.corpus.options import Reading
 from maxent.errors import MaxentError
+
+_COLUMNS = ("predicted", "probability", "status")
 
 
 def command(
@@ -48,7 +50,7 @@ def command(
 
     output = None if str(output) == "-" else output
     if output:
-        check_output(output, [model_file, data, plugins])
+        check_output(output, [model_file, data, plugins], table_of("predictions", _COLUMNS, to))
     on_screen = output is None and sys.stdout.isatty()
     if on_screen and to and to.lower() not in ("csv", "tsv", "jsonl"):
         raise MaxentError(f"A terminal can show csv, tsv or jsonl, not {to}. Name a file with -o.")

@@ -8,7 +8,7 @@ import typer
 from maxent.cli.console import say_table
 from maxent.cli.inputs import corpus_for
 from maxent.cli.options import ModelFile, NewModel, Plugins, given
-from maxent.cli.outputs import check_output, save_trained
+from maxent.cli.outputs import MODEL, check_output, save_trained
 from maxent.cli.summaries import file_size
 from maxent.corpus.messages import counted
 from maxent.corpus.options import Reading
@@ -39,7 +39,7 @@ def command(
 
     if given(reading) and not (data or test):
         raise MaxentError("The reading flags apply to --data and --test. Give one of those, or leave the flags out.")
-    check_output(output, [model_file, data, test, plugins])
+    check_output(output, [model_file, data, test, plugins], MODEL)
     large = maxent.load(model_file, plugins or [])
     refitting, testing = (corpus_for(large, source, reading) if source else None for source in (data, test))
     small = large.shrink(size, refitting)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from maxent.cli.options import ConfigFile, NewModel, Overrides, Plugins, Report, given, reading_for
-from maxent.cli.outputs import check_output, save_trained
+from maxent.cli.outputs import MODEL, REPORT, check_output, save_trained
 from maxent.cli.summaries import say_trained
 from maxent.corpus.messages import listed, warn
 from maxent.corpus.options import Reading
@@ -51,9 +51,9 @@ def command(
         )
     _check_unused_keys(config)
     inputs = [data, config_file, plugins, settings.plugins, *map(config.source, ("train", "dev", "test"))]
-    check_output(output, inputs)
+    check_output(output, inputs, MODEL)
     if report:
-        check_output(report, inputs)
+        check_output(report, inputs, REPORT)
         if report.resolve() == output.resolve() or settings.scheduler is not None:
             raise MaxentError("--report needs a file of its own, and training on this machine, with no scheduler.")
     corpus = _read(config, data, reading)

@@ -2,7 +2,7 @@
 
 from maxent.cli.inputs import corpus_for
 from maxent.cli.options import Data, ModelFile, NewModel, Plugins
-from maxent.cli.outputs import check_output, save_trained
+from maxent.cli.outputs import MODEL, check_output, save_trained
 from maxent.cli.summaries import say_trained
 from maxent.corpus.options import Reading
 
@@ -11,7 +11,7 @@ def command(model_file: ModelFile, data: Data, output: NewModel, plugins: Plugin
     """Learn from new rows, words and labels, without the old data."""
     import maxent
 
-    check_output(output, [model_file, data, plugins])
+    check_output(output, [model_file, data, plugins], MODEL)
     old = maxent.load(model_file, plugins or [])
     corpus = corpus_for(old, data, reading)
     model = old.update(corpus)

@@ -87,11 +87,11 @@ def test_a_column_named_predicted_is_kept(cli, support_model):
 
 def test_an_output_replaces_neither_an_input_nor_anything_after_a_failure(cli, support_model):
     Path("d.csv").write_text('id,text\n1,fine day\n2,"never closed\n3,more\n')
-    Path("out.csv").write_text("earlier")
+    Path("out.csv").write_text(earlier := "text,predicted,probability,status\nhello,sales,0.5,ok\n")
     for output in "d.csv", support_model:
         assert "also an input" in cli("predict", support_model, "d.csv", "-o", output, "--to", "csv", code=2).err
     assert "d.csv:3" in cli("predict", support_model, "d.csv", "-o", "out.csv", code=2).err
-    assert Path("out.csv").read_text() == "earlier"
+    assert Path("out.csv").read_text() == earlier
 
 
 @pytest.mark.parametrize(

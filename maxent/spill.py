@@ -5,7 +5,9 @@ import mmap
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
 from typing import IO, Any
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,8 @@ from numpy.typing import NDArray
 from maxent.errors import MaxentError
 
 _ALIGNMENT, _BYTES_AT_ONCE = 64, 2**24
+_mappings: WeakSet[mmap.mmap] = WeakSet()
+_listing = Lock()
 
 
 @contextmanager
@@ -37,7 +41,24 @@ def mapped(file: IO[bytes]) -> NDArray[np.uint8]:
     size = file.tell()
     file.write(bytes(_ALIGNMENT))  # An empty file cannot be mapped.
     file.flush()
-    return np.frombuffer(mmap.mmap(file.fileno(), 0), np.uint8, size)
+    mapping = mmap.mmap(file.fileno(), 0)
+    with _listing:
+        _mappings.add(mapping)
+    return np.frombuffer(mapping, np.uint8, size)
+
+
+def release_pages_above(limit: float) -> None:
+    """If more than `limit` bytes of this process are resident, let go of the pages of every spilled array.
+
+    That is safe while they are in use: the system keeps their contents, and maps each page again when it is touched.
+    """
+    import psutil
+
+    if hasattr(mmap, "MADV_DONTNEED") and psutil.Process().memory_info().rss > limit:
+        with _listing:
+            mappings = list(_mappings)
+        for mapping in mappings:
+            mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def spilled(*arrays: NDArray[Any]) -> list[NDArray[Any]]:

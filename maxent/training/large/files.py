@@ -15,7 +15,8 @@ from maxent.corpus.options import Reading
 from maxent.errors import MaxentError
 from maxent.features.documents import Documents, as_documents
 from maxent.kernels.jit import Array
-from maxent.training.large.cluster import ClusterShards, client_for, equal_shares
+from maxent.training.large.cluster import ClusterShards, equal_shares
+from maxent.training.large.connection import client_for
 from maxent.training.large.shard import Shard, shards_of
 from maxent.training.large.shards import LocalShards
 from maxent.training.large.store import Store

@@ -63,7 +63,3 @@ class LocalShards:
     def side_by_side(self) -> "LocalShards":
         # Each shard in flight holds a gradient of its own, so their number is bounded whatever the cores.
         return LocalShards(self.items, self.threads, min(self.threads, 8))
-
-    def __sizeof__(self) -> int:
-        """Dask runs a task where its largest input is. Shards are mostly on disk, but costly to move."""
-        return 2**27

@@ -1,0 +1,108 @@
+"""Which worker holds each share of a corpus, and making a share again when its worker has gone.
+
+Dask cannot be left to do this: a task that prefers a worker waits for ever if it was due while there was none.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from threading import Lock
+from typing import Any
+
+from maxent.errors import MaxentError
+from maxent.extras import require
+from maxent.kernels.threads import repeating
+from maxent.training.large.connection import SECONDS_TO_CONNECT, live_workers, lost_scheduler
+
+_SECONDS_BETWEEN_CHECKS = 0.5
+_SECONDS_TO_RECOVER = 60
+_MOST_RETRIES = 3
+_MEMORY_ADVICE = "Give each worker more memory or fewer threads, or use fewer features. Its log may say more."
+
+
+def workers_of(client: Any, seconds: float = SECONDS_TO_CONNECT) -> list[str]:
+    """Return the workers' addresses, waiting this long for there to be one."""
+    deadline = time.monotonic() + seconds
+    while not (workers := live_workers(client)):
+        if time.monotonic() > deadline:
+            raise MaxentError("The Dask cluster has no workers. Start some, with: dask worker ADDRESS")
+        time.sleep(0.1)
+    return list(workers)
+
+
+class Part:
+    """One share's shards at some stage, and how to make them on any worker."""
+
+    def __init__(self, start: Callable[[str], Any], worker: str) -> None:
+        self._start, self._lock = start, Lock()
+        self._worker, self._future = worker, start(worker)
+
+    def on(self, worker: str) -> Any:
+        """Return the future of the part on this worker, starting to make it if it was on another."""
+        with self._lock:
+            if self._future.cancelled():
+                raise lost_scheduler()
+            if worker != self._worker:
+                self._worker, self._future = worker, self._start(worker)
+            return self._future
+
+
+class Assignment:
+    """The worker of each share. All the parts that come from one share are on its worker."""
+
+    def __init__(self, client: Any, shares: int) -> None:
+        workers = workers_of(client)
+        self.client, self.workers = client, [workers[share % len(workers)] for share in range(shares)]
+        self._lock = Lock()
+
+    def gather(self, start: Callable[[list[str], bool], list[Any]]) -> list[Any]:
+        """Return the results of the futures start(workers, is_retry), starting again whenever a worker is lost."""
+        killed, losses = require("distributed", "dask").KilledWorker, Counter[int | None]()
+        while True:
+            workers = list(self.workers)
+            try:
+                return self._watched(start(workers, bool(losses)), workers)
+            except (CancelledError, OSError, killed) as error:
+                self._reassign()
+                losses.update([share for share, old in enumerate(workers) if old != self.workers[share]] or [None])
+                if max(losses.values()) > _MOST_RETRIES:
+                    reason = "its worker died" if isinstance(error, CancelledError | killed) else error
+                    raise MaxentError(
+                        f"A task on the Dask cluster failed {_MOST_RETRIES + 1} times: {reason}. {_MEMORY_ADVICE}"
+                    ) from error
+
+    def _watched(self, futures: list[Any], workers: list[str]) -> list[Any]:
+        """Wait for the futures, and cancel them if one of their workers has gone, or stays paused and idle."""
+        last_active, stuck = dict.fromkeys(workers, time.monotonic()), list[str]()
+
+        def check() -> None:
+            with suppress(MaxentError, OSError):  # The client cancels them itself when it loses the scheduler.
+                live, now = live_workers(self.client), time.monotonic()
+                last_active.update((at, now) for at in last_active.keys() & live if not _is_stalled(live[at]))
+                stuck.extend(at for at in last_active.keys() & live if now - last_active[at] > _SECONDS_TO_RECOVER)
+                if stuck or last_active.keys() - live:
+                    self.client.cancel(futures)
+
+        try:
+            with repeating(check, _SECONDS_BETWEEN_CHECKS):
+                return list(self.client.gather(futures, direct=True))
+        except CancelledError:
+            if stuck:
+                raise MaxentError(
+                    f"The Dask worker {stuck[0]} is paused for lack of memory. {_MEMORY_ADVICE}"
+                ) from None
+            raise
+
+    def _reassign(self) -> None:
+        """Give each share whose worker has gone to the worker that has fewest."""
+        with self._lock:
+            live = workers_of(self.client, _SECONDS_TO_RECOVER)
+            for share, worker in enumerate(self.workers):
+                if worker not in live:
+                    self.workers[share] = min(live, key=self.workers.count)
+
+
+def _is_stalled(worker: dict[str, Any]) -> bool:
+    return worker["status"] == "paused" and not worker["metrics"].get("task_counts", {}).get("executing")

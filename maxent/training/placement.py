@@ -30,12 +30,12 @@ def store_for(dataset: Dataset, settings: Settings, functions: Sequence[Function
         return None
     if settings.storage == "memory":
         raise SettingError("a cluster's workers keep their shards on disk. Remove storage.", ("storage",))
-    from maxent.training.large import cluster
+    from maxent.training.large import cluster, connection
     from maxent.training.large.store import Store
 
     if settings.scheduler is None and not remote:
         return dataset.kept("disk", lambda: Store.on_disk(dataset.documents, dataset.threads))
-    client = None if remote else cluster.client_for(settings.scheduler)
+    client = None if remote else connection.client_for(settings.scheduler)
     plugins = [plugin for function in functions for plugin in function.plugins()]
     cluster.send_by_value([*plugins, *filter(None, [settings.candidates])])
     return dataset.kept(

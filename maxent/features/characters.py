@@ -4,7 +4,6 @@ An entry holds the folded character's UTF-8 bytes and their number, and its move
 between tokens, inside a word, and after a character that is a token by itself.
 """
 
-import re
 import unicodedata
 from functools import cache
 from typing import Literal, TypeAlias
@@ -12,6 +11,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from maxent.kernels.jit import Array
+from maxent.unicode import normal_form
 
 Case: TypeAlias = Literal["folded", "kept", "shape"]
 
@@ -28,7 +28,6 @@ _UNSPACED = (
 )  # fmt: skip
 _VARIATION_SELECTORS = ((0xFE00, 0xFE0F), (0xE0100, 0xE01EF))
 _COMBINING_LETTERS = ((0x1161, 0x11C2), (0x16D67, 0x16D68))  # Hangul vowels and finals, and Kirat Rai vowels.
-_LONG_RUN = r"((?:[^\0-\u02ff\w]|[\uff9e\uff9f]){128})"  # Marks, and the half-width letters that become marks.
 
 # Phones and word processors put these in place of what was typed.
 _STRAIGHTENED = tuple(zip("‘’“”‐–—", "''\"\"---", strict=True))
@@ -44,19 +43,12 @@ _MOVES = {
 }
 
 
-def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
-    """Python sorts a run of marks in quadratic time, so in a long text, runs far longer than any script's are cut."""
-    if len(text) < 4096 or text.isascii():
-        return unicodedata.normalize(form, text)
-    return "".join(unicodedata.normalize(form, piece) for piece in re.split(_LONG_RUN, text))
-
-
 def normalised(text: str, case: Case) -> str:
-    text = composed(text, "NFKC")
+    text = normal_form(text, "NFKC")
     for curly, straight in _STRAIGHTENED:
         text = text.replace(curly, straight)
     folded = text.casefold() if case == "folded" else text
-    return text if folded == text else composed(folded, "NFKC")
+    return text if folded == text else normal_form(folded, "NFKC")
 
 
 def _within(character: str, ranges: tuple[tuple[int, int], ...]) -> bool:

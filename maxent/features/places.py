@@ -1,13 +1,15 @@
 """Where tokens lie in the text as the user wrote it, before normalising and folding."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
-from maxent.features.characters import composed, kind_of, normalised
+from maxent.features.characters import kind_of, normalised
+from maxent.unicode import normal_form
 
 Place: TypeAlias = tuple[int, int]  # Positions of characters, as in text[start:end].
 _LONGEST_CLUSTER = 32
+# A token that is not in the text costs a search to its end. After this many, only the next characters are searched.
+_FULL_SEARCHES, _NEARBY = 256, 1024
 
 
 def _clusters(text: str) -> Iterator[Place]:
@@ -31,12 +33,12 @@ def _comparable(text: str) -> str:
         return text.lower()
     visible = (character for character in normalised(text, "folded") if kind_of(character) != "ignored")
     # Decomposed, because a mark may reach its letter only once an ignored character between them has gone.
-    return unicodedata.normalize("NFD", "".join(visible)).encode(errors="replace").decode().replace("\ufffd", "?")
+    return normal_form("".join(visible), "NFD").encode(errors="replace").decode().replace("\ufffd", "?")
 
 
 def before_composing(text: str, places: Sequence[Place]) -> list[Place]:
-    """Places in composed(text), as places in `text`."""
-    origins = [(start, end) for start, end in _clusters(text) for _ in composed(text[start:end])]
+    """Places in normal_form(text), as places in `text`."""
+    origins = [(start, end) for start, end in _clusters(text) for _ in normal_form(text[start:end])]
     return [(origins[start][0], origins[end - 1][1]) for start, end in places if start < end <= len(origins)]
 
 
@@ -45,9 +47,11 @@ def align(texts: Sequence[str], tokens: Sequence[str]) -> list[Place | None]:
     pieces = [(_comparable(texts[0][start:end]), (start, end)) for start, end in _clusters(texts[0])]
     folded, origins = "".join(piece for piece, _ in pieces), [place for piece, place in pieces for _ in piece]
     places: list[Place | None] = []
-    position = 0
+    position = misses = 0
     for token in map(_comparable, tokens):
-        found = folded.find(token, position) if token else -1
+        end = None if misses < _FULL_SEARCHES else position + len(token) + _NEARBY
+        found = folded.find(token, position, end) if token else -1
+        misses += found < 0
         if found >= 0:
             position = found + len(token)
         places.append((origins[found][0], origins[position - 1][1]) if found >= 0 else None)

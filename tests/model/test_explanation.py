@@ -8,6 +8,7 @@ from features.plain import made_up_texts, tokens_of
 
 import maxent
 from maxent.features.batch import Batch
+from maxent.features.places import align
 from maxent.kernels.pairs import Pairs
 from maxent.model.explanation import explain
 
@@ -171,3 +172,9 @@ def test_observed_pairs_are_inspected_as_their_table_would_be_without_building_i
             (each.feature, each.weight) for each in wanted[label]
         ]
         assert [each.odds_ratio for each in found] == pytest.approx([each.odds_ratio for each in wanted[label]])
+
+
+def test_tokens_that_are_not_in_the_text_do_not_each_search_all_of_it():
+    text = "near " + "." * 5000 + " far"
+    assert align([text], ["absent", "near", "far"]) == [None, (0, 4), (5006, 5009)]
+    assert align([text], ["absent"] * 1000 + ["near", "far"])[-2:] == [(0, 4), None]

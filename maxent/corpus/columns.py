@@ -9,6 +9,7 @@ from maxent.corpus.messages import listed
 from maxent.corpus.options import Reading, as_names
 from maxent.corpus.tables import is_list, is_text
 from maxent.errors import MaxentError
+from maxent.unicode import normal_form
 
 # The plainest name settles the choice. Any other does so only if it is the table's one name of that kind.
 TEXT_NAMES = (
@@ -25,7 +26,7 @@ _SAMPLE_ROWS = 2000
 
 def folded(name: str) -> str:
     """A column name as it is compared."""
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return normal_form(name).strip().casefold()
 
 
 def is_number(cell: str) -> bool:

@@ -1,6 +1,5 @@
 """Cleaning and checking labels, whether they come from a file or from a Python list."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
@@ -9,6 +8,7 @@ from typing import Any
 from maxent import limits
 from maxent.corpus.messages import listed, warn
 from maxent.errors import MaxentError
+from maxent.unicode import normal_form
 
 Label = str | int
 
@@ -19,7 +19,7 @@ def clean_label(value: object) -> Label | None:
     Whole numbers come back as integers, since a data frame holds integers as floats once one is missing.
     """
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", str.strip(value)) or None
+        return normal_form(str.strip(value)) or None
     if isinstance(value, bool):
         return str(value)
     if isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer()):
@@ -46,7 +46,7 @@ def look_alikes(distinct: Iterable[Label]) -> list[list[str]]:
     """Groups of labels that differ only by case, width or a final full stop."""
     groups = defaultdict(set)
     for label in map(str, distinct):
-        groups[unicodedata.normalize("NFKC", label).casefold().rstrip(".。")].add(label)
+        groups[normal_form(label, "NFKC").casefold().rstrip(".。")].add(label)
     return sorted(sorted(group) for group in groups.values() if len(group) > 1)
 
 

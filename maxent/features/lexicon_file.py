@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from maxent.errors import MaxentError, SettingError
-from maxent.features.characters import composed
+from maxent.unicode import normal_form
 
 _PHRASE_HEADINGS = ("word", "words", "phrase", "term", "token")
 _VALUE_HEADINGS = ("category", "class", "label", "polarity", "score", "sentiment", "value", "weight")
@@ -21,7 +21,7 @@ def _rows(path: Path) -> list[list[str]]:
         lines = [line or "" for table in read_batches(path, Reading(format="lines")) for line in table[0].to_pylist()]
     except MaxentError as error:
         raise SettingError(str(error), ("file",)) from None
-    lines = [composed(line) for line in lines if line.strip(" \t,;") and not line.startswith(("# ", "; ", "sep="))]
+    lines = [normal_form(line) for line in lines if line.strip(" \t,;") and not line.startswith(("# ", "; ", "sep="))]
     separator = next((mark for mark in "\t;," if 2 * sum(mark in line for line in lines) > len(lines)), "\t")
     quoting: Any = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
     try:

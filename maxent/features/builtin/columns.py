@@ -11,12 +11,12 @@ import numpy as np
 from maxent import limits
 from maxent.errors import MaxentError, SettingError
 from maxent.features.batch import Batch
-from maxent.features.characters import composed
 from maxent.features.documents import Documents, is_blank
 from maxent.features.function import Function, Kind, register, within
 from maxent.features.items import BadItem, sorted_out
 from maxent.features.terms import Terms, one_each, repeated
 from maxent.kernels.jit import Array
+from maxent.unicode import normal_form
 
 
 @register
@@ -36,7 +36,7 @@ class Category(Function):
     def _terms(self, cells: list[str]) -> Terms:
         names = list(map(str.strip, cells))
         if not "".join(names).isascii():
-            names = list(map(composed, names))
+            names = list(map(normal_form, names))
         terms = one_each(list(map(str.casefold, names)) if self.lowercase else names)
         return replace(terms, locate=lambda _: [(0, len(cells[0]))])
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from maxent.errors import SettingError
 from maxent.features.batch import Batch
-from maxent.features.characters import composed
 from maxent.features.function import Function, Kind, register
 from maxent.features.places import Place, before_composing
 from maxent.features.terms import Terms, repeated
+from maxent.unicode import normal_form
 
 
 @register
@@ -37,14 +37,14 @@ class Regex(Function):
         patterns = self.patterns if isinstance(self.patterns, dict) else {each: each for each in self.patterns}
         try:
             flags = re.IGNORECASE if self.ignore_case else re.NOFLAG
-            return {name: re.compile(composed(each), flags) for name, each in patterns.items()}
+            return {name: re.compile(normal_form(each), flags) for name, each in patterns.items()}
         except (re.error, OverflowError, RecursionError, ValueError) as error:
             which = f"'{error.pattern!s}'" if isinstance(error, re.error) else "one pattern"
             raise SettingError(f"{which} is not a regular expression: {error}.", ("patterns",)) from None
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
         written, patterns = batch.texts(self.column), list(self._compiled.values())
-        texts = [text if text.isascii() else composed(text) for text in written]
+        texts = [text if text.isascii() else normal_form(text) for text in written]
         counts = np.array([list(map(len, map(pattern.findall, texts))) for pattern in patterns]).T
         chosen = np.nonzero(counts)[1]
 

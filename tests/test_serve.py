@@ -1,3 +1,5 @@
+import asyncio
+import json
 import os
 import re
 import shutil
@@ -5,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -15,6 +18,7 @@ from fastapi.testclient import TestClient
 
 import maxent
 from maxent.serve import create_app
+from maxent.serve.answers import Answers
 
 CARD, PARCEL = "my card was charged twice", "the courier lost my parcel"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -102,6 +106,51 @@ def test_a_bad_request_gets_a_reason(client, path, body, status, reason):
     answer = client.post(path, content=body)
     assert answer.status_code == status
     assert reason in answer.json()["detail"]
+
+
+def test_a_text_too_long_to_explain_is_refused_and_can_still_be_classified(model):
+    client = client_for(model)
+    assert client.post("/explain", json={"text": "z" * 50_000, "unread": "z" * 100}).status_code == 200
+    for text in "z" * 50_001, "\ufdfa" * 3000:  # This ligature normalises to 18 characters.
+        refusal = client.post("/explain", json={"text": text})
+        assert (refusal.status_code, "50,000 characters" in refusal.json()["detail"]) == (413, True)
+        assert client.post("/predict", json={"text": text}).status_code == 200
+
+
+async def post(app, path, body, gone):
+    """Return the status of a request whose client disconnects when the event `gone` is set."""
+    unsent, sent = [{"type": "http.request", "body": json.dumps(body).encode()}], asyncio.Queue()
+
+    async def receive():
+        return unsent.pop() if unsent else await gone.wait() and {"type": "http.disconnect"}
+
+    await app({"type": "http", "method": "POST", "path": path, "query_string": b"", "headers": []}, receive, sent.put)
+    return sent.get_nowait()["status"]
+
+
+def test_explanations_hold_up_no_prediction_and_abandoned_ones_are_dropped(model, monkeypatch):
+    app, explained, released = create_app(model, hosts=None), [], threading.Event()
+
+    def slow(self, document, *_):
+        explained.append(document["text"])
+        return released.wait(20)
+
+    async def scenario():
+        gone, never = asyncio.Event(), asyncio.Event()
+        abandoned = [asyncio.create_task(post(app, "/explain", {"text": "abandoned"}, gone)) for _ in range(70)]
+        await asyncio.sleep(0)
+        assert await asyncio.wait_for(post(app, "/predict/batch", {"documents": [CARD]}, never), 10) == 200
+        gone.set()
+        await asyncio.wait_for(asyncio.gather(*abandoned), 10)
+        released.set()
+        assert await post(app, "/explain", {"text": "wanted"}, never) == 200
+
+    monkeypatch.setattr(Answers, "explain", slow)
+    try:
+        asyncio.run(scenario())
+    finally:
+        released.set()
+    assert explained in (["wanted"], ["abandoned", "wanted"])
 
 
 def test_only_local_names_are_answered(client):

@@ -44,8 +44,7 @@ def command(
     _refuse_unread_cells(model, document)
     explanation = model.explain(document, label)
     if as_json:
-        figures = explanation.to_dict()
-        say_json(figures | {"contributions": figures["contributions"][:top]})
+        say_json(explanation.to_dict(top))
         return
     say(explanation.headline + ("" if explanation.status == OK else f"; marked {explanation.status}"))
     say()

@@ -24,6 +24,9 @@ def command(
     max_batch: Annotated[
         int, typer.Option(min=1, metavar="N", help="The most documents in a request.")
     ] = limits.REQUEST_DOCUMENTS,
+    max_explain: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The most characters in a text to explain.")
+    ] = limits.EXPLAINED_CHARACTERS,
     plugins: Plugins = None,
 ) -> None:
     """Answer over HTTP, with a page on which to try the model."""
@@ -37,7 +40,8 @@ def command(
         address, port = listener.getsockname()[:2]
         local, name = ipaddress.ip_address(address).is_loopback, f"[{address}]" if ":" in address else address
         hosts = [*LOCAL_HOSTS, host, name, *(allow_host or ())] if local or allow_host else None
-        app = create_app(maxent.load(model_file, plugins or []), max_body=max_body, max_batch=max_batch, hosts=hosts)
+        model = maxent.load(model_file, plugins or [])
+        app = create_app(model, max_body=max_body, max_batch=max_batch, max_explain=max_explain, hosts=hosts)
         if not local:
             note(f"anyone who can reach {name} can use this model: there is no authentication.", "warning")
         listener.listen()

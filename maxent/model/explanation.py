@@ -2,8 +2,8 @@
 
 import html
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
-from itertools import groupby
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -50,13 +50,14 @@ class Explanation:
     contributions: tuple[Contribution, ...] = field(repr=False)
     """Largest first, the bias among them."""
 
-    def to_dict(self) -> dict[str, Any]:
-        listed = [asdict(each) | {"spans": [list(span) for span in each.spans]} for each in self.contributions]
+    def to_dict(self, top: int | None = None) -> dict[str, Any]:
+        """Return the figures as values that JSON can hold, with only the `top` largest contributions if given."""
+        listed = [vars(each) | {"spans": list(map(list, each.spans))} for each in self.contributions[:top]]
         return vars(self) | {"contributions": listed}
 
     def highlights(self) -> list[tuple[str, float]]:
         """The text in pieces, each with a strength from −1 (against the label) to 1 (for it)."""
-        changes = np.zeros(len(self.text) + 1)
+        changes = [0.0] * (len(self.text) + 1)
         for each in self.contributions:
             characters = sum(end - start for start, end in each.spans)
             for start, end in each.spans if each.column is None and characters else ():
@@ -64,8 +65,8 @@ class Explanation:
                 changes[end] -= each.contribution / characters
         strengths = np.cumsum(changes[:-1])
         levels = np.round(strengths / max(np.abs(strengths).max(initial=0), 1e-12), 1) + 0.0
-        runs = groupby(zip(self.text, levels.tolist(), strict=True), key=lambda pair: pair[1])
-        return [("".join(character for character, _ in run), level) for level, run in runs]
+        starts = np.flatnonzero(np.diff(levels, prepend=np.nan)).tolist()
+        return [(self.text[start:end], levels.item(start)) for start, end in pairwise([*starts, len(self.text)])]
 
     def highlighted_html(self) -> str:
         """Blue speaks for the label and orange against it."""
@@ -170,6 +171,7 @@ def _places(vectoriser: Vectoriser, batch: Batch) -> _Places:
         source = function.reads[0] if function.reads else None
         if source and batch.documents.text == (batch.documents.find(source),):
             source = None
-        for term in np.flatnonzero(columns != MISSING).tolist():
-            places.setdefault(int(columns[term]), (source, []))[1].extend(terms.locate(term))
+        known = np.flatnonzero(columns != MISSING)
+        for term, column in zip(known.tolist(), columns[known].tolist(), strict=True):
+            places.setdefault(column, (source, []))[1].extend(terms.locate(term))
     return places

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from maxent.errors import MaxentError
+from maxent.features.characters import normalised
 from maxent.model.model import Model
 from maxent.model.requests import complete_document
 from maxent.serve.messages import Document
@@ -43,8 +44,13 @@ class Answers:
 
     def explain(self, document: Document, label: str | None, top: int | None) -> dict[str, Any]:
         explanation = self.model.explain(self._text_of(document) or self._complete(document), label)
-        figures = explanation.to_dict()
-        return figures | {"contributions": figures["contributions"][:top], "highlights": explanation.highlights()}
+        return explanation.to_dict(top) | {"highlights": explanation.highlights()}
+
+    def is_longer(self, document: Document, limit: int) -> bool:
+        """Whether the columns that the model reads have over `limit` characters, as they are or once normalised."""
+        complete = self._complete(document)
+        text = "".join(str(complete[name] or "") for name in {*self.model.text_columns, *self.model.columns})
+        return len(text) > limit or len(normalised(text, "folded")) > limit
 
     def warm_up(self) -> None:
         """Load or compile every kernel that a request needs. A plug-in may refuse these made-up documents."""

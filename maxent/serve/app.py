@@ -1,9 +1,9 @@
 """The routes."""
 
-import asyncio
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from importlib.resources import files
+from threading import Lock
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
@@ -19,6 +19,7 @@ from maxent.kernels.threads import thread_count
 from maxent.model.model import Model
 from maxent.serve.answers import Answers
 from maxent.serve.messages import Batch, Body, Document, Prediction, Predictions, Refusal
+from maxent.serve.queues import Queue
 
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 # Classifying this much takes less time than handing it to another thread.
@@ -42,6 +43,7 @@ def create_app(
     *,
     max_body: int = limits.REQUEST_BYTES,
     max_batch: int = limits.REQUEST_DOCUMENTS,
+    max_explain: int = limits.EXPLAINED_CHARACTERS,
     hosts: Sequence[str] | None = LOCAL_HOSTS,
 ) -> FastAPI:
     """An ASGI application, warm by the time it is returned.
@@ -57,7 +59,7 @@ def create_app(
     if hosts is not None:
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
     app.add_exception_handler(MaxentError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
-    _add_predictions(app, answers, max_body, max_batch)
+    _add_predictions(app, answers, max_body, max_batch, max_explain)
     _add_page(app)
 
     @app.get("/health")
@@ -68,27 +70,27 @@ def create_app(
     @app.get("/model")
     async def description() -> dict[str, Any]:
         """The labels, the columns that a document needs, and the limits on a request."""
-        return answers.describe() | {"max_body": max_body, "max_batch": max_batch}
+        return answers.describe() | {"max_body": max_body, "max_batch": max_batch, "max_explain": max_explain}
 
     return app
 
 
-def _add_predictions(app: FastAPI, answers: Answers, max_body: int, max_batch: int) -> None:
+def _add_predictions(app: FastAPI, answers: Answers, max_body: int, max_batch: int, max_explain: int) -> None:
     one = Body[Document](Document, {"text": "My card was declined"})
     many = Body[Batch](Batch, {"documents": ["My card was declined", {"text": "Where is my parcel?"}]})
     # Users' functions may be slow, and need not be safe on several threads.
     has_plugins = any(answers.model.scorer.plugins())
-    pool = ThreadPoolExecutor(1 if has_plugins else max(thread_count(answers.model.threads), 2))
-
-    async def aside(work: Callable[[], Any]) -> Response:
-        return await asyncio.get_running_loop().run_in_executor(pool, lambda: JSONResponse(work()))
+    guard = Lock() if has_plugins else nullcontext()
+    predictions = Queue(1 if has_plugins else max(thread_count(answers.model.threads), 2), guard)
+    # Explaining is slow and holds the GIL, so more threads would gain nothing, and no prediction queues behind it.
+    explanations = Queue(1, guard)
 
     @app.post("/predict", **_documented(one, Prediction, "top"))
     async def predict(request: Request) -> Response:
         """The label of one document: an object with `text`, and any other columns that the model reads."""
         top, (document, size) = _top(request, "top"), await one.read(request, max_body)
         if has_plugins or size > _INLINE_BYTES or top:
-            return await aside(lambda: answers.predict(document, top))
+            return await predictions.answer(request, lambda: answers.predict(document, top))
         return JSONResponse(answers.predict(document, top))
 
     @app.post("/predict/batch", **_documented(many, Predictions, "top"))
@@ -97,13 +99,19 @@ def _add_predictions(app: FastAPI, answers: Answers, max_body: int, max_batch: i
         top, (batch, _) = _top(request, "top"), await many.read(request, max_body)
         if len(batch.documents) > max_batch:
             raise HTTPException(413, f"There are more than the limit of {max_batch:,} documents. Send fewer at a time.")
-        return await aside(lambda: {"predictions": answers.predict_batch(batch.documents, top)})
+        return await predictions.answer(request, lambda: {"predictions": answers.predict_batch(batch.documents, top)})
 
     @app.post("/explain", **_documented(one, dict[str, Any], "top", "label"))
     async def explain(request: Request) -> Response:
         """Each feature's share of the log-odds against the runner-up, and the text in pieces to highlight."""
         top, (document, _) = _top(request, "top", "label"), await one.read(request, max_body)
-        return await aside(lambda: answers.explain(document, request.query_params.get("label"), top))
+        if answers.is_longer(document, max_explain):
+            raise HTTPException(
+                413, f"The text is over the limit of {max_explain:,} characters for an explanation. Send a part of it."
+            )
+        return await explanations.answer(
+            request, lambda: answers.explain(document, request.query_params.get("label"), top)
+        )
 
 
 def _add_page(app: FastAPI) -> None:

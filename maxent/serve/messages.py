@@ -29,7 +29,7 @@ class Ranked(BaseModel):
 class Prediction(BaseModel):
     label: Label | list[Label] = Field(description="A list from a multi-label model.")
     probability: float
-    status: Literal["ok", "uncertain", "no_evidence"]
+    status: Literal["ok", "uncertain", "unfamiliar", "no_evidence"]
     top: list[Ranked] = Field(default_factory=list, description="Present when ?top= asks for it.")
 
 

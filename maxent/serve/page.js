@@ -2,6 +2,7 @@
 
 const DOUBTS = {
   uncertain: "Uncertain: the probability is below this model's threshold.",
+  unfamiliar: "Unfamiliar: this text is unlike those that the model was trained on.",
   no_evidence: "No evidence: the model knows nothing in this text.",
 };
 const PAUSE_MS = 150;
@@ -15,8 +16,8 @@ function element(tag, ...children) {
   return made;
 }
 
-async function ask(path, body) {
-  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body };
+async function ask(path, body, signal) {
+  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body, signal };
   const response = await fetch(path, options);
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.detail);
@@ -65,24 +66,29 @@ for (const [name, box] of boxes) {
 }
 form.querySelector("textarea, input").focus();
 
-let latest = 0;
-async function refresh(turn) {
-  if (turn !== latest) return;
+// Typing aborts the requests for the text before, so that the server can drop them.
+let latest = new AbortController();
+async function refresh(signal) {
+  if (signal.aborted) return;
   const cells = [...boxes].map(([name, box]) => [name, box.value]);
   const body = takesJson ? cells[0][1] : JSON.stringify(Object.fromEntries(cells));
   let answers, problem = "";
   try {
     if (cells.some(([, value]) => value)) {
-      answers = await Promise.all([ask("predict?top=5", body), ask("explain?top=12", body)]);
+      answers = await Promise.all([ask("predict?top=5", body, signal), ask("explain?top=12", body, signal)]);
     }
   } catch (error) {
     problem = error.message;
   }
-  if (turn !== latest) return;
+  if (signal.aborted) return;
   if (answers) show(...answers);
   byId("answer").hidden = !answers;
   byId("error").textContent = problem;
 }
 
-form.addEventListener("input", () => setTimeout(refresh, PAUSE_MS, ++latest));
+form.addEventListener("input", () => {
+  latest.abort();
+  latest = new AbortController();
+  setTimeout(refresh, PAUSE_MS, latest.signal);
+});
 form.addEventListener("submit", (event) => event.preventDefault());

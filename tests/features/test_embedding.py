@@ -6,11 +6,9 @@ import pickle
 import shutil
 import sys
 
-import huggingface_hub
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from onnx import TensorProto, helper, numpy_helper
 
 import maxent
 from maxent.features.builtin import embedding
@@ -18,6 +16,11 @@ from maxent.features.sentences.encoder import Encoder
 from maxent.settings import Settings
 from maxent.training.dataset import dataset_of
 from maxent.training.design import design_for
+
+pytest.importorskip("onnxruntime", reason="ONNX Runtime has no wheel for the newest Pythons")
+
+import huggingface_hub
+from onnx import TensorProto, helper, numpy_helper
 
 SPECIAL = ["[UNK]", "[CLS]", "[SEP]"]
 WORDS = [*SPECIAL, "cat", "dog", "puppy", "car", "bus", "lorry", "query"]
@@ -28,7 +31,7 @@ TEXTS, LABELS = ["cat", "dog", "cat dog", "car", "bus", "bus car"], ["animal"] *
 COMMIT = "1" * 40
 
 
-def write_graph(path, table=TABLE, nodes=()):
+def write_graph(path, table=TABLE, nodes=(), inputs=()):
     nodes = [
         helper.make_node("Gather", ["table", "input_ids"], ["rows"]),
         helper.make_node("ReduceMean", ["rows"], ["context"], axes=[1]),
@@ -37,7 +40,7 @@ def write_graph(path, table=TABLE, nodes=()):
     ]
     inputs = [
         helper.make_tensor_value_info(name, TensorProto.INT64, ["texts", "tokens"])
-        for name in ("input_ids", "attention_mask")
+        for name in ("input_ids", "attention_mask", *inputs)
     ]
     output = helper.make_tensor_value_info("last_hidden_state", TensorProto.FLOAT, ["texts", "tokens", 6])
     graph = helper.make_graph(nodes, "tiny", inputs, [output], [numpy_helper.from_array(table, "table")])
@@ -204,6 +207,43 @@ def test_an_export_takes_its_originals_description_but_a_tuned_model_does_not(hu
     with pytest.raises(maxent.MaxentError, match=r"does not say.*pooling.*normalise.*max_tokens"):
         trained(model="exports/tiny")
     assert trained(model="exports/tiny", pooling="mean", normalise=True, max_tokens=9).predict(["puppy"]) == ["animal"]
+
+
+def test_with_every_option_given_the_cache_is_enough(hub, monkeypatch):
+    asked, options = [], {"model": "exports/tiny", "pooling": "mean", "normalise": True, "max_tokens": 6}
+    expected = vectors(TEXTS, model="exports/tiny")
+
+    def offline(name, **_):
+        asked.append(name)
+        raise ConnectionError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(huggingface_hub, "snapshot_download", lambda name, **_: {"exports/tiny": hub[name]}[name])
+        with pytest.raises(maxent.MaxentError, match=r"makers/tiny.*To do without it, give .*lowercase, prefix"):
+            trained(**options)
+        options |= {"lowercase": False, "prefix": ""}
+        assert_allclose(vectors(TEXTS, **options), expected)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", offline)
+    assert_allclose(vectors(TEXTS, revision=COMMIT, **options), expected)
+    assert not asked
+    (branches := hub["exports/tiny"].parents[1] / "refs").mkdir()
+    (branches / "main").write_text(COMMIT)
+    assert_allclose(vectors(TEXTS, **options), expected)
+    assert set(asked) == {"exports/tiny"}
+
+
+def test_a_model_that_takes_positions_gets_them_from_zero_or_is_refused(folder):
+    placed = helper.make_node("Gather", ["table", "position_ids"], ["places"])
+    added = helper.make_node("Add", ["sums", "places"], ["last_hidden_state"])
+    write_json(folder / "config.json", {"model_type": "xlm-roberta"})
+    assert trained(folder=folder).predict(["puppy"]) == ["animal"]
+    write_graph(folder / "model.onnx", nodes=[placed, added], inputs=["position_ids"])
+    with pytest.raises(maxent.MaxentError, match="does not count them from 0"):
+        trained(folder=folder)
+    write_json(folder / "config.json", {"model_type": "qwen3"})
+    texts = ["cat dog", "bus car", "cat"]
+    expected = [states(text)[-1] + TABLE[len(text.split()) + 1] for text in texts]
+    assert_allclose(vectors(texts, folder=folder, pooling="last", normalise=False), expected, atol=1e-5)
 
 
 def test_a_saved_model_never_downloads(hub, tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +17,7 @@ from maxent.errors import MaxentError, SettingError
 from maxent.features.batch import Batch
 from maxent.features.function import Function, Kind, register, within
 from maxent.features.sentences import files
-from maxent.features.sentences.description import MOST_TOKENS, stated_options
+from maxent.features.sentences.description import DESCRIBED, MOST_TOKENS, offsets_positions, stated_options
 from maxent.features.sentences.encoder import Encoder
 from maxent.features.terms import Terms, repeated
 
@@ -84,15 +85,14 @@ class Embedding(Function):
 
     def _pinned(self) -> "Embedding":
         """With the model's identity, and all that it says of itself, as options."""
-        wanted = [files.TOKENISER, *([self.file] if self.file else files.GRAPHS)]
-        folder = files.download(self.model, self.revision, wanted) if self.model else Path(self._source)
+        folder = self._fetched(self.model) if self.model else Path(self._source)
         if not folder.is_dir():
             raise SettingError(f"there is no folder {folder}. Check the path.", ("folder",))
         file = files.graph_in(folder, self.file, self._source)
         digest = files.digest_of(*files.contents(folder, file))
         if self.digest not in (None, digest):
             raise SettingError(f"{self._source} now has the digest {digest}. To accept it, remove digest.", ("digest",))
-        stated = stated_options(folder, self.model)
+        stated = stated_options(folder, None if self._is_described else self.model)
         unset = {option: value for option, value in stated.items() if getattr(self, option) is None}
         pinned = replace(self, revision=folder.name if self.model else None, file=file, digest=digest, **unset)
         if missing := [f"{option} ({values})" for option, values in _NEEDED.items() if getattr(pinned, option) is None]:
@@ -100,7 +100,30 @@ class Embedding(Function):
                 f"{self._source} does not say how to make its vectors, or not in a way that maxent has. "
                 f"Give {', '.join(missing)}, as its documentation describes."
             )
+        if (
+            offsets_positions(folder)
+            and _encoder(self.model, pinned.revision, self._source, file, digest).takes_positions
+        ):
+            raise SettingError(
+                f"{self._source} takes position_ids, and its family does not count them from 0. "
+                "Export it without that input, so that it works them out itself."
+            )
         return pinned
+
+    def _fetched(self, model: str) -> Path:
+        """The model's folder in the cache. When the options say all there is to say, its two files there are enough."""
+        graphs = [self.file] if self.file else files.GRAPHS
+        held = next(filter(None, (files.cached(model, self.revision, graph) for graph in graphs)), None)
+        if not (held and self._is_described and (held / files.TOKENISER).is_file()):
+            return files.download(model, self.revision, [files.TOKENISER, *graphs])
+        if held.name != self.revision:  # A branch may have moved on.
+            with suppress(SettingError):
+                return files.download(model, self.revision, [files.TOKENISER, *graphs])
+        return held
+
+    @property
+    def _is_described(self) -> bool:
+        return all(getattr(self, option) is not None for option in DESCRIBED)
 
     @property
     def _source(self) -> str:

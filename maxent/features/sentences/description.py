@@ -1,23 +1,45 @@
 """What a sentence model says about how its tokens become one vector, in the files of Sentence Transformers."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from maxent.errors import SettingError
 from maxent.features.sentences.files import download
 
+DESCRIBED = ("pooling", "normalise", "max_tokens", "lowercase", "prefix")
 _POOLINGS = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max", "lasttoken": "last"}
 # Transformers writes 1e30 for a tokeniser that has no limit.
 MOST_TOKENS = 2**20
+# These families number their positions from one past the padding token's id. The usual exports do that in the graph.
+_OFFSET_POSITIONS = ("roberta", "camembert", "mpnet", "longformer", "data2vec-text", "xmod", "luke", "ibert", "esm")
 
 
 def stated_options(folder: Path, name: str | None) -> dict[str, Any]:
-    """The options of `embedding` that the model's own files settle. `name` is its name on Hugging Face."""
-    try:
+    """Return the options of `embedding` that the model's own files settle.
+
+    Given its `name` on Hugging Face, an export that lacks those files takes them from the model that it was made from.
+    """
+    with _reading(folder):
         if name and not (folder / "modules.json").exists() and (original := _exported_from(folder, name)):
-            folder = download(original, None, [])
+            advice = f"It describes '{name}'. To do without it, give {', '.join(DESCRIBED)}."
+            folder = download(original, None, [], advice)
+    with _reading(folder):
         return {option: value for option, value in _stated(folder).items() if value is not None}
+
+
+def offsets_positions(folder: Path) -> bool:
+    """Whether the model's config names a family whose first token is not at position 0."""
+    with _reading(folder):
+        return any(family in _read(folder / "config.json").get("model_type", "") for family in _OFFSET_POSITIONS)
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, TypeError, LookupError, AttributeError) as error:
         raise SettingError(f"{folder}: cannot read the model's description ({error}). Get its files again.") from None
 

@@ -40,6 +40,7 @@ class Encoder:
         self._source = source
         self._special = {number for number, token in self._tokeniser.added_tokens.items() if token.special}
         self._inputs = {each.name: _INTEGERS.get(each.type) for each in self._session.get_inputs()}
+        self.takes_positions = "position_ids" in self._inputs
         self._outputs = [each.name for each in self._session.get_outputs() if len(each.shape) == 3][:1]
         if not self._outputs or self._outputs == ["logits"]:
             raise MaxentError(f"{source} gives no vector for each token. Export it for feature extraction.")
@@ -78,6 +79,7 @@ class Encoder:
 
     def _states(self, ids: Array) -> Array:
         offered = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        offered["position_ids"] = np.indices(ids.shape)[1]
         feed = {name: offered[name].astype(kind) for name, kind in self._inputs.items() if name in offered}
         try:
             states: Array = self._session.run(self._outputs, feed)[0]

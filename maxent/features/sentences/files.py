@@ -11,9 +11,10 @@ from maxent.extras import require
 TOKENISER = "tokenizer.json"
 GRAPHS = ("onnx/model.onnx", "model.onnx")
 _DESCRIPTIONS = ["README.md", "modules.json", "*config*.json"]
+_ADVICE = "Check the name, the revision and the connection. For a model on this machine, give folder in place of model."
 
 
-def download(name: str, revision: str | None, files: list[str]) -> Path:
+def download(name: str, revision: str | None, files: list[str], advice: str = _ADVICE) -> Path:
     """The folder, named for its commit, in Hugging Face's cache. With no connection, what the cache already has."""
     require("huggingface_hub", "embed")
     from huggingface_hub import snapshot_download
@@ -28,11 +29,7 @@ def download(name: str, revision: str | None, files: list[str]) -> Path:
             wanted = [*_DESCRIPTIONS, *files]
             return Path(snapshot_download(name, revision=revision, allow_patterns=wanted, tqdm_class=Silent))
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
-        raise SettingError(
-            f"cannot get '{name}' from Hugging Face: {first_line(error)} Check the name, the revision and the "
-            "connection. For a model on this machine, give folder in place of model.",
-            ("model",),
-        ) from None
+        raise SettingError(f"cannot get '{name}' from Hugging Face: {first_line(error)} {advice}", ("model",)) from None
 
 
 def cached(name: str, revision: str | None, file: str) -> Path | None:

@@ -45,7 +45,8 @@ def abandoned() -> bool:
 
 def spread(function: Callable[[T], R], items: Sequence[T], threads: int | None) -> list[R]:
     """[function(item) for item in items], shared between this thread and others. None stands for every core."""
-    if len(items) <= 1 or (threads := thread_count(threads)) <= 1:
+    threads = min(thread_count(threads), len(items)) if len(items) > 1 else 1
+    if threads <= 1:
         return list(map(function, items))
     results: dict[int, R] = {}
     waiting, left, callers = deque(enumerate(items)), Event(), _callers.get()
@@ -65,7 +66,7 @@ def spread(function: Callable[[T], R], items: Sequence[T], threads: int | None) 
         finally:
             waiting.clear()
 
-    others = [_pool(os.getpid()).submit(help_out) for _ in range(min(threads, len(items)) - 1)]
+    others = [_pool(os.getpid()).submit(help_out) for _ in range(threads - 1)]
     try:
         work()
         for other in others:

@@ -21,7 +21,7 @@ class Queue:
     async def answer(self, request: Request, work: Callable[[], Any]) -> Response:
         """Return work() as JSON. The request's body must have been read, so that only a disconnection can follow."""
         answered = asyncio.wrap_future(self._pool.submit(self._run, work))
-        disconnected = asyncio.ensure_future(_disconnection(request))
+        disconnected: asyncio.Future[Any] = asyncio.ensure_future(_disconnection(request))
         try:
             await asyncio.wait([answered, disconnected], return_when=asyncio.FIRST_COMPLETED)
             return answered.result() if answered.done() else Response(status_code=_CLIENT_CLOSED)

@@ -59,14 +59,16 @@ class Assignment:
 
     def gather(self, start: Callable[[list[str], bool], list[Any]]) -> list[Any]:
         """Return the results of the futures start(workers, is_retry), starting again whenever a worker is lost."""
-        killed, losses = require("distributed", "dask").KilledWorker, Counter[int | None]()
+        killed, losses = require("distributed", "dask").KilledWorker, Counter[int]()
         while True:
             workers = list(self.workers)
             try:
                 return self._watched(start(workers, bool(losses)), workers)
             except (CancelledError, OSError, killed) as error:
                 self._reassign()
-                losses.update([share for share, old in enumerate(workers) if old != self.workers[share]] or [None])
+                # Counted for each share, since a large cluster may lose many workers during one long call.
+                moved = [share for share, old in enumerate(workers) if old != self.workers[share]]
+                losses.update(moved or range(len(workers)))
                 if max(losses.values()) > _MOST_RETRIES:
                     reason = "its worker died" if isinstance(error, CancelledError | killed) else error
                     raise MaxentError(

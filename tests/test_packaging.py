@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 
@@ -24,6 +25,13 @@ def test_it_holds_the_package_with_its_data_and_nothing_else(wheel):
     packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
     assert packed == {path.relative_to(ROOT).as_posix() for path in files}
     assert "maxent/py.typed" in packed
+
+
+@pytest.mark.parametrize(("python", "wanted"), [("3.14", True), ("3.15", False)])
+def test_the_test_extra_asks_for_onnx_runtime_only_where_it_has_a_wheel(wheel, python, wanted):
+    (metadata,) = (wheel.read(name).decode() for name in wheel.namelist() if name.endswith("/METADATA"))
+    markers = [Requirement(line).marker for line in re.findall(r"^Requires-Dist: (onnxruntime.*)", metadata, re.M)]
+    assert any(marker.evaluate({"extra": "test", "python_version": python}) for marker in markers) == wanted
 
 
 def test_the_core_needs_no_extra_and_names_one_that_is_missing():

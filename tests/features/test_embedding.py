@@ -6,9 +6,11 @@ import pickle
 import shutil
 import sys
 
+import huggingface_hub
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from onnx import TensorProto, helper, numpy_helper
 
 import maxent
 from maxent.features.builtin import embedding
@@ -18,9 +20,6 @@ from maxent.training.dataset import dataset_of
 from maxent.training.design import design_for
 
 pytest.importorskip("onnxruntime", reason="ONNX Runtime has no wheel for the newest Pythons")
-
-import huggingface_hub
-from onnx import TensorProto, helper, numpy_helper
 
 SPECIAL = ["[UNK]", "[CLS]", "[SEP]"]
 WORDS = [*SPECIAL, "cat", "dog", "puppy", "car", "bus", "lorry", "query"]

@@ -220,7 +220,7 @@ def test_batches_are_bounded_and_alike(saved, monkeypatch):
     tables = list(read_batches(saved("a.csv", written(ROWS * 500)), Reading()))
     assert sum(map(len, tables)) == 2000
     assert max(map(len, tables)) < 50
-    assert len({table.schema for table in tables}) == 1
+    assert all(table.schema.equals(tables[0].schema, check_metadata=True) for table in tables)
 
 
 @pytest.mark.parametrize("seed", range(150))

@@ -41,6 +41,7 @@ def test_shipped_configs_are_valid(configs, forget_plugins):
 
 
 def test_the_json_schema_is_current(configs):
+    pytest.importorskip("pydantic", "2.13", reason="earlier versions leave some descriptions out of a schema")
     assert (configs / "schema.json").read_text(encoding="utf-8") == json_schema(), "Regenerate it: see docs/config.md."
 
 

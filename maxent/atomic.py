@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -12,12 +13,23 @@ from maxent.errors import MaxentError
 from maxent.scratch import scratch
 
 
+def exists(path: Path) -> bool:
+    """Whether there is something at `path`. A name too long or a closed folder raises, where newer Pythons say no."""
+    try:
+        path.stat()
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return False
+        raise
+    return True
+
+
 def _target(path: str | os.PathLike[str]) -> Path:
     """The file that `path` names, through any links."""
     if Path(path).parts[:1] == ("~",):
         raise MaxentError(f"{path}: this would make a folder named ~. Write out the path of your home folder.")
     target = Path(os.path.realpath(path))  # Path.resolve raises RuntimeError on a loop of links.
-    if os.fspath(path).endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
+    if os.fspath(path).endswith(("/", os.sep)) or (exists(target) and not target.is_file()):
         raise MaxentError(f"{path}: cannot write here, because it is not an ordinary file. Name a file.")
     return target
 

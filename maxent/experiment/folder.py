@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from maxent.atomic import exists
 from maxent.corpus import table_writer
 from maxent.errors import MaxentError
 from maxent.experiment import tables
@@ -41,7 +42,7 @@ class Destination:
         """Before the work, so that none is wasted."""
         with self._writing():
             out = self.out
-            if out and out.exists() and (not out.is_dir() or any(not _is_ours(path) for path in out.iterdir())):
+            if out and exists(out) and (not out.is_dir() or any(not _is_ours(path) for path in out.iterdir())):
                 raise MaxentError(
                     f"{out}: this exists already, and a run never replaces anything. Name a new or empty folder."
                 )

@@ -1,4 +1,4 @@
-"""What a run leaves behind when it is killed while it writes its folder."""
+"""The run folder: a name that cannot be used, and what a killed run leaves behind."""
 
 import signal
 import subprocess
@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+import maxent
 
 SCRIPT = """
 import signal, sys, maxent, maxent.experiment.folder as folder
@@ -22,3 +24,8 @@ def test_a_resumed_run_leaves_only_its_folder(tmp_path, number):
     assert bool(list(tmp_path.rglob("predictions.csv"))) == (number == signal.SIGKILL)
     assert int(subprocess.check_output([*command, "0"], cwd=tmp_path)) > 0
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_a_name_that_is_too_long_is_refused_before_the_work(tmp_path):
+    with pytest.raises(maxent.MaxentError, match="cannot write the run folder"):
+        maxent.run(corpus={"train": "absent.csv"}, out=tmp_path / ("x" * 300))

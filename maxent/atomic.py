@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -9,6 +10,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from maxent.errors import MaxentError
+from maxent.scratch import scratch
+
+
+def exists(path: Path) -> bool:
+    """Whether there is something at `path`. A name too long or a closed folder raises, where newer Pythons say no."""
+    try:
+        path.stat()
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return False
+        raise
+    return True
 
 
 def _target(path: str | os.PathLike[str]) -> Path:
@@ -16,7 +29,7 @@ def _target(path: str | os.PathLike[str]) -> Path:
     if Path(path).parts[:1] == ("~",):
         raise MaxentError(f"{path}: this would make a folder named ~. Write out the path of your home folder.")
     target = Path(os.path.realpath(path))  # Path.resolve raises RuntimeError on a loop of links.
-    if os.fspath(path).endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
+    if os.fspath(path).endswith(("/", os.sep)) or (exists(target) and not target.is_file()):
         raise MaxentError(f"{path}: cannot write here, because it is not an ordinary file. Name a file.")
     return target
 
@@ -34,17 +47,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a new file to fill, which takes the place of `path` only if the block finishes."""
     try:
         target = _target(path)
-        draft = target.with_name(f".{secrets.token_hex(6)}.partial")
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(exist_ok=False)
-        try:
+        with scratch(target.with_name(f".{secrets.token_hex(6)}.partial")) as draft:
+            draft.touch(exist_ok=False)
             if target.exists():
                 shutil.copymode(target, draft)
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise MaxentError(f"{path}: cannot write it: {error.strerror or error}. Nothing was replaced.") from error

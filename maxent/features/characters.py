@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from maxent.kernels.jit import Array
+from maxent.unicode import normal_form
 
 Case: TypeAlias = Literal["folded", "unicode_folded", "kept", "shape"]
 
@@ -28,7 +29,6 @@ _UNSPACED = (
 )  # fmt: skip
 _VARIATION_SELECTORS = ((0xFE00, 0xFE0F), (0xE0100, 0xE01EF))
 _COMBINING_LETTERS = ((0x1161, 0x11C2), (0x16D67, 0x16D68))  # Hangul vowels and finals, and Kirat Rai vowels.
-_LONG_RUN = r"((?:[^\0-\u02ff\w]|[\uff9e\uff9f]){128})"  # Marks, and the half-width letters that become marks.
 
 # Phones and word processors put these in place of what was typed.
 _STRAIGHTENED = tuple(zip("‘’“”‐–—", "''\"\"---", strict=True))
@@ -42,13 +42,6 @@ _MOVES = {
     "single": ((1, _AFTER_SINGLE), (1, _AFTER_SINGLE), (1, _AFTER_SINGLE)),
     "mark": ((1, _IN_WORD), (0, _IN_WORD), (0, _AFTER_SINGLE)),
 }
-
-
-def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
-    """Python sorts a run of marks in quadratic time, so in a long text, runs far longer than any script's are cut."""
-    if len(text) < 4096 or text.isascii():
-        return unicodedata.normalize(form, text)
-    return "".join(unicodedata.normalize(form, piece) for piece in re.split(_LONG_RUN, text))
 
 
 def case_folded(text: str, case: Case) -> str:
@@ -66,11 +59,11 @@ def case_folded(text: str, case: Case) -> str:
 
 
 def normalised(text: str, case: Case) -> str:
-    text = composed(text, "NFKC")
+    text = normal_form(text, "NFKC")
     for curly, straight in _STRAIGHTENED:
         text = text.replace(curly, straight)
     folded = case_folded(text, case)
-    return text if folded == text else composed(folded, "NFKC")
+    return text if folded == text else normal_form(folded, "NFKC")
 
 
 def _within(character: str, ranges: tuple[tuple[int, int], ...]) -> bool:

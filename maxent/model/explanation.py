@@ -2,8 +2,8 @@
 
 import html
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
-from itertools import groupby
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from maxent.model.model import Model
 
 _Places = dict[int, tuple[str | None, list[Place]]]
+
+_PRIOR = "<prior>"
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,14 @@ class Explanation:
     contributions: tuple[Contribution, ...] = field(repr=False)
     """Largest first, the bias among them."""
 
-    def to_dict(self) -> dict[str, Any]:
-        listed = [asdict(each) | {"spans": [list(span) for span in each.spans]} for each in self.contributions]
+    def to_dict(self, top: int | None = None) -> dict[str, Any]:
+        """Return the figures as values that JSON can hold, with only the `top` largest contributions if given."""
+        listed = [vars(each) | {"spans": list(map(list, each.spans))} for each in self.contributions[:top]]
         return vars(self) | {"contributions": listed}
 
     def highlights(self) -> list[tuple[str, float]]:
         """The text in pieces, each with a strength from −1 (against the label) to 1 (for it)."""
-        changes = np.zeros(len(self.text) + 1)
+        changes = [0.0] * (len(self.text) + 1)
         for each in self.contributions:
             characters = sum(end - start for start, end in each.spans)
             for start, end in each.spans if each.column is None and characters else ():
@@ -64,8 +67,8 @@ class Explanation:
                 changes[end] -= each.contribution / characters
         strengths = np.cumsum(changes[:-1])
         levels = np.round(strengths / max(np.abs(strengths).max(initial=0), 1e-12), 1) + 0.0
-        runs = groupby(zip(self.text, levels.tolist(), strict=True), key=lambda pair: pair[1])
-        return [("".join(character for character, _ in run), level) for level, run in runs]
+        starts = np.flatnonzero(np.diff(levels, prepend=np.nan)).tolist()
+        return [(self.text[start:end], levels.item(start)) for start, end in pairwise([*starts, len(self.text)])]
 
     def highlighted_html(self) -> str:
         """Blue speaks for the label and orange against it."""
@@ -103,12 +106,14 @@ def explain(model: "Model", batch: Batch, label: Any, extracted: Inputs | None =
     scorer, labels = model.scorer, model.labels
     inputs = extracted or scorer.inputs(batch)
     places = _places(scorer.vectoriser, batch)
-    scores = scorer.scores(inputs)
+    scores = model.policy.scores_or_prior(scorer.scores(inputs), inputs.evidence)
+    decisions = model.decisions(scores.copy(), inputs.evidence)
     ranked = [int(k) for k in np.argsort(-scores[0], kind="stable") if np.isfinite(scores[0, k])]
     named = {str(labels[k]): k for k in ranked}
     if label is not None and str(label) not in named:
         raise MaxentError(f"The model cannot give this document the label '{label}'. {suggestion(label, named)}")
-    chosen = ranked[0] if label is None else named[str(label)]
+    answer = ranked[0] if model.multilabel else int(decisions.chosen[0])  # Class weights may pass over the likeliest.
+    chosen = answer if label is None else named[str(label)]
     other = None if model.multilabel else next((k for k in ranked if k != chosen), None)
     signs = np.zeros(len(labels))
     if model.multilabel or other is not None:
@@ -118,7 +123,8 @@ def explain(model: "Model", batch: Batch, label: Any, extracted: Inputs | None =
     contributions = [*_crossed(scorer, inputs, places, signs), *_joint(scorer, inputs, signs)]
     contributions.sort(key=lambda each: (-abs(each.contribution), each.feature))
     log_odds = float(scores[0, signs != 0] @ signs[signs != 0])
-    decisions = model.decisions(scores, inputs.evidence)
+    if model.policy.prior is not None and not inputs.evidence[0]:
+        contributions = [Contribution(_PRIOR, 1.0, log_odds, log_odds)]
     probability, runner_up = float(decisions.probabilities[0, chosen]), None if other is None else labels[other]
     text, status = batch.texts()[0], decisions.status[0]
     return Explanation(text, labels[chosen], probability, runner_up, log_odds, status, tuple(contributions))
@@ -170,6 +176,7 @@ def _places(vectoriser: Vectoriser, batch: Batch) -> _Places:
         source = function.reads[0] if function.reads else None
         if source and batch.documents.text == (batch.documents.find(source),):
             source = None
-        for term in np.flatnonzero(columns != MISSING).tolist():
-            places.setdefault(int(columns[term]), (source, []))[1].extend(terms.locate(term))
+        known = np.flatnonzero(columns != MISSING)
+        for term, column in zip(known.tolist(), columns[known].tolist(), strict=True):
+            places.setdefault(column, (source, []))[1].extend(terms.locate(term))
     return places

@@ -61,7 +61,7 @@ def train(documents: Any, labels: Any = None, /, *, text: str | Sequence[str] | 
     """Train on a corpus, or on documents and their labels. The keywords are the keys of a config file.
 
     Documents are strings, dicts, or a pandas, Polars or Arrow column or table. `text` names the text columns of dicts
-    or a table, if they are not called "text". Paths, and a table or dicts with `label` naming a column, are read as by
+    or a table, if they are not called "text". Paths, and a table with `label` naming a column, are read as by
     `read_corpus`, and take its keywords too. `client` is a Dask client whose workers then share the rows, and read the
     files if there are several.
     """

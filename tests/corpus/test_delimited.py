@@ -55,8 +55,8 @@ SAME = {
     "no final line end": written().rstrip(),
     "all quoted": written(quoting=csv.QUOTE_ALL),
     "sep line": "sep=;\n" + written(delimiter=";"),
-    "trailing columns": written(lineterminator=",,\n"),
-    "trailing separators below the header": "text,label\n" + written(header=None, lineterminator=",\n"),
+    "trailing columns": written().replace("\n", ",,\n"),
+    "trailing separators below the header": "text,label\n" + written(header=None).replace("\n", ",\n"),
     "spaces after separators": written(quoting=csv.QUOTE_ALL).replace('","', '", "'),
     "spaces around quoted cells": written(quoting=csv.QUOTE_ALL).replace('","', '" , "').replace("\n", " \n"),
     "header case": written(header=(" TEXT ", "Label")),
@@ -220,7 +220,7 @@ def test_batches_are_bounded_and_alike(saved, monkeypatch):
     tables = list(read_batches(saved("a.csv", written(ROWS * 500)), Reading()))
     assert sum(map(len, tables)) == 2000
     assert max(map(len, tables)) < 50
-    assert len({table.schema for table in tables}) == 1
+    assert all(table.schema.equals(tables[0].schema, check_metadata=True) for table in tables)
 
 
 @pytest.mark.parametrize("seed", range(150))

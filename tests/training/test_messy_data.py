@@ -214,7 +214,7 @@ def test_a_frame_or_a_path_trains_with_its_label_named(tmp_path, messages):
     frame = pd.DataFrame({"body": messages[0], "queue": messages[1]})
     frame.to_csv(path := tmp_path / "tickets.csv", index=False)
     expected = maxent.train(*messages, l2=1).predict_proba(messages[0])
-    for source in frame, path, str(path), frame.to_dict("records"):
+    for source in frame, path, str(path):
         model = maxent.train(source, text="body", label="queue", l2=1)
         np.testing.assert_array_equal(model.predict_proba(messages[0]), expected)
     with pytest.raises(maxent.MaxentError, match="given already"):

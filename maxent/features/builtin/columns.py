@@ -11,12 +11,13 @@ import numpy as np
 from maxent import limits
 from maxent.errors import MaxentError, SettingError
 from maxent.features.batch import Batch
-from maxent.features.characters import case_folded, composed
+from maxent.features.characters import case_folded
 from maxent.features.documents import Documents, is_blank
 from maxent.features.function import Function, Kind, register, within
 from maxent.features.items import BadItem, sorted_out
 from maxent.features.terms import Terms, one_each, repeated
 from maxent.kernels.jit import Array
+from maxent.unicode import normal_form
 
 
 @register
@@ -37,7 +38,7 @@ class Category(Function):
         names = list(map(str.strip, cells))
         if not "".join(names).isascii():
             case = self.folding if self.lowercase else "kept"
-            names = [case_folded(composed(name), case) for name in names]
+            names = [case_folded(normal_form(name), case) for name in names]
         elif self.lowercase:
             names = list(map(str.lower, names))
         terms = one_each(names)

@@ -89,7 +89,7 @@ def _leaks(data: Data) -> Iterator[str]:
         split = [Split(data.rows["train"], data.rows[name])]
         copies = _overlap(data.copies, split)
         if copies and name != data.tested_split:
-            yield f"The {name} split has {counted(copies, 'row')} whose text also occurs in training."
+            yield f"The {name} split has {counted(copies, 'row')} whose text, or a near-copy, also occurs in training."
         if (group := data.evaluation.group) and (related := _overlap(data.groups, split)) > copies:
             yield f"The {name} split has {counted(related, 'row')} in groups by {group} that also occur in training."
 

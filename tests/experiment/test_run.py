@@ -174,7 +174,7 @@ def test_overlap_between_a_corpus_own_splits_is_in_the_verdict(run, table, messa
     table("dev.csv", text=texts[:3], label=labels[:3], who=range(3))
     result = run(corpus={"train": "data.csv", "dev": "dev.csv", "test": "test.csv"}, evaluation={"group": "who"})
     assert "The test split has 7 rows in groups by who that also occur in training." in result.verdict
-    assert "The dev split has 3 rows whose text also occurs in training." in result.verdict
+    assert "The dev split has 3 rows whose text, or a near-copy, also occurs in training." in result.verdict
 
 
 def test_the_recorded_seed_is_the_one_that_dealt_the_folds(run):

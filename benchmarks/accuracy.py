@@ -3,15 +3,14 @@
 import statistics
 import tempfile
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import maxent
-from benchmarks.harness import Figure, Heat, accuracy, check, corpus, race, timed, warm
-from benchmarks.text import TOKEN
+from benchmarks.harness import Figure, Heat, accuracy, check, corpus, race, timed
+from benchmarks.peers import nbsvm, tuned_scikit_learn
 from maxent.corpus import named_corpus
 from maxent.corpus.splits import stratified_folds
 from maxent.model.file import to_bytes
@@ -34,28 +33,25 @@ def score(model: maxent.Model, data: maxent.Corpus) -> float:
     return 100 * model.evaluate(data).accuracy
 
 
-def tuned_scikit_learn(texts: list[str], labels: list[Any]) -> Any:
-    """Word and character TF-IDF with LinearSVC, and C from four values on 15% of the rows. Text is vectorised once."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.pipeline import make_pipeline, make_union
-    from sklearn.svm import LinearSVC
-
-    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=TOKEN.pattern)
-    union = make_union(words, TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True, min_df=2))
-    X, y, cut = union.fit_transform(texts), np.array(labels), round(0.85 * len(texts))
-    best = max((0.1, 0.3, 1, 3), key=lambda C: LinearSVC(C=C).fit(X[:cut], y[:cut]).score(X[cut:], y[cut:]))
-    return make_pipeline(union, LinearSVC(C=best).fit(X, y))
+@cache
+def _contest(name: str) -> dict[str, tuple[float, float]]:
+    """Each classifier's seconds from text to model, and its accuracy on the test rows."""
+    (texts, truth), entrants = corpus(name, "test"), {"maxent": maxent.train, "scikit-learn": tuned_scikit_learn}
+    maxent.train(*(part[:300] for part in corpus(name)))  # So that no kernel is compiled on the clock.
+    if len(set(truth)) == 2:
+        entrants["NBSVM"] = nbsvm
+    fits = {entrant: timed(partial(train, *corpus(name))) for entrant, train in entrants.items()}
+    return {entrant: (seconds, accuracy(list(fit.predict(texts)), truth)) for entrant, (seconds, fit) in fits.items()}
 
 
-@race("defaults", "Text to model, all defaults", "tuned scikit-learn", 10, "banking77 20newsgroups")
+@race("defaults", "Text to model, all defaults", "tuned scikit-learn", 10, " ".join(TUNED))
 def defaults(name: str) -> Heat:
-    (ours, model), (theirs, peer) = (
-        warm(lambda: maxent.train(*corpus(name))),
-        timed(lambda: tuned_scikit_learn(*corpus(name))),
-    )
-    texts, truth = corpus(name, "test")
-    mine, peers = accuracy(model.predict(texts), truth), accuracy(peer.predict(texts).tolist(), truth)
-    return Heat(name, theirs, ours, f"accuracy: peer {peers:.1f}%, maxent {mine:.1f}%", fair=mine >= peers - 0.5)
+    found = _contest(name)
+    (ours, mine), (theirs, peers) = found["maxent"], found["scikit-learn"]
+    note = f"accuracy: peer {peers:.1f}%, maxent {mine:.1f}%"
+    if "NBSVM" in found:
+        note += "; NBSVM takes {:.2g} s for {:.1f}%".format(*found["NBSVM"])
+    return Heat(name, theirs, ours, note, fair=mine >= peers - 0.5)
 
 
 @check("accuracy")
@@ -67,7 +63,14 @@ def no_settings() -> Iterator[Figure]:
         errors.append(found.calibration_error)
         yield Figure(f"{name}, % (tuned scikit-learn: {peer})", 100 * found.accuracy, round(peer - 0.5, 1))
     yield Figure("Mean lead over tuned scikit-learn, points", statistics.mean(leads), 1.5)
+    yield Figure("Median lead, points", statistics.median(leads), 1.2)
+    for entrant in ("scikit-learn", "NBSVM"):
+        peers = {name: _contest(name)[entrant][1] for name in TUNED if entrant in _contest(name)}
+        leads = [score(default_model(name), named_corpus(name, "test")) - peer for name, peer in peers.items()]
+        yield Figure(f"Mean lead over {entrant} as run here, on {len(leads)} corpora, points", statistics.mean(leads))
+        yield Figure("The median of those leads", statistics.median(leads))
     yield Figure("Mean expected calibration error", statistics.mean(errors), most=0.03)
+    yield Figure("Largest expected calibration error", max(errors), most=0.05)
 
 
 @check("configs")
@@ -87,7 +90,7 @@ def abstaining() -> Iterator[Figure]:
     for fold in stratified_folds(np.unique(data.labels, return_inverse=True)[1]):
         test = data.take(fold.test)
         decisions = maxent.train(data.take(fold.train)).decide(test)
-        probability[fold.test], evidence[fold.test] = decisions.probability, decisions.evidence
+        probability[fold.test], evidence[fold.test] = decisions.probability, decisions.is_familiar
         right[fold.test] = np.array(decisions.labels) == test.labels
     met, coverages = 0, []
     for _ in range(100):

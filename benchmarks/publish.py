@@ -36,7 +36,13 @@ def _check_table(results: dict[str, list[Figure]]) -> list[str]:
     lines = ["| Name | What | Measured | Target |", "|---" * 4 + "|"]
     for name, figures in results.items():
         for position, figure in enumerate(figures):
-            bound = f"≥ {figure.least:g}" if figure.least is not None else f"≤ {figure.most:g}" if figure.most else ""
+            bound = (
+                f"≥ {figure.least:g}"
+                if figure.least is not None
+                else f"≤ {figure.most:g}"
+                if figure.most is not None
+                else ""
+            )
             value = f"{figure.value:.2f}" if 10 <= figure.value < 100 else _number(figure.value)
             title, verdict = "" if position else f"`{name}`", "" if figure.met else ", **missed**"
             lines.append(f"| {title} | {figure.what} | {value} | {bound}{verdict} |")
@@ -88,7 +94,8 @@ def publish() -> None:
     races = {name: [Heat(**each) for each in recorded[name]] for name in order if name in recorded}
     checks = {name: [Figure(**each) for each in recorded[name]] for name in CHECKS if name in recorded}
     page = (DOCS / "benchmarks.md").read_text()
-    grids = {name: _grid(checks.pop(name)) for name in list(checks) if checks[name][0].column}
+    grids = {name: _grid(cells) for name, found in checks.items() if (cells := [each for each in found if each.column])}
+    checks = {name: [each for each in found if not each.column] for name, found in checks.items()}
     for mark, lines in ({"races": _race_table(races), "checks": _check_table(checks)} | grids).items():
         table = "\n".join([f"<!-- {mark} -->", *lines, f"<!-- end of {mark} -->"])
         page = re.sub(f"<!-- {mark} -->.*<!-- end of {mark} -->", lambda _, table=table: table, page, flags=re.DOTALL)

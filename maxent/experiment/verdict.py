@@ -102,7 +102,9 @@ def _cautions(result: "Result") -> list[str]:
     lines = []
     if seen := result.seen_in_training:
         verb = "occurs" if seen == 1 else "occur"
-        lines.append(f"{counted(seen, 'tested row')} ({seen / result.documents:.1%}) also {verb} in training, or nearly.")
+        lines.append(
+            f"{counted(seen, 'tested row')} ({seen / result.documents:.1%}) also {verb} in training, or nearly."
+        )
     lines += result.cautions
     if unknown := result.chosen.evaluation.unknown_labels:
         lines.append(f"Labels that training never saw count as errors: {listed(unknown)}.")

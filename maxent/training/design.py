@@ -126,7 +126,9 @@ def _frequent(
 
 def functions_of(dataset: Dataset, settings: Settings) -> list[Function]:
     """`settings` have been resolved."""
-    functions: list[Function] = settings.features or default_features(dataset.documents, settings.reserved_columns)
+    functions: list[Function] = settings.features or default_features(
+        dataset.documents, len(dataset.targets.labels), settings.reserved_columns
+    )
     documents = dataset.documents
     if not (documents.text or documents.are_strings) and any(None in function.reads for function in functions):
         raise MaxentError(

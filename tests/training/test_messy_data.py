@@ -219,3 +219,16 @@ def test_a_frame_or_a_path_trains_with_its_label_named(tmp_path, messages):
         np.testing.assert_array_equal(model.predict_proba(messages[0]), expected)
     with pytest.raises(maxent.MaxentError, match="given already"):
         maxent.train(frame, messages[1], label="queue")
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels", "longest"),
+    [
+        (["送餐太慢了", "味道很好", "包装破了"], "abc", 3),
+        (["late again " * 40, "very good " * 40], "ab", 3),
+        (["late again " * 40, "very good " * 40, "broken box " * 40], "abc", 2),
+        (["late again", "very good"], "ab", 2),
+    ],
+)
+def test_unspaced_scripts_and_long_texts_of_two_labels_get_trigrams(texts, labels, longest):
+    assert maxent.train(texts, list(labels), l2=1).scorer.vectoriser.functions[0].ngrams == (1, longest)

@@ -105,7 +105,7 @@ def _features(corpus: "Corpus", used: set[str]) -> str:
 
     if not corpus.text:
         return "# With no text, the other columns are the features. `maxent list features` shows how to choose them."
-    sample = corpus.table.take(list(range(0, len(corpus), len(corpus) // _SAMPLE_ROWS + 1)))
+    sample = corpus.take(range(0, len(corpus), len(corpus) // _SAMPLE_ROWS + 1)).table
     offers = [
         f"#   - category: {{column: {_yaml(name)}}}"
         for name in sample.column_names

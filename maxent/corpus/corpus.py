@@ -1,8 +1,6 @@
 """Labelled documents, and how a table becomes them."""
 
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from maxent.corpus.columns import choose_label, choose_text
+from maxent.corpus.json_cells import as_typed, decoded, holds_json
 from maxent.corpus.labels import Label, check_label_count, clean_label, clean_label_set, warn_of_look_alikes
 from maxent.corpus.messages import clipped, counted, listed, warn
 from maxent.corpus.options import Reading
@@ -22,8 +21,8 @@ from maxent.corpus.tables import (
     is_from_file,
     is_list,
     is_text,
-    json_cells,
     notes_of,
+    take_rows,
     texts_of,
     with_columns,
 )
@@ -66,14 +65,7 @@ class Corpus:
         chosen = np.asarray(indices)
         positions = np.arange(len(self))[chosen if chosen.size else slice(0)]
         labels = [self.labels[position] for position in positions.tolist()]
-        return replace(self, table=self.table.take(positions), labels=labels, rows=self.rows[positions])
-
-
-def _json_list(cell: str) -> list[object] | str:
-    if cell.startswith("["):
-        with suppress(ValueError):
-            return list(json.loads(cell, parse_int=str, parse_float=str))
-    return cell
+        return replace(self, table=take_rows(self.table, positions), labels=labels, rows=self.rows[positions])
 
 
 def _distinct_cells(table: pa.Table, name: str) -> tuple[list[Any], NDArray[np.intp]]:
@@ -148,8 +140,8 @@ def labelled(table: pa.Table, reading: Reading, source: str, first_row: int = 1)
         raise MaxentError(f"{source}: column '{label}' holds {kind}, not labels. Name another with --label.")
 
     cells, positions = _distinct_cells(table, label)
-    if json_cells(table.field(label)):
-        cells = [cell and _json_list(cell) for cell in cells]
+    if holds_json(table.field(label)):
+        cells = [value if isinstance(value, list) else as_typed(value) for value in map(decoded, cells)]
     several = any(isinstance(cell, list) and len(clean_label_set(cell)) > 1 for cell in cells)
     multilabel = several or len(names) > 1 or reading.label_separator is not None
     typed = not is_from_file(table) and not _has_fractions(cells)

@@ -1,6 +1,5 @@
 """What the formats with a labelled row on each line have in common."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
@@ -12,7 +11,8 @@ from numpy.typing import NDArray
 
 from maxent.corpus.files import DataFile
 from maxent.corpus.messages import clipped, warn_skipped
-from maxent.corpus.tables import JSON_CELLS, NUMBER, SOME
+from maxent.corpus.records import column_of
+from maxent.corpus.tables import NUMBER, table_of_columns
 from maxent.errors import MaxentError
 
 
@@ -31,11 +31,10 @@ def filled_lines(file: DataFile, comment: str | None = None) -> Iterator[tuple[l
     warn_skipped(file.name, empty, "empty line")
 
 
-def with_labels(name: str, column: pa.Array, labels: Sequence[Sequence[str]]) -> pa.Table:
+def with_labels(name: str, column: pa.Array, labels: Sequence[Sequence[str]], source: str) -> pa.Table:
     """A table of labels and one other column. A row's label cell is a JSON list if the row has several."""
-    cells = [json.dumps(row, ensure_ascii=False) if len(row) > 1 else row[0] if row else None for row in labels]
-    schema = pa.schema([pa.field("label", pa.string(), metadata={JSON_CELLS: SOME}), pa.field(name, column.type)])
-    return pa.Table.from_arrays([pa.array(cells, pa.string()), column], schema=schema)
+    cells = [row if len(row) > 1 else row[0] if row else None for row in labels]
+    return table_of_columns([column_of("label", cells, source), (pa.field(name, column.type), column)])
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,12 @@ from typing import Any
 
 import pyarrow as pa
 
+from maxent.corpus.json_cells import MARK, Number, encoded
 from maxent.corpus.messages import counted, warn
-from maxent.corpus.tables import ALL, JSON_CELLS, SOME
+from maxent.corpus.tables import table_of_columns
 from maxent.errors import MaxentError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-class Number(str):
-    """A JSON number, as it was typed."""
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -46,16 +43,6 @@ def parse_json(text: str, source: str, line: int = 1) -> Any:
         raise MaxentError(f"{source}:{line}: {reason}. Mend it and try again.") from error
 
 
-def _spelled(value: Any) -> str:
-    if isinstance(value, Number):
-        return value
-    if isinstance(value, list):
-        return f"[{', '.join(map(_spelled, value))}]"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_spelled(key)}: {_spelled(item)}" for key, item in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False)
-
-
 def strings(cells: Sequence[str | None], source: str) -> pa.Array:
     """The cells as an Arrow array. Half of a surrogate pair, as in a tweet cut short, cannot be stored in one."""
     try:
@@ -75,16 +62,17 @@ def as_record(value: Any, where: str) -> dict[str, Any]:
     return value
 
 
+def column_of(name: str, values: Sequence[Any], source: str) -> tuple[pa.Field, pa.Array]:
+    """JSON values as a field and its column, which is marked unless they are all strings."""
+    plain = set(map(type, values)) <= {str, type(None)}
+    try:
+        cells = values if plain else list(map(encoded, values))
+    except RecursionError:
+        raise MaxentError(f"{source}: the JSON under '{name}' is nested too deeply. Flatten it.") from None
+    field = pa.field(_SURROGATE.sub("\ufffd", name), pa.string(), metadata=None if plain else MARK)
+    return field, strings(cells, source)
+
+
 def table_of_records(records: Sequence[dict[str, Any]], source: str) -> pa.Table:
-    fields, columns = [], []
-    for key in dict.fromkeys(key for record in records for key in record):
-        values = [record.get(key) for record in records]
-        kinds = set(map(type, values)) - {type(None)}
-        metadata = {JSON_CELLS: SOME if str in kinds else ALL} if kinds - {str} else None
-        try:
-            cells = [value if value is None or isinstance(value, str) else _spelled(value) for value in values]
-        except RecursionError:
-            raise MaxentError(f"{source}: the JSON under '{key}' is nested too deeply. Flatten it.") from None
-        fields.append(pa.field(_SURROGATE.sub("\ufffd", key), pa.string(), metadata=metadata))
-        columns.append(strings(cells, source))
-    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+    keys = dict.fromkeys(key for record in records for key in record)
+    return table_of_columns([column_of(key, [record.get(key) for record in records], source) for key in keys])

@@ -1,15 +1,17 @@
 """Operations on Arrow tables, and what a reader records in their metadata."""
 
 import json
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from maxent import limits
+from maxent.corpus.json_cells import holds_json, marked, unmarked
 from maxent.errors import MaxentError
 from maxent.spill import spilled
 
@@ -18,8 +20,6 @@ LOT_BYTES = 2**27
 BATCH_BYTES = 8 * 2**20
 NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 
-# Field metadata for a column of strings whose cells (ALL or SOME of them) spell JSON numbers, lists and so on.
-JSON_CELLS, ALL, SOME = b"maxent.json", b"all", b"some"
 _NOTES = b"maxent.notes"
 
 
@@ -35,10 +35,6 @@ def notes_of(table: pa.Table) -> tuple[str, ...]:
 
 def is_from_file(table: pa.Table) -> bool:
     return _NOTES in (table.schema.metadata or {})
-
-
-def json_cells(field: pa.Field) -> bytes | None:
-    return (field.metadata or {}).get(JSON_CELLS)
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -60,6 +56,11 @@ def free_name(name: str, taken: Collection[str]) -> str:
     return candidate
 
 
+def table_of_columns(columns: Sequence[tuple[pa.Field, Any]]) -> pa.Table:
+    """A table of these fields and their columns. A field's metadata says what its strings stand for."""
+    return pa.Table.from_arrays([column for _, column in columns], schema=pa.schema(field for field, _ in columns))
+
+
 def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
     """Append columns. One whose name the table already has gets a free name, so nothing is overwritten."""
     for name, values in columns.items():
@@ -73,28 +74,64 @@ def texts_of(table: pa.Table, text: Sequence[str]) -> list[str]:
     """One string a row: the `text` columns joined by a newline, with nulls as empty strings."""
     if not text:
         return [""] * len(table)
-    parts = [table[name].cast(pa.large_string()).fill_null("") for name in text]
+    parts = [unmarked(table.select([name]))[0].cast(pa.large_string()).fill_null("") for name in text]
     newline = pa.scalar("\n", pa.large_string())
     joined = parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, newline)
     return list(joined.to_numpy(zero_copy_only=False))
 
 
+def text_sizes(table: pa.Table) -> NDArray[np.int64]:
+    """How many bytes each row has in its columns of text."""
+    sizes = np.zeros(len(table), np.int64)
+    for column in table.columns:
+        if is_text(column.type) and len(column):
+            sizes += np.concatenate([_lengths(chunk).fill_null(0).to_numpy() for chunk in column.chunks])
+    return sizes
+
+
+def _lengths(chunk: pa.Array) -> pa.Array:
+    coded = pa.types.is_dictionary(chunk.type)
+    return pc.binary_length(chunk.dictionary).take(chunk.indices) if coded else pc.binary_length(chunk)
+
+
+def take_rows(table: pa.Table, positions: NDArray[np.intp]) -> pa.Table:
+    """The rows at these positions, in this order.
+
+    Arrow's own `take` first joins each column's chunks, which copies the whole table and fails past 2 GiB of text.
+    """
+    if not len(positions):
+        return table.slice(0, 0)
+    others = sum(column.nbytes for column in table.columns if not is_text(column.type))
+    ends = np.cumsum(text_sizes(table)[positions] + others // len(table))
+    if max(table.nbytes, ends[-1]) <= LOT_BYTES:
+        return table.take(positions)
+    edges = [0, *(np.flatnonzero(np.diff(ends // LOT_BYTES)) + 1), len(positions)]
+    batches = table.to_batches()
+    starts = np.cumsum([0, *map(len, batches)])
+
+    def lots() -> Iterator[pa.Table]:
+        for first, last in pairwise(edges):
+            wanted, order = np.unique(positions[first:last], return_inverse=True)
+            shares = zip(batches, starts, np.split(wanted, np.searchsorted(wanted, starts[1:-1])), strict=False)
+            parts = [batch.take(rows - start) for batch, start, rows in shares if len(rows)]
+            yield pa.Table.from_batches(parts).take(order)
+
+    return pa.concat_tables(held(lots(), "The rows"))
+
+
 def concatenated(tables: Sequence[pa.Table], source: str) -> pa.Table:
     """The rows of all the tables. A column that some lack is null there."""
-    try:
-        whole = pa.concat_tables(tables, promote_options="permissive")
-    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-        raise MaxentError(f"{source}: its parts disagree about a column: {error}. Save them alike.") from error
-    marks_of = defaultdict(set)
+    spelt = {field.name for table in tables for field in table.schema if holds_json(field)}
+    parts = []
     for table in tables:
         for field in table.schema:
-            marks_of[field.name].add(json_cells(field))
-    fields = []
-    for field in whole.schema:
-        marks = marks_of[field.name]
-        mark = marks.pop() if len(marks) == 1 else SOME
-        fields.append(field.with_metadata({JSON_CELLS: mark}) if mark else field)
-    whole = pa.Table.from_arrays(whole.columns, schema=pa.schema(fields))
+            if field.name in spelt and not holds_json(field) and (is_text(field.type) or pa.types.is_null(field.type)):
+                table = marked(table, field.name)
+        parts.append(table)
+    try:
+        whole = pa.concat_tables(parts, promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise MaxentError(f"{source}: its parts disagree about a column: {error}. Save them alike.") from error
     return (
         with_notes(whole, (note for table in tables for note in notes_of(table))) if is_from_file(tables[0]) else whole
     )

@@ -50,8 +50,12 @@ class Documents:
     def __getitem__(self, rows: slice | Array) -> "Documents":
         if isinstance(rows, slice):
             items = self.items[rows]
+        elif isinstance(self.items, list):
+            items = [self.items[i] for i in rows.tolist()]
         else:
-            items = [self.items[i] for i in rows.tolist()] if isinstance(self.items, list) else self.items.take(rows)
+            from maxent.corpus.tables import take_rows
+
+            items = take_rows(self.items, rows)
         return replace(self, items=items, row_numbers=self.row_numbers[rows])
 
     @property
@@ -91,7 +95,7 @@ class Documents:
         return own
 
     def column(self, name: str) -> list[Any]:
-        """A dict that lacks the key has an empty cell there."""
+        """A column's cells, with the types that they had in their source. A dict that lacks the key has None."""
         if self.are_mappings:
             keys = self._spellings.get(_folded(name), [name]) if len(self) > 1 else [self.find(name) or name]
             if len(keys) > 1:
@@ -100,14 +104,26 @@ class Documents:
             (own,) = keys
             return [item.get(own) for item in self.items]
         own = self.require(name)
-        cells: list[Any] = self.items if self.are_strings else self.items[own].to_pylist()
-        return cells
+        if self.are_strings:
+            return self.texts()
+        from maxent.corpus.json_cells import as_python, holds_json
+
+        cells: list[Any] = self.items[own].to_pylist()
+        return list(map(as_python, cells)) if holds_json(self.items.field(own)) else cells
+
+    def _text_cells(self, name: str) -> list[Any]:
+        """A text column's cells. A text that JSON held as a number stays as it was typed."""
+        if isinstance(self.items, list):
+            return self.column(name)
+        from maxent.corpus.json_cells import unmarked
+
+        return list(unmarked(self.items.select([self.require(name)]))[0].to_pylist())
 
     def texts(self, column: str | None = None) -> list[str]:
         if column is None and self.are_strings:
             strings: list[str] = self.items
             return strings
-        parts = [_as_texts(self.column(name)) for name in (self.text if column is None else [column])]
+        parts = list(map(_as_texts, map(self._text_cells, self.text) if column is None else [self.column(column)]))
         if len(parts) == 1:
             return parts[0]
         return list(map("\n".join, zip(*parts, strict=True))) if parts else [""] * len(self)
@@ -125,11 +141,9 @@ class Documents:
         if self.are_mappings:
             sizes = (sum([len(cell) if type(cell) is str else 4 for cell in item.values()]) for item in self.items)
             return np.fromiter(sizes, np.int64, len(self))
-        import pyarrow as pa
-        import pyarrow.compute as pc
+        from maxent.corpus.tables import text_sizes
 
-        texts = (column for column in self.items.columns if column.type in (pa.string(), pa.large_string()))
-        return sum((pc.binary_length(text).fill_null(0).to_numpy() for text in texts), np.zeros(len(self), np.int64))
+        return text_sizes(self.items)
 
 
 def _folded(name: object) -> str:

@@ -2,7 +2,6 @@
 
 import zipfile
 from collections.abc import Iterator
-from datetime import datetime, time
 from typing import Any
 
 import pyarrow as pa
@@ -14,23 +13,13 @@ from maxent.corpus.formats import Format
 from maxent.corpus.grid import SAMPLE_ROWS, TITLE_ROWS, find_layout, known_names, table_of, tidied
 from maxent.corpus.messages import listed
 from maxent.corpus.options import Reading
-from maxent.corpus.tables import ALL, JSON_CELLS
+from maxent.corpus.sheet_cells import field_for, shown
+from maxent.corpus.tables import table_of_columns
 from maxent.errors import MaxentError
 
 
-def _shown(cell: object) -> str:
-    """A cell as a spreadsheet shows it by default, where a whole number has no decimal point."""
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
-        return str(int(cell))
-    if isinstance(cell, datetime) and cell.time() == time():
-        return str(cell.date())
-    return str(cell)
-
-
 def _has_header(sheet: Any, reading: Reading) -> bool:
-    return any(known_names([_shown(cell) for cell in row], reading) > 1 for row in sheet.to_python(nrows=TITLE_ROWS))
+    return any(known_names([shown(cell) for cell in row], reading) > 1 for row in sheet.to_python(nrows=TITLE_ROWS))
 
 
 def _cells(file: DataFile, reading: Reading) -> list[list[Any]]:
@@ -41,10 +30,10 @@ def _cells(file: DataFile, reading: Reading) -> list[list[Any]]:
     with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if wanted is None:
-            shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+            names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         else:
-            shown = [sheet.name for sheet in sheets if folded(sheet.name) == folded(str(wanted))]
-        loaded = [book.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
+            names = [sheet.name for sheet in sheets if folded(sheet.name) == folded(str(wanted))]
+        loaded = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         found = [sheet for sheet in loaded if wanted is not None or sheet.start is not None]
         if len(found) > 1:
             # Notes beside the data leave no doubt, unless they are long enough to be more of it.
@@ -71,16 +60,12 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
         raise MaxentError(
             f"{file.name}: cannot read it as a workbook: {error}. Save it as CSV, or set --format if it is not one."
         ) from error
-    rows = [[_shown(cell) for cell in row] for row in cells]
+    rows = [[shown(cell) for cell in row] for row in cells]
     layout = find_layout(rows[:SAMPLE_ROWS], reading, file)
     table = table_of(rows[layout.start :], layout.names)
-    # Marking columns of numbers lets a writer keep them as numbers.
-    kinds = [{type(row[at]) for row in cells[layout.start :] if row[at] != ""} for at in range(table.num_columns)]
-    marks = [{JSON_CELLS: ALL} if found and found <= {int, float} else None for found in kinds]
-    schema = pa.schema(
-        pa.field(name, pa.string(), metadata=mark) for name, mark in zip(layout.names, marks, strict=True)
-    )
-    return tidied(iter([pa.Table.from_arrays(table.columns, schema=schema)]), layout, file.name)
+    data = cells[layout.start :]
+    columns = [(field_for(name, [row[at] for row in data]), table[at]) for at, name in enumerate(layout.names)]
+    return tidied(iter([table_of_columns(columns)]), layout, file.name)
 
 
 FORMATS = (Format("excel", read, (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), ("header", "columns", "sheet")),)

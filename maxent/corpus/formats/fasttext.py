@@ -17,7 +17,7 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
     for _, lines in filled_lines(file):
         parts = [_LABEL.split(line) for line in lines]
         texts = pa.array(["".join(part[::2]).strip() for part in parts], pa.string())
-        yield with_labels("text", texts, [part[1::2] for part in parts])
+        yield with_labels("text", texts, [part[1::2] for part in parts], file.name)
 
 
 def recognises(file: DataFile, reading: Reading) -> bool:

@@ -26,7 +26,9 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
         tokens.require(tokens.matching(rf"^\d+:{NUMBER}$"), _EXPECTED)
         indices, values = tokens.valued(":", _EXPECTED)
         names = pc.utf8_lpad(pc.utf8_ltrim(indices, "0"), 1, "0")
-        yield with_labels("features", tokens.features(names, values, "Give each index once in a row."), labels)
+        yield with_labels(
+            "features", tokens.features(names, values, "Give each index once in a row."), labels, file.name
+        )
 
 
 def recognises(file: DataFile, reading: Reading) -> bool:

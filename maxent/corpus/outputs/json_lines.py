@@ -8,14 +8,24 @@ from typing import IO
 import pyarrow as pa
 
 from maxent.corpus.cells import as_json
+from maxent.corpus.json_cells import decoded, holds_json, spelt
 from maxent.corpus.outputs import Output, Write
-from maxent.corpus.tables import ALL, json_cells
+from maxent.corpus.sheet_cells import sheet_values, shown
+
+
+def _from_sheet(value: object) -> str:
+    return shown(value) if isinstance(value, float) else spelt(None if value == "" else value)
 
 
 def _members(field: pa.Field, column: pa.ChunkedArray) -> list[str]:
     key = json.dumps(field.name, ensure_ascii=False)
-    cells = column.to_pylist() if json_cells(field) == ALL else as_json(column)
-    return [f"{key}: {cell or 'null'}" for cell in cells]
+    if holds_json(field):
+        cells = [spelt(decoded(cell)) for cell in column.to_pylist()]
+    elif values := sheet_values(field, column):
+        cells = list(map(_from_sheet, values))
+    else:
+        cells = as_json(column)
+    return [f"{key}: {cell}" for cell in cells]
 
 
 @contextmanager

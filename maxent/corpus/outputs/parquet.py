@@ -6,6 +6,7 @@ from typing import IO
 
 import pyarrow as pa
 
+from maxent.corpus.json_cells import unmarked
 from maxent.corpus.outputs import Output, Write
 from maxent.errors import MaxentError
 
@@ -18,7 +19,7 @@ def _open(stream: IO[bytes], schema: pa.Schema, name: str) -> Iterator[Write]:
 
     def write(table: pa.Table) -> None:
         try:
-            writer.write_table(table.cast(plain))
+            writer.write_table(unmarked(table).cast(plain))
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             raise MaxentError(f"{name}: a column changes its type part of the way: {error}. Write .jsonl.") from error
 

@@ -5,18 +5,23 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import pyarrow as pa
 
 from maxent.corpus.cells import as_strings
+from maxent.corpus.json_cells import Number, as_typed, decoded, holds_json
 from maxent.corpus.outputs import Output, Write
-from maxent.corpus.tables import ALL, NUMBER, json_cells
+from maxent.corpus.sheet_cells import sheet_values
+from maxent.corpus.tables import NUMBER
 from maxent.errors import MaxentError
 
 ROWS, COLUMNS, CELL_LENGTH = 1_048_576, 16_384, 32_767
 _DIGITS = 15
+_TIME_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
+_FIRST_YEAR = 1900
 
 
 def _number(cell: str) -> float | str:
@@ -25,18 +30,29 @@ def _number(cell: str) -> float | str:
     return float(cell) if exact and math.isfinite(float(cell)) else cell
 
 
+def _from_json(value: Any) -> Any:
+    return value if isinstance(value, bool) else _number(str(value)) if isinstance(value, Number) else as_typed(value)
+
+
 def _cells(field: pa.Field, column: pa.ChunkedArray) -> list[Any]:
-    if pa.types.is_boolean(field.type):
+    if values := sheet_values(field, column):
+        return values
+    if holds_json(field):
+        return [_from_json(decoded(cell)) for cell in column.to_pylist()]
+    if pa.types.is_boolean(field.type) or pa.types.is_date(field.type):
         return list(column.to_pylist())
-    numeric = pa.types.is_integer(field.type) or pa.types.is_floating(field.type) or json_cells(field) == ALL
+    # A sheet has no time zones, so a time that has one stays text.
+    if pa.types.is_timestamp(field.type) and field.type.tz is None:
+        return list(column.cast(pa.timestamp("us"), safe=False).to_pylist())
     cells = as_strings(column).to_pylist()
-    return list(map(_number, cells) if numeric else cells)
+    return list(map(_number, cells) if pa.types.is_integer(field.type) or pa.types.is_floating(field.type) else cells)
 
 
 @dataclass
 class _Sheet:
     worksheet: Any
     name: str
+    time_formats: dict[type, Any]
     row: int = 0
 
     def write(self, table: pa.Table) -> None:
@@ -51,8 +67,10 @@ class _Sheet:
         for column, cell in enumerate(cells):
             if isinstance(cell, bool | float):
                 self.worksheet.write(self.row, column, cell)
+            elif type(cell) in self.time_formats and getattr(cell, "year", _FIRST_YEAR) >= _FIRST_YEAR:
+                self.worksheet.write_datetime(self.row, column, cell, self.time_formats[type(cell)])
             elif cell:
-                self._write_text(column, cell)
+                self._write_text(column, str(cell))
         self.row += 1
 
     def _write_text(self, column: int, text: str) -> None:
@@ -75,7 +93,8 @@ def _open(stream: IO[bytes], schema: pa.Schema, name: str) -> Iterator[Write]:
 
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         book = xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
-        sheet = _Sheet(book.add_worksheet(), name)
+        time_formats = {kind: book.add_format({"num_format": shown}) for kind, shown in _TIME_FORMATS.items()}
+        sheet = _Sheet(book.add_worksheet(), name, time_formats)
         try:
             sheet.write_row(schema.names)
             yield sheet.write

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from maxent.atomic import replacing
 from maxent.corpus.cells import as_strings, escape_formulas
+from maxent.corpus.json_cells import unmarked
 from maxent.corpus.messages import listed
 from maxent.corpus.outputs import Output, Write
 from maxent.corpus.registry import formats_in
@@ -33,7 +34,7 @@ class TableWriter:
         elif self._output.fixed_columns:
             table = self._conformed(table, self._schema)
         if self._output.runs_formulas:
-            table = pa.table([self._text(column) for column in table.columns], table.column_names)
+            table = pa.table([self._text(column) for column in unmarked(table).columns], table.column_names)
         if self._write is None:
             schema = table.schema
             if self._output.runs_formulas:

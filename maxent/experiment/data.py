@@ -12,7 +12,7 @@ from maxent.corpus import Corpus
 from maxent.corpus.labels import respelt
 from maxent.corpus.messages import listed, warn
 from maxent.corpus.splits import Split, held_out, merge_groups, stratified_folds, time_folds
-from maxent.corpus.tables import concatenated
+from maxent.corpus.tables import concatenated, table_of_columns
 from maxent.errors import MaxentError, SettingError
 from maxent.experiment.schema import EvaluationSettings, Metric
 from maxent.experiment.times import times_in
@@ -149,11 +149,12 @@ def _extended(dataset: Dataset, others: list[Corpus], variants: list[Settings], 
             raise MaxentError(f"{corpus.source}: it lacks the column {listed(needed)}, which is read. Add it.")
         if absent and has_plugins:
             warn(f"{corpus.source}: it lacks the column {listed(absent)}, so plug-ins will find empty cells there.")
-        columns = {name: own.items[found] for name, found in names.items() if found}
+        columns = [(own.items.field(at).with_name(name), own.items[at]) for name, at in names.items() if at]
         # Only training rows are weighted, so the other files need no such column.
         ones = pa.array(np.ones(len(own), np.int64))
-        columns |= {name: ones.cast(documents.items[name].type) for name in weights if name}
-        tables.append(pa.table(columns))
+        columns = [column for column in columns if column[0].name not in weights]
+        columns += [(documents.items.field(name), ones.cast(documents.items[name].type)) for name in weights if name]
+        tables.append(table_of_columns(columns))
     row_numbers = np.concatenate([documents.row_numbers, *(corpus.rows for corpus in others)])
     added = len(row_numbers) - len(documents)
     return replace(

@@ -30,12 +30,12 @@ class RemoteDocuments(Documents):
         return list(self[np.arange(1)].columns)
 
     def __getitem__(self, rows: slice | Array) -> Documents:
-        import pyarrow as pa
+        from maxent.corpus.tables import concatenated, take_rows
 
         chosen = np.arange(len(self))[rows]
         positions, own = self.items.split(chosen)
-        table = pa.concat_tables(self.items.shards.each(_rows, own=own), promote_options="permissive")
-        return Documents(table.take(np.argsort(np.concatenate(positions))), self.text, self.row_numbers[chosen])
+        table = concatenated(list(self.items.shards.each(_rows, own=own)), "The corpus")
+        return Documents(take_rows(table, np.argsort(np.concatenate(positions))), self.text, self.row_numbers[chosen])
 
     def column(self, name: str) -> list[Any]:
         return [cell for cells in self.items.shards.each(_column, self.require(name)) for cell in cells]

@@ -30,7 +30,8 @@ _EVIDENCE_BYTES = 2**20
 _CACHED_BYTES = 2**18
 # With every encoding that it knows as a candidate, chardet misreads short files.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_ENCODINGS = (*_UNICODE, "cp1250", "cp1251", "cp1252", "gb18030", "big5", "cp932", "cp949")
+_WINDOWS = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874")
+_ENCODINGS = (*_UNICODE, *_WINDOWS, "koi8-r", "mac-roman", "gb18030", "big5", "cp932", "euc-jp", "cp949")
 
 
 def _only_member(path: Path) -> IO[bytes]:
@@ -77,6 +78,11 @@ def line_count(data: bytes) -> int:
     return sum(int(np.count_nonzero(mask)) for _, mask in matches(data, b"\n")) or data.count(b"\r")
 
 
+def lines_in(data: bytes) -> int:
+    """How many lines there are, counting a last one that has no line end."""
+    return line_count(data) + (bool(data) and not data.endswith((b"\n", b"\r")))
+
+
 def _read_chunk(stream: IO[bytes]) -> bytes:
     """From a plain file, read on to the end of a line, which saves copying the chunk to cut it there."""
     size = BATCH_BYTES
@@ -88,7 +94,7 @@ def _read_chunk(stream: IO[bytes]) -> bytes:
     return stream.read(size)
 
 
-def _detect_encoding(data: bytes) -> str:
+def detect_encoding(data: bytes) -> str:
     import chardet
 
     # chardet weighs only the start of what it is given, so begin near the first byte that tells it anything.
@@ -170,8 +176,8 @@ class DataFile:
             reason = getattr(error, "strerror", None) or error
             raise MaxentError(f"{self.name}: cannot read it: {reason}. Check that it is whole and readable.") from error
 
-    def _chunks(self) -> Iterator[tuple[bytes, bool]]:
-        """Unpacked bytes, and whether they are the last."""
+    def chunks(self) -> Iterator[tuple[bytes, bool]]:
+        """The file's unpacked bytes from its start, and whether each chunk is the last."""
         with self._opened() as stream:
             chunk, size = _read_chunk(stream), 0
             while following := _read_chunk(stream):
@@ -184,10 +190,10 @@ class DataFile:
 
     def _blocks(self) -> Iterator[Block]:
         decoder, rest, line = None, bytearray(), 1
-        for chunk, last in self._chunks():
+        for chunk, last in self.chunks():
             # ASCII reads the same in every candidate but UTF-16, whose zero bytes show at once.
             if self.encoding is None and (not chunk.isascii() or b"\0" in chunk[:64]):
-                self.encoding = _detect_encoding(chunk)
+                self.encoding = detect_encoding(chunk)
             try:
                 if self.encoding not in (None, "utf-8", "utf-8-sig"):
                     decoder = decoder or codecs.getincrementaldecoder(str(self.encoding))()

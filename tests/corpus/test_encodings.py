@@ -13,6 +13,15 @@ SENTENCES = {
     "big5": "這家餐廳的服務態度很好，下次還會再來這裡吃飯",
     "cp932": "注文した商品がまだ届いていません。確認をお願いします",
     "cp949": "주문한 상품이 아직 도착하지 않았습니다 확인 부탁드립니다",
+    "cp1253": "Το δέμα δεν έφτασε ακόμα και θέλω να μου επιστρέψετε τα χρήματα",
+    "cp1254": "Siparişim hâlâ gelmedi, lütfen ücreti kartıma geri yükleyin çünkü çok geç kaldı ve ürün kırık",
+    "cp1255": "החבילה עדיין לא הגיעה ואני מבקש לקבל את הכסף בחזרה",
+    "cp1256": "لم يصل الطرد حتى الآن وأريد استرداد المبلغ إلى بطاقتي",
+    "cp1257": "Siuntinys dar neatvyko, prašau grąžinti pinigus į mano kortelę, nes užsakymas vėluoja",
+    "cp874": "พัสดุยังมาไม่ถึง กรุณาคืนเงินเข้าบัตรของฉันด้วย",
+    "koi8-r": "Посылка не пришла вовремя, прошу вернуть деньги на мою карту",
+    "euc_jis_2004": "注文した商品がまだ届いていません。確認をお願いします",
+    "mac-roman": "Le café était très bon, mais la crème brûlée était déjà trop chère à mon goût",
 }
 
 

@@ -1,16 +1,38 @@
 """scikit-learn's `y` and `class_weight`, as training takes them."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from maxent.errors import BadValue, suggestion
 
 _WANTED = "Give a class for each document, all strings or all integers and none missing, or a 0/1 matrix of classes."
+
+
+def plain_classes(y: Any) -> Any:
+    """`y` in NumPy's types if it has pandas's own: nullable booleans as booleans, intervals and periods as text."""
+    if not hasattr(y, "isna"):
+        return y
+    kinds = y.dtypes if y.ndim == 2 else [y.dtype]
+    if all(isinstance(kind, np.dtype) for kind in kinds) or np.asarray(y.isna()).any():
+        return y
+    cells = np.asarray(y.astype(object))
+    if cells.size and type(cells.flat[0]).__name__ in ("Interval", "Period"):
+        return cells.astype(str)
+    return np.array(cells.tolist()) if cells.size and isinstance(cells.flat[0], bool | np.bool_ | Real) else y
+
+
+class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier that can be scored on any `y` that it can be fitted on."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return float(super().score(X, plain_classes(y), sample_weight))
 
 
 def holds_classes(y: Any) -> bool:

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -13,7 +12,7 @@ from maxent.kernels.jit import Array
 from maxent.model.scorer import to_probabilities
 from maxent.settings import SolverSettings
 from maxent.sklearn.bridge import as_value_errors, keywords_of
-from maxent.sklearn.classes import class_weights_for
+from maxent.sklearn.classes import Classifier, class_weights_for, plain_classes
 from maxent.training.matrices import fit
 
 _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
@@ -22,7 +21,7 @@ _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 _TINY = 128
 
 
-class MaxentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class MaxentClassifier(Classifier):
     """Multinomial logistic regression on a dense or sparse matrix. `l2` is 1/C, and the bias is penalised too.
 
     After `fit` it has `classes_`, `coef_`, `intercept_`, `n_iter_`, `status_`, `objective_` and `gap_`.
@@ -47,7 +46,7 @@ class MaxentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.threads, self.seed = threads, seed
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, **_MATRIX)
+        X, y = validate_data(self, X, plain_classes(y), **_MATRIX)
         check_classification_targets(y)
         # Numbers go in place of the classes, which would otherwise be trimmed as labels from a file are.
         self.classes_, codes = np.unique(y, return_inverse=True)

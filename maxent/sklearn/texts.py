@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,11 +12,11 @@ from maxent.kernels.jit import Array
 from maxent.model.decisions import Decisions
 from maxent.model.truth import cleaned
 from maxent.sklearn.bridge import as_value_errors, keywords_of, reading_text
-from maxent.sklearn.classes import class_weights_for, labels_in, require_classes
+from maxent.sklearn.classes import Classifier, class_weights_for, labels_in, plain_classes, require_classes
 from maxent.training.texts import train
 
 
-class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class TextClassifier(Classifier):
     """From raw documents to classes. After `fit`, `model_` is a maxent Model, which can explain and be saved."""
 
     def __init__(
@@ -55,7 +54,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` has a class for each document, or is a 0/1 matrix of documents × classes."""
-        require_classes(y)
+        require_classes(y := plain_classes(y))
         self.classes_ = unique_labels(y)
         declared = self.classes_.tolist()
         own = list(map(str, cleaned(declared)))

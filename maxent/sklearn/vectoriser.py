@@ -21,7 +21,7 @@ from maxent.kernels.threads import spread, thread_count
 from maxent.model.truth import cleaned
 from maxent.settings import Settings
 from maxent.sklearn.bridge import as_value_errors, keywords_of, reading_text
-from maxent.sklearn.classes import holds_classes, labels_in
+from maxent.sklearn.classes import holds_classes, labels_in, plain_classes
 from maxent.training.dataset import Dataset
 from maxent.training.design import design_for
 from maxent.training.targets import Targets, targets_of
@@ -59,6 +59,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 
     @as_value_errors()
     def _fit(self, X: Any, y: Any) -> FittedFeatures:
+        y = plain_classes(y)
         weighting = self.weighting or ("informative" if holds_classes(y) else "tfidf")
         settings = Settings.of(keywords_of(self, text=None, weighting=weighting, bias=False)).resolved()
         if any(isinstance(function, JointFeature) for function in settings.features or ()):

@@ -154,3 +154,20 @@ def test_class_weight_may_name_a_class_that_a_fold_lacks():
     assert classifier.predict_proba(["same"])[0, 1] == pytest.approx(0.75, abs=0.01)
     with pytest.raises(ValueError, match="no class of y"):
         TextClassifier(class_weight={"c": 2}).fit(texts, y)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.Series([True, False] * 6, dtype="boolean"),
+        pd.Series([True, False] * 6, dtype="category"),
+        pd.cut([1, 9] * 6, [0, 5, 10]),
+        pd.Series(pd.PeriodIndex(["2024-01", "2024-02"] * 6, freq="M")),
+        pd.DataFrame({"a": [True, False] * 6, "b": [False, True] * 6}, dtype="boolean"),
+    ],
+)
+def test_classes_may_have_pandas_s_own_types(y):
+    texts = ["good film", "bad play"] * 6
+    assert TextClassifier(l2=0.1).fit(texts, y).score(texts, y) == 1
+    if y.ndim == 1:
+        assert make_pipeline(TextVectorizer(), MaxentClassifier()).fit(texts, y).score(texts, y) == 1

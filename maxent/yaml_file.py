@@ -80,10 +80,15 @@ def read_yaml(path: str | os.PathLike[str]) -> Located:
         raise MaxentError(f"{path}: cannot read the file ({error.strerror}). Check the path.") from None
     if len(content) > limits.YAML_BYTES:
         raise MaxentError(f"{path}: over the {limits.YAML_BYTES:,} bytes allowed for YAML. Is it data, not a config?")
+    return parse_yaml(content, str(path), limits.YAML_NODES)
+
+
+def parse_yaml(content: bytes, source: str, most_values: int) -> Located:
+    """Parse one YAML document, which may hold `most_values` values once its aliases are expanded."""
     try:
-        return Located(_parse(content))
+        return Located(_parse(content, most_values))
     except _Fault as fault:
-        raise MaxentError(f"{path}:{fault.line}: {fault}") from None
+        raise MaxentError(f"{source}:{fault.line}: {fault}") from None
 
 
 def parse_override(override: str) -> tuple[KeyPath, Any]:
@@ -99,7 +104,7 @@ def parse_override(override: str) -> tuple[KeyPath, Any]:
     if not text.startswith(("[", "{", "'", '"')):
         return path, _plain(text)
     try:
-        return path, _parse(text.encode(errors="surrogatepass")).data()
+        return path, _parse(text.encode(errors="surrogatepass"), limits.YAML_NODES).data()
     except _Fault as fault:
         raise MaxentError(f"--set {override}: {fault}") from None
 
@@ -135,9 +140,9 @@ class _Fault(Exception):
         self.line = line
 
 
-def _parse(content: bytes) -> _Node:
+def _parse(content: bytes, most_values: int) -> _Node:
     try:
-        return _Builder(content).document()
+        return _Builder(content, most_values).document()
     except yaml.reader.ReaderError as error:
         # PyYAML counts bytes up to one that it cannot decode, but characters up to one that YAML forbids.
         forbidden = error.encoding == "unicode"
@@ -173,10 +178,10 @@ def _syntax_fault(error: yaml.MarkedYAMLError) -> _Fault:
 class _Builder:
     """Builds nodes from the parser's events, and checks the limits as it goes, before any alias is expanded."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, most_values: int) -> None:
         self._parser = yaml.SafeLoader(content)
         self._anchors: dict[str, _Node | None] = {}
-        self._size = 0
+        self._size, self._most_values = 0, most_values
 
     def document(self) -> _Node:
         self._next()
@@ -254,8 +259,8 @@ class _Builder:
         self._size += size
         if depth > limits.YAML_DEPTH:
             raise _Fault(line, f"nested more than {limits.YAML_DEPTH} deep, aliases included. Use fewer levels.")
-        if self._size > limits.YAML_NODES:
-            raise _Fault(line, f"more than {limits.YAML_NODES:,} values, aliases included. Use fewer.")
+        if self._size > self._most_values:
+            raise _Fault(line, f"more than {self._most_values:,} values, aliases included. Use fewer.")
 
 
 def _merged(sources: _Node) -> dict[str, _Node]:

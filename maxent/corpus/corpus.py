@@ -11,26 +11,36 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from maxent.corpus.columns import choose_label, choose_text
-from maxent.corpus.json_cells import as_typed, decoded, holds_json
-from maxent.corpus.labels import Label, check_label_count, clean_label, clean_label_set, warn_of_look_alikes
+from maxent.corpus.json_cells import as_typed, decoded, holds_json, values_of
+from maxent.corpus.label_cells import as_labels, flag, refuse_joined_labels, with_spelt_lists
+from maxent.corpus.labels import (
+    Label,
+    check_label_count,
+    clean_label,
+    clean_label_set,
+    refuse_infinite,
+    warn_of_look_alikes,
+    whole_number_spellings,
+)
 from maxent.corpus.messages import clipped, counted, listed, warn
-from maxent.corpus.options import Reading
+from maxent.corpus.nested import with_paths
+from maxent.corpus.options import Reading, as_names, separator_of_labels
 from maxent.corpus.tables import (
     BATCH_ROWS,
     held,
+    is_blank,
     is_from_file,
-    is_list,
     is_text,
     notes_of,
     take_rows,
     texts_of,
     with_columns,
 )
+from maxent.corpus.tools import label_studio, prodigy
 from maxent.errors import MaxentError
 
 # A test set may have one row for each of many labels, so reading asks for more rows than training before it cries "id".
 _ROWS_THAT_SHOW_IDS = 200
-_FLAGS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,24 +79,28 @@ class Corpus:
 
 
 def _distinct_cells(table: pa.Table, name: str) -> tuple[list[Any], NDArray[np.intp]]:
-    """A column's values, without repeats unless they are lists, and each row's position among them."""
+    """A column's values, without repeats unless Arrow holds them nested, and each row's position among them."""
     column = table[name]
-    if is_list(column.type) or pa.types.is_null(column.type):
-        return column.to_pylist(), np.arange(len(column))
+    if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
+        return values_of(table, name), np.arange(len(column))
     if is_text(column.type):
         column = column.cast(pa.large_string())
     elif pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     coded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
-    return coded.dictionary.to_pylist(), coded.indices.to_numpy()
+    cells = coded.dictionary.to_pylist()
+    if holds_json(table.field(name)):
+        cells = [value if isinstance(value, list | dict) else as_typed(value) for value in map(decoded, cells)]
+    return cells, coded.indices.to_numpy()
 
 
 def _flagged_labels(table: pa.Table, names: Sequence[str], source: str, first_row: int) -> list[list[str]]:
     """For each row, the names of the columns that hold a 1."""
     labels: list[list[str]] = [[] for _ in range(len(table))]
+    blanks = {}
     for name in names:
         cells, positions = _distinct_cells(table, name)
-        flags = [_FLAGS.get("" if cell is None else str(cell).strip().lower()) for cell in cells]
+        flags = list(map(flag, cells))
         if None in flags:
             wrong = flags.index(None)
             raise MaxentError(
@@ -95,6 +109,10 @@ def _flagged_labels(table: pa.Table, names: Sequence[str], source: str, first_ro
             )
         for row in np.flatnonzero(np.array(flags, bool)[positions]).tolist():
             labels[row].append(name)
+        if count := int(np.array([clean_label(cell) is None for cell in cells], bool)[positions].sum()):
+            blanks[name] = count
+    if blanks:
+        warn(f"{source}: took {counted(sum(blanks.values()), 'blank cell')} as 0, in column {listed(blanks)}.")
     return labels
 
 
@@ -123,10 +141,65 @@ def _cleaned(cells: Sequence[Any], separator: str | None, multilabel: bool, inte
     return list(map(cleaned, cells))
 
 
-def labelled(table: pa.Table, reading: Reading, source: str, first_row: int = 1) -> Corpus:
-    """Choose the columns, clean the labels and leave out rows that have none. `first_row` numbers the first row."""
-    names = choose_label(table, reading, source)
+def label_columns(table: pa.Table, reading: Reading, source: str) -> tuple[str, ...]:
+    """The label columns or paths: those that `reading` names, else an annotation tool's, else the one clear choice."""
+    label = reading.label or label_studio.label_column(table, source) or prodigy.label_column(table, source)
+    return choose_label(table, replace(reading, label=label), source)
+
+
+def _labels_in(
+    table: pa.Table, name: str, reading: Reading, source: str, several: bool
+) -> tuple[list[Any], NDArray[np.intp], bool]:
+    """A column's cleaned cells, each row's position among them, and whether a row may have several labels.
+
+    `several` says that it may if the cells are lists, even where none happens to hold more than one.
+    """
+    cells, positions = _distinct_cells(table, name)
+    separator, where = separator_of_labels(reading), f"{source}, column '{name}'"
+    whole = reading.label_separator is not None and separator is None
+    cells, multilabel = as_labels(cells if whole else with_spelt_lists(cells), source, name)
+    lists = [cell for cell in cells if isinstance(cell, list)]
+    multilabel |= separator is not None or any(several or len(clean_label_set(cell)) > 1 for cell in lists)
+    if whole and multilabel:
+        raise MaxentError(f"{where}: its rows hold lists of labels, so --label-separator does not apply. Leave it out.")
+    typed = not is_from_file(table) and not _has_fractions(cells)
+    if typed and pa.types.is_boolean(table[name].type) and not multilabel:
+        return cells, positions, False
+    cleaned = _cleaned(cells, separator, multilabel, integers=typed)
+    distinct = dict.fromkeys(
+        label for cell in cleaned if cell is not None for label in (cell if multilabel else [cell])
+    )
+    refuse_infinite(distinct, where)
+    if not multilabel and not whole and not lists:
+        refuse_joined_labels(set(map(str, distinct)), where)
+    if plain := whole_number_spellings(distinct):
+        changed = (f"{label} as {plain[label]}" for label in plain if label != plain[label])
+        warn(f"{where}: whole numbers are spelt in more than one way. Read {listed(changed)}.")
+        cleaned = [
+            cell and clean_label_set(map(plain.get, cell)) if multilabel else plain.get(cell) for cell in cleaned
+        ]
+    return cleaned, positions, multilabel
+
+
+def _filtered(table: pa.Table, kept: NDArray[np.bool_], source: str) -> pa.Table:
+    """The rows that are kept, copied a batch at a time."""
+    if kept.all():
+        return table
+    starts = range(0, len(table), BATCH_ROWS)
+    parts = (table.slice(start, BATCH_ROWS).filter(kept[start : start + BATCH_ROWS]) for start in starts)
+    return pa.concat_tables(held(parts, source))
+
+
+def labelled(table: pa.Table, reading: Reading, source: str, first_row: int = 1, *, several: bool = False) -> Corpus:
+    """Choose the columns, clean the labels and leave out rows that have none.
+
+    `first_row` numbers the first row. `several` says that lists of labels are sets, in which one or none is allowed.
+    """
+    table = with_paths(table, (*as_names(reading.label), *as_names(reading.text)), source)
+    names = label_columns(table, reading, source)
+    table = with_paths(table, names, source)
     text = choose_text(table, replace(reading, label=list(names)), source)
+    table = with_paths(table, text, source)
     if both := set(text) & set(names):
         raise MaxentError(f"{source}: column '{both.pop()}' cannot be both text and label. Change --text or --label.")
     if reading.label_separator is not None and (len(names) > 1 or not reading.label_separator):
@@ -136,26 +209,14 @@ def labelled(table: pa.Table, reading: Reading, source: str, first_row: int = 1)
         flagged = pa.array(_flagged_labels(table, names, source, first_row), pa.list_(pa.string()))
         table = with_columns(table, {"labels": flagged})
         label = table.column_names[-1]
-    if pa.types.is_nested(kind := table[label].type) and not is_list(kind):
-        raise MaxentError(f"{source}: column '{label}' holds {kind}, not labels. Name another with --label.")
-
-    cells, positions = _distinct_cells(table, label)
-    if holds_json(table.field(label)):
-        cells = [value if isinstance(value, list) else as_typed(value) for value in map(decoded, cells)]
-    several = any(isinstance(cell, list) and len(clean_label_set(cell)) > 1 for cell in cells)
-    multilabel = several or len(names) > 1 or reading.label_separator is not None
-    typed = not is_from_file(table) and not _has_fractions(cells)
-    booleans = typed and pa.types.is_boolean(kind) and not multilabel
-    cleaned = cells if booleans else _cleaned(cells, reading.label_separator, multilabel, integers=typed)
+    table, confirmed = prodigy.accepted(table, label, source)
+    table, rows = _filtered(table, confirmed, source), np.flatnonzero(confirmed).astype(np.int64) + first_row
+    cleaned, positions, multilabel = _labels_in(table, label, reading, source, several or len(names) > 1)
 
     kept = np.array([value is not None for value in cleaned], bool)[positions]
-    rows = np.arange(first_row, first_row + len(table), dtype=np.int64)
-    if not kept.all():
-        blank = rows[~kept]
-        warn(f"{source}: left out {counted(len(blank), 'row')} with no label in '{label}': {listed(blank.tolist())}.")
-        starts = range(0, len(table), BATCH_ROWS)
-        parts = (table.slice(start, BATCH_ROWS).filter(kept[start : start + BATCH_ROWS]) for start in starts)
-        table, rows, positions = pa.concat_tables(held(parts, source)), rows[kept], positions[kept]
+    if blank := rows[~kept].tolist():
+        warn(f"{source}: left out {counted(len(blank), 'row')} with no label in '{label}': {listed(blank)}.")
+        table, rows, positions = _filtered(table, kept, source), rows[kept], positions[kept]
     labels = np.fromiter(cleaned, object, len(cleaned))[positions].tolist()
 
     notes = list(notes_of(table))
@@ -166,13 +227,28 @@ def labelled(table: pa.Table, reading: Reading, source: str, first_row: int = 1)
     return Corpus(table, text, label, labels, multilabel, rows, tuple(notes), source)
 
 
+def _check_texts(corpus: Corpus) -> None:
+    """Refuse a corpus whose texts are all empty, and warn if most are."""
+    empty = np.ones(len(corpus), bool)
+    for name in corpus.text:
+        column = corpus.table[name]
+        column = column if column.type in (pa.string(), pa.large_string()) else column.cast(pa.large_string())
+        empty &= is_blank(column).fill_null(True).to_numpy()
+    if empty.all():
+        raise MaxentError(f"{corpus.source}: column {listed(corpus.text)} is empty. Name the text with --text.")
+    if empty.mean() > 0.5:
+        warn(
+            f"{corpus.source}: column {listed(corpus.text)} is empty in {empty.sum():,} of {len(corpus):,} rows: "
+            f"{listed(corpus.rows[empty].tolist())}. If their text is in another column, add that to --text."
+        )
+
+
 def checked(corpus: Corpus) -> Corpus:
-    """A whole corpus, once it is known to have labels that can be labels."""
+    """A whole corpus, once it is known to have texts, and labels that can be labels."""
     if not len(corpus):
         raise MaxentError(f"{corpus.source}: no row has a label in '{corpus.label}'. Check the file, or --label.")
-    columns = [corpus.table[name] for name in corpus.text]
-    if columns and not any(cell.as_py() not in (None, "") for column in columns for cell in column):
-        raise MaxentError(f"{corpus.source}: column {listed(corpus.text)} is empty. Name the text with --text.")
+    if corpus.text:
+        _check_texts(corpus)
     distinct: dict[Label, None] = dict.fromkeys(corpus.labels)
     if corpus.multilabel:
         distinct = dict.fromkeys(label for labels in corpus.labels for label in labels)

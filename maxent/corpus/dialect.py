@@ -70,9 +70,9 @@ def quotes_are_text(block: Block, dialect: Dialect, width: int | None = None) ->
     return any(QUOTE in line and not row.fullmatch(line) for line in (lines if block.last else lines[:-1]))
 
 
-def _dialect_with(separator: str, lines: Sequence[bytes]) -> Dialect:
-    plain = Dialect(separator)
-    if quotes_are_text(Block(b"".join(lines), 1, False), plain):
+def _dialect_with(separator: str, lines: Sequence[bytes], quotes: bool | None) -> Dialect:
+    plain = Dialect(separator, quoted=quotes is not False)
+    if quotes is None and quotes_are_text(Block(b"".join(lines), 1, False), plain):
         plain = Dialect(separator, quoted=False)
     rows = [row for row in plain.sample(lines, _SNIFFED_ROWS)[0] if filled(row) > 1]
     spaced = [all(cell.startswith(" ") for cell in row[1:] if cell) for row in rows]
@@ -97,13 +97,13 @@ def find_dialect(lines: Sequence[bytes], reading: Reading, source: str, declared
         if len(declared) != 1 or declared in '"\r\n':
             raise MaxentError(f"{source}: cannot use {declared!r} as a separator. Give one character, tab or space.")
     if declared:
-        return _dialect_with(declared, lines)
-    expected = _dialect_with(usual, lines)
+        return _dialect_with(declared, lines, reading.quotes)
+    expected = _dialect_with(usual, lines, reading.quotes)
     for row in expected.sample(lines, 1)[0]:
         if known_names(row, reading) >= min(len(row), 2) > 0:
             return expected
     others = [each for each in _USUAL_SEPARATORS + (" " if reading.columns else "") if each != usual]
-    dialects = [expected, *(_dialect_with(separator, lines) for separator in others)]
+    dialects = [expected, *(_dialect_with(separator, lines, reading.quotes) for separator in others)]
     fits = {dialect: _fit(dialect, lines, reading) for dialect in dialects}
     # Text is far more often full of commas than of tabs, so tabs win a tie.
     return max(dialects, key=lambda dialect: (fits[dialect], any(fits[dialect]) and dialect.separator == "\t"))

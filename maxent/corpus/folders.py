@@ -7,15 +7,17 @@ from pathlib import Path
 import pyarrow as pa
 
 from maxent import limits
-from maxent.corpus.files import DataFile
-from maxent.corpus.formats import refuse_unused
+from maxent.corpus.files import DataFile, unpacked_name
+from maxent.corpus.formats import format_by_suffix, mail, refuse_unused
 from maxent.corpus.messages import counted, listed, warn
 from maxent.corpus.options import Reading
 from maxent.corpus.records import strings
 from maxent.corpus.tables import BATCH_BYTES, BATCH_ROWS, too_large, with_notes
 from maxent.errors import MaxentError
 
-_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx", "_success")
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx", "_success", "_metadata", "_common_metadata")
+_DOCUMENTATION = ("readme", "license", "licence")
+_MAILDIR = {"cur", "new", "tmp"}
 
 
 def visible(folder: Path) -> list[Path]:
@@ -25,24 +27,41 @@ def visible(folder: Path) -> list[Path]:
     except OSError as error:
         raise MaxentError(f"{folder}: cannot read it: {error.strerror}. Check its permissions.") from error
     return [
-        path for path in entries if not path.name.startswith((".", "~$")) and path.name.lower() not in _SYSTEM_FILES
+        path
+        for path in entries
+        if not path.name.startswith((".", "~$", "_started_", "_committed_")) and path.name.lower() not in _SYSTEM_FILES
     ]
 
 
-def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+def is_documentation(path: Path) -> bool:
+    """Whether a file is a README or a licence. A table or folder of that name may hold a label's rows."""
+    named = path.name.partition(".")[0].lower() in _DOCUMENTATION
+    return named and not format_by_suffix(unpacked_name(path).suffix.lower()) and path.is_file()
+
+
+def files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """The visible files in a folder and in those below it, in order."""
     if (real := folder.resolve()) in above:
         return
     for path in visible(folder):
-        yield from _files_under(path, (*above, real)) if path.is_dir() else [path]
+        yield from files_under(path, (*above, real)) if path.is_dir() else [path]
 
 
-def _document(file: DataFile) -> str:
+def is_mail(reading: Reading) -> bool:
+    return (reading.format or "").lower() in ("mail", "eml")
+
+
+def _documents(file: DataFile, reading: Reading) -> Iterator[str]:
+    """A file's whole text or, if it is mail, the text of each message."""
+    if reading.format or format_by_suffix(file.suffix) is mail.MAIL or mail.recognises(file, reading):
+        yield from mail.texts_in(file, reading)
+        return
     data = bytearray()
     for block in file.blocks():
         data += block.data
         if len(data) > limits.DOCUMENT_BYTES:
             raise too_large(file.name)
-    return data.decode()
+    yield data.decode()
 
 
 def _refuse_nested(folders: Sequence[Path], source: str) -> None:
@@ -55,27 +74,40 @@ def _refuse_nested(folders: Sequence[Path], source: str) -> None:
 
 def read_folder(entries: Sequence[Path], reading: Reading, source: str) -> Iterator[pa.Table]:
     """A row for each file under the folders among `entries`. With no folders, a row for each entry, with no label."""
-    refuse_unused(reading, ("encoding",), source, "a folder of documents")
     folders = [path for path in entries if path.is_dir()]
     loose = [path for path in entries if not path.is_dir()]
     _refuse_nested(folders, source)
     if folders and loose:
         warn(f"{source}: left out {counted(len(loose), 'file')} in no label's folder: {listed(p.name for p in loose)}.")
-    documents: list[tuple[Path, Path | None]] = (
-        [(path, folder) for folder in folders for path in _files_under(folder)]
-        if folders
-        else [(path, None) for path in loose]
+    files: list[tuple[Path, Path | None]] = [(path, folder) for folder in folders for path in files_under(folder)]
+    if {folder.name for folder in folders} == _MAILDIR:
+        files = [(path, None) for path, _ in files]
+    return read_documents(files if folders else [(path, None) for path in loose], reading, source)
+
+
+def read_documents(files: Sequence[tuple[Path, Path | None]], reading: Reading, source: str) -> Iterator[pa.Table]:
+    """A row for each document in these files, labelled with the name of the folder given beside it, if any."""
+    refuse_unused(
+        reading, ("encoding", "format") if is_mail(reading) else ("encoding",), source, "a folder of documents"
     )
     rows: list[tuple[str, ...]] = []
     notes: list[str] = []
     size = 0
-    for number, (path, folder) in enumerate(documents, 1):
+
+    def table() -> pa.Table:
+        columns = [strings(column, source) for column in zip(*rows, strict=True)]
+        return with_notes(pa.table(columns, names=["file", "text", "label"][: len(columns)]), notes)
+
+    for path, folder in files:
         file = DataFile(path, reading.encoding)
-        text = _document(file)
-        rows.append((path.relative_to(folder.parent).as_posix(), text, folder.name) if folder else (path.name, text))
-        notes += file.notes
-        size += len(text)
-        if size > BATCH_BYTES or len(rows) == BATCH_ROWS or number == len(documents):
-            columns = [strings(column, source) for column in zip(*rows, strict=True)]
-            yield with_notes(pa.table(columns, names=["file", "text", "label"][: len(columns)]), notes)
-            rows, notes, size = [], [], 0
+        for text in _documents(file, reading):
+            rows.append(
+                (path.relative_to(folder.parent).as_posix(), text, folder.name) if folder else (path.name, text)
+            )
+            notes += file.notes
+            size += len(text)
+            if size > BATCH_BYTES or len(rows) == BATCH_ROWS:
+                yield table()
+                rows, notes, size = [], [], 0
+    if rows:
+        yield table()

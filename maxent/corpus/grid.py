@@ -8,11 +8,12 @@ from itertools import chain, islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from maxent.corpus.columns import LABEL_NAMES, TEXT_NAMES, folded, is_categorical, is_number, is_prose, word_count
+from maxent.corpus.columns import LABEL_NAMES, TEXT_NAMES, is_categorical, is_number, is_prose, word_count
 from maxent.corpus.files import DataFile
 from maxent.corpus.messages import clipped, counted, listed, warn, warn_skipped
 from maxent.corpus.options import Reading, as_names
-from maxent.corpus.tables import free_name
+from maxent.corpus.tables import folded, free_name, is_blank
+from maxent.corpus.tools.surveys import further_headings
 from maxent.errors import MaxentError
 
 Row = Sequence[str]
@@ -109,6 +110,9 @@ def _first_table_row(rows: Sequence[Row], reading: Reading) -> int:
     """The first row that is neither empty nor a title."""
     top = [(position, row) for position, row in enumerate(rows) if filled(row)][:TITLE_ROWS]
     first, first_row = top[0]
+    for position, row in top if reading.header is not False else ():
+        if further_headings(row, rows[position + 1 :]) and filled(row) > max(usual_width(rows) / 3, 1):
+            return position
     if (
         reading.header is False
         or reading.columns
@@ -145,7 +149,9 @@ def find_layout(rows: Sequence[Row], reading: Reading, file: DataFile) -> Layout
     if not any(map(filled, rows)):
         raise MaxentError(f"{file.name}: it is empty. Name a file that holds data.")
     top = _first_table_row(rows, reading)
-    has_header = _is_header(rows[top], rows[top + 1 :], reading, file.name)
+    headings = 0 if reading.header is False else further_headings(rows[top], rows[top + 1 :])
+    has_header = bool(headings) or _is_header(rows[top], rows[top + 1 :], reading, file.name)
+    warn_skipped(file.name, sum(map(bool, map(filled, rows[top + 1 :][:headings]))), "further header row")
     header = rows[top] if has_header else ()
     if not has_header:
         top = 0
@@ -161,7 +167,7 @@ def find_layout(rows: Sequence[Row], reading: Reading, file: DataFile) -> Layout
     if not given and reading.header is None:
         file.note("There is no header, so columns are named by their numbers.")
     named = max((position + 1 for position, name in enumerate(given) if name), default=0)
-    return Layout(top + has_header, header, names, named)
+    return Layout(top + has_header + headings, header, names, named)
 
 
 def table_of(rows: Sequence[Row], names: Sequence[str]) -> pa.Table:
@@ -170,15 +176,11 @@ def table_of(rows: Sequence[Row], names: Sequence[str]) -> pa.Table:
     return pa.table([pa.array(column, pa.string()) for column in columns], names=list(names))
 
 
-def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column))
-
-
 def _without(table: pa.Table, cells: Row | None) -> pa.Table:
     """The table without the rows that equal `cells`, or without empty rows if that is None."""
     unwanted = None
     for position, column in enumerate(table.columns):
-        match = _blank(column) if cells is None else pc.equal(column, cells[position])
+        match = is_blank(column) if cells is None else pc.equal(column, cells[position])
         unwanted = match if unwanted is None else pc.and_(unwanted, match)
         if not pc.any(unwanted).as_py():
             return table
@@ -190,7 +192,9 @@ def tidied(tables: Iterator[pa.Table], layout: Layout, source: str) -> Iterator[
     ahead = list(islice(tables, 2))
     width = len(layout.names)
     # Every batch must have the same columns, and only a source of one batch is known to have nothing further on.
-    while len(ahead) == 1 and width > max(layout.named, 1) and pc.all(_blank(ahead[0][width - 1]), min_count=0).as_py():
+    while (
+        len(ahead) == 1 and width > max(layout.named, 1) and pc.all(is_blank(ahead[0][width - 1]), min_count=0).as_py()
+    ):
         width -= 1
     empty = repeats = spilled = 0
     for whole in chain(ahead, tables):

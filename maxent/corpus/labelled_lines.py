@@ -1,7 +1,9 @@
 """What the formats with a labelled row on each line have in common."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from string import whitespace
 from typing import NoReturn
 
 import numpy as np
@@ -15,14 +17,17 @@ from maxent.corpus.records import column_of
 from maxent.corpus.tables import NUMBER, table_of_columns
 from maxent.errors import MaxentError
 
+_SPACES = re.compile(r"\s+", re.ASCII)
 
-def filled_lines(file: DataFile, comment: str | None = None) -> Iterator[tuple[list[int], list[str]]]:
+
+def filled_lines(file: DataFile, comment: re.Pattern[str] | None = None) -> Iterator[tuple[list[int], list[str]]]:
     """For each block, the numbers and contents of the lines that hold more than spaces or a comment."""
     empty = 0
     for block in file.blocks():
         numbers, lines = [], []
         for number, line in enumerate(map(bytes.decode, block.data.splitlines()), block.line):
-            if content := (line.partition(comment)[0] if comment else line).strip():
+            content = (comment.split(line, 1)[0] if comment and "#" in line else line).strip(whitespace)
+            if content.strip():
                 numbers.append(number)
                 lines.append(content)
             empty += not line.strip()
@@ -67,14 +72,17 @@ class Tokens:
         token = clipped(self.tokens[position].as_py())
         raise MaxentError(f"{self.source}:{self.lines[self.rows[position]]}: cannot read '{token}'. {expected}")
 
-    def valued(self, marks: str, expected: str) -> tuple[pa.Array, NDArray[np.float64]]:
-        """Each token's name and value: the number after its last mark, or 1 if no number ends it."""
+    def valued(self, marks: str, expected: str, names: str | None = None) -> tuple[pa.Array, NDArray[np.float64]]:
+        """Each token's name and value: the number after its last mark, or 1 if no number ends it.
+
+        A token that matches the pattern `names` is a name as a whole.
+        """
         self.require(~self.matching(f"(?i)[{marks}][+-]?(nan|inf|infinity)$"), expected)
-        parts = pc.extract_regex(self.tokens, f"^(?P<name>.+)[{marks}](?P<value>{NUMBER})$")
-        names, numbers = parts.flatten()
+        valued = self.tokens if names is None else pc.if_else(self.matching(names), "", self.tokens)
+        stems, numbers = pc.extract_regex(valued, f"^(?P<name>.+)[{marks}](?P<value>{NUMBER})$").flatten()
         values = pc.utf8_ltrim(numbers, "+").cast(pa.float64()).fill_null(1.0).to_numpy()
         self.require(np.isfinite(values), expected)
-        return pc.coalesce(names, self.tokens), values
+        return pc.coalesce(stems, self.tokens), values
 
     def features(self, names: pa.Array, values: NDArray[np.float64], if_repeated: str | None = None) -> pa.Array:
         """A map from name to value for each line. Repeats add up, unless there is a message to refuse them with."""
@@ -91,6 +99,6 @@ class Tokens:
 
 
 def split_first(lines: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Each line's first word, and the rest of it."""
-    parts = [line.split(None, 1) for line in lines]
+    """Each line's first word, which ends at ASCII white space, and the rest of it."""
+    parts = [_SPACES.split(line, 1) for line in lines]
     return [part[0] for part in parts], ["".join(part[1:]) for part in parts]

@@ -1,8 +1,9 @@
 """Cleaning and checking labels, whether they come from a file or from a Python list."""
 
+import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,6 +12,8 @@ from maxent.corpus.messages import listed, warn
 from maxent.errors import MaxentError
 
 Label = str | int
+_WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
+_INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 
 
 def clean_label(value: object) -> Label | None:
@@ -34,19 +37,58 @@ def clean_label_set(values: Iterable[object]) -> tuple[Label, ...]:
     return tuple(dict.fromkeys(label for label in map(clean_label, values) if label is not None))
 
 
+def _whole(label: object) -> str | None:
+    """The whole number that a label spells as programs do: 1, for 1, +1 and 1.0 but not for 01."""
+    found = _WHOLE.fullmatch(str(label).strip())
+    return found and found[1]
+
+
+def _lowered(label: object) -> str:
+    return str(label).strip().lower()
+
+
 def respelt(values: list[Any], known: Collection[object]) -> list[Any]:
-    """Where the known labels are just true and false, their spelling of each: programs save True, true or TRUE."""
-    spellings = {str(label).lower(): label for label in known}
-    if len(known) != 2 or spellings.keys() != {"true", "false"}:
-        return values
-    return [spellings.get(str(value).strip().lower(), value) for value in values]
+    """The labels, or sets of labels, with the known labels' spelling where programs differ in it.
+
+    They save 1 as 1.0 or +1, and true as True or TRUE. The latter counts only if the known labels are true and false.
+    """
+    key: Callable[[object], str | None] = _whole
+    if len(known) == 2 and {str(label).lower() for label in known} == {"true", "false"}:
+        key = _lowered
+    counts, typed = Counter(map(key, known)), set(map(str, known))
+    spellings = {key(label): label for label in known if key(label) is not None and counts[key(label)] == 1}
+
+    def spelt(value: Any) -> Any:
+        if isinstance(value, list | tuple | set | frozenset):
+            return tuple(map(spelt, value))
+        return value if key is _whole and str(value) in typed else spellings.get(key(value), value)
+
+    return list(map(spelt, values)) if spellings else values
+
+
+def whole_number_spellings(distinct: Collection[Label]) -> dict[Label, Label]:
+    """Where every label is a whole number and some are spelt in two ways, such as 1 and 1.0, each one's plain spelling.
+
+    A data frame turns a column of integers into floats once a cell is missing, so parts of one corpus can differ.
+    """
+    plain: dict[Label, Label] = {label: whole for label in distinct if (whole := _whole(label))}
+    signs = any(str(label).startswith("+") for label in distinct)
+    return plain if len(set(plain.values())) < len(plain) == len(distinct) and not signs else {}
+
+
+def refuse_infinite(distinct: Collection[object], source: str) -> None:
+    """Refuse an infinite number as a label. As text, inf is one only among numbers: it may be short for a word."""
+    infinite = [label for label in distinct if _INFINITE.fullmatch(str(label))]
+    words = (label for label in distinct if label not in infinite and re.search(r"[^\d.eE+-]|^\D*$", str(label)))
+    if infinite and (not all(isinstance(label, str) for label in infinite) or next(words, None) is None):
+        raise MaxentError(f"{source}: a label is {infinite[0]}, which is no class. Mend it, or leave it blank.")
 
 
 def look_alikes(distinct: Iterable[Label]) -> list[list[str]]:
-    """Groups of labels that differ only by case, width or a final full stop."""
+    """Groups of labels that differ only by case, width, a final full stop or the spelling of a whole number."""
     groups = defaultdict(set)
     for label in map(str, distinct):
-        groups[unicodedata.normalize("NFKC", label).casefold().rstrip(".。")].add(label)
+        groups[_whole(label) or unicodedata.normalize("NFKC", label).casefold().rstrip(".。")].add(label)
     return sorted(sorted(group) for group in groups.values() if len(group) > 1)
 
 

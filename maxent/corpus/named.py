@@ -8,11 +8,9 @@ from typing import Any
 from maxent.corpus.corpus import Corpus
 from maxent.corpus.download import downloaded
 from maxent.corpus.entries import Entry, catalogue
-from maxent.corpus.folders import visible
+from maxent.corpus.folders import is_documentation, visible
 from maxent.corpus.reading import read_corpus
 from maxent.errors import MaxentError, suggestion
-
-_DOCUMENTATION = ("readme", "license", "licence")
 
 
 def _own_corpora() -> dict[str, Path]:
@@ -41,8 +39,8 @@ def _find(name: str) -> Path | Entry:
 def _split_paths(folder: Path) -> dict[str, list[Path]]:
     paths = defaultdict(list)
     for path in visible(folder):
-        if (split := path.name.partition(".")[0]).lower() not in _DOCUMENTATION:
-            paths[split].append(path)
+        if not is_documentation(path):
+            paths[path.name.partition(".")[0]].append(path)
     return paths
 
 

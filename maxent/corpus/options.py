@@ -11,13 +11,13 @@ class Reading:
     """Options for reading data. Whatever is left unset is worked out from the data."""
 
     text: str | list[str] | None = None
-    """The column that holds the text, or several to join. An empty list means that no text is wanted."""
+    """The column or dotted path that holds the text, or several to join. An empty list means that no text is wanted."""
 
     label: str | list[str] | None = None
-    """The column that holds the label, or several columns of 0 and 1, one for each label."""
+    """The column or dotted path that holds the label, or several columns of 0 and 1, one for each label."""
 
     format: str | None = None
-    """csv, tsv, jsonl, json, parquet, excel, lines, label-first, fasttext, libsvm, events or real-events."""
+    """A format's name, such as csv, jsonl, json, parquet, excel, arff, mail, lines, label-first or events."""
 
     encoding: str | None = None
     """The encoding of a text file, such as utf-8, cp1252 or gb18030."""
@@ -31,11 +31,17 @@ class Reading:
     columns: list[str] | None = None
     """Names for the columns of a table that has no header."""
 
+    quotes: bool | None = None
+    """Whether quotes enclose the cells of a CSV or TSV file. If not, they are text like any other."""
+
     sheet: str | None = None
     """The sheet to read from a workbook."""
 
+    split: str | None = None
+    """The split to read, such as train or test, from a folder or JSON file that has several."""
+
     label_separator: str | None = None
-    """What stands between the labels in a cell, when a row can have several."""
+    """What stands between the labels in a cell, when a row can have several; or the word space, or none."""
 
     def __post_init__(self) -> None:
         """Python's keywords come unchecked, and pandas's header=0 would mean the opposite here."""
@@ -44,12 +50,20 @@ class Reading:
                 raise MaxentError(f"The reading option {option} is {value!r:.80}, but should be {wanted}.")
 
 
+@dataclass(frozen=True)
+class ReadingFor(Reading):
+    """Options for reading data that serves as one split, which is the one to take from a source that has several."""
+
+    purpose: str = "train"
+    """train, dev or test."""
+
+
 def _wanted_instead(option: str, value: object) -> str | None:
     """What an option takes, if `value` is not that."""
     match option:
         case "text" | "label":
             return None if isinstance(value, Iterable | int) else "a column's name, or a list of names"
-        case "header":
+        case "header" | "quotes":
             return None if isinstance(value, bool) else "True or False"
         case "columns":
             are_names = isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)
@@ -57,6 +71,11 @@ def _wanted_instead(option: str, value: object) -> str | None:
         case "sheet":
             return None if isinstance(value, str | int) else "a sheet's name"
     return None if isinstance(value, str) else "a string"
+
+
+def separator_of_labels(reading: Reading) -> str | None:
+    """What stands between several labels, if anything is named."""
+    return {"none": None, "space": " ", "\\n": "\n"}.get(reading.label_separator or "", reading.label_separator)
 
 
 def as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:

@@ -10,6 +10,8 @@ from maxent.corpus.corpus import Corpus, checked, labelled
 from maxent.corpus.options import Reading
 from maxent.corpus.sources import describe, tables_of
 from maxent.corpus.tables import BATCH_ROWS, check_document_sizes, concatenated, held
+from maxent.corpus.tools.chat import with_exchanges
+from maxent.corpus.tools.label_studio import with_answers
 from maxent.errors import MaxentError, suggestion
 
 
@@ -23,6 +25,7 @@ def read_batches(source: Any, reading: Reading) -> Iterator[pa.Table]:
         if len(set(table.column_names)) < table.num_columns:
             twice = max(table.column_names, key=table.column_names.count)
             raise MaxentError(f"{name}: two columns are named '{twice}'. Rename one.")
+        table = with_exchanges(table, name)
         check_document_sizes(table, name, rows + 1)
         for start in range(0, len(table), BATCH_ROWS):
             yield table.slice(start, BATCH_ROWS)
@@ -48,7 +51,8 @@ def read_corpus(
     """Read labelled documents.
 
     `source` is a path, a list of paths, a glob, a folder, a pandas, Polars or Arrow table, or a categorised NLTK
-    corpus. `text` and `label` name columns, and the other options are the fields of `Reading`.
+    corpus. `text` and `label` name columns or dotted paths, and
+    the other options are the fields of `Reading`.
     """
     return read_whole(source, reading_with({"text": text, "label": label, **options}))
 
@@ -64,8 +68,9 @@ def read_part(source: Any, reading: Reading) -> Corpus:
 
 
 def read_table(source: Any, reading: Reading) -> pa.Table:
+    """Every row of a source as one table, with the labels of an annotation tool's tasks in columns of their own."""
     name = describe(source)
     table = concatenated(held(read_batches(source, reading), name), name)
     if not len(table):
         raise MaxentError(f"{name}: it has no rows of data. Name a source that does.")
-    return table
+    return with_answers(table, name)

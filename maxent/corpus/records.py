@@ -54,14 +54,6 @@ def strings(cells: Sequence[str | None], source: str) -> pa.Array:
         return pa.array(mended, pa.string())
 
 
-def as_record(value: Any, where: str) -> dict[str, Any]:
-    if type(value) is str:
-        return {"text": value}
-    if not isinstance(value, dict):
-        raise MaxentError(f'{where}: a row must be an object, such as {{"text": "…", "label": "…"}}.')
-    return value
-
-
 def column_of(name: str, values: Sequence[Any], source: str) -> tuple[pa.Field, pa.Array]:
     """JSON values as a field and its column, which is marked unless they are all strings."""
     plain = set(map(type, values)) <= {str, type(None)}

@@ -2,24 +2,25 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import takewhile
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from maxent.corpus.columns import folded
-from maxent.corpus.files import STDIN, DataFile, unpacked_name
-from maxent.corpus.folders import read_folder, visible
-from maxent.corpus.formats import format_by_suffix, format_of, refuse_unused
+from maxent.corpus.files import STDIN, unpacked_name
+from maxent.corpus.folders import files_under, is_documentation, is_mail, read_documents, read_folder, visible
+from maxent.corpus.formats import format_by_suffix, refuse_unused
 from maxent.corpus.frames import read_frame, read_nltk
-from maxent.corpus.messages import listed
+from maxent.corpus.messages import counted, listed, warn
 from maxent.corpus.options import Reading
-from maxent.corpus.tables import with_columns, with_notes
+from maxent.corpus.parts import common_folder, partitions, read_file, read_files
+from maxent.corpus.split_names import chosen_split, split_in, split_paths
+from maxent.corpus.tables import with_notes
+from maxent.corpus.tools import dialogflow
 from maxent.errors import MaxentError
 
 
@@ -64,64 +65,88 @@ def is_among(path: Path, sources: Iterable[Any]) -> bool:
     return False
 
 
-def _read_file(path: Path, reading: Reading) -> Iterator[pa.Table]:
-    file = DataFile(path, reading.encoding)
-    chosen = format_of(file, reading)
-    refuse_unused(reading, ("format", *chosen.options), file.name, f"the {chosen.name} format")
-    for table in chosen.read(file, reading):
-        yield with_notes(table, file.notes)
+def _suffix(path: Path) -> str:
+    return unpacked_name(path).suffix.lower()
 
 
-def _shared_length(lists: Sequence[Sequence[str]]) -> int:
-    """How many items all the lists start with."""
-    return sum(1 for _ in takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False)))
+def _are_tables(paths: Iterable[Path], reading: Reading) -> bool:
+    """Whether each file holds rows, and is not one document."""
+    if reading.format:
+        return not is_mail(reading)
+    return all(format_by_suffix(_suffix(path)) and _suffix(path) != ".eml" for path in paths)
 
 
-def _labels_in_names(paths: Sequence[Path]) -> list[str]:
-    """What tells the paths apart: pos and neg, for reviews.pos and reviews.neg or for pos.txt and neg.txt."""
-    parts = [re.split(r"([./\\])", str(unpacked_name(path.absolute()))) for path in paths]
-    start = _shared_length(parts)
-    end = _shared_length([part[start:][::-1] for part in parts])
-    return [
-        "".join(part[start : len(part) - end]).strip(".") or path.name for part, path in zip(parts, paths, strict=True)
-    ]
+def _tables_under(folder: Path, reading: Reading) -> list[Path]:
+    """The files in and below a folder, if they are all tables."""
+    paths = []
+    for path in files_under(folder):
+        # Among lists of lines, license.txt may be a label's.
+        if not is_documentation(path) or (reading.format and path.name.lower() in ("license.txt", "licence.txt")):
+            if not _are_tables([path], reading):
+                return []
+            paths.append(path)
+    return paths
 
 
-def _read_files(paths: Sequence[Path], reading: Reading) -> Iterator[pa.Table]:
-    """Parts of one corpus or, where a file holds nothing but text, a file for each label."""
-    names: dict[str, str] = {}
-    for path, label in zip(paths, _labels_in_names(paths), strict=True):
-        for position, table in enumerate(_read_file(path, reading)):
-            if table.num_columns == 1 and not pa.types.is_nested(table[0].type):
-                blank = pc.equal(pc.utf8_trim_whitespace(table[0].cast(pa.string())), "")
-                table = with_columns(table, {"label": pc.if_else(blank, None, label)})
-            own = {folded(name): name for name in table.column_names}
-            names = names or own
-            if not position and len(table) and not (own.keys() <= names.keys() or names.keys() <= own.keys()):
-                raise MaxentError(
-                    f"{path}: its columns ({listed(own.values())}) are not those of {paths[0]} "
-                    f"({listed(names.values())}). Give the files the same header."
-                )
-            spellings = set(names.values())
-            renamed = [name if name in spellings else names.get(folded(name), name) for name in table.column_names]
-            fields = [field.with_name(name) for field, name in zip(table.schema, renamed, strict=True)]
-            yield pa.Table.from_arrays(table.columns, schema=pa.schema(fields, table.schema.metadata))
-
-
-def _holds_tables(folder: Path, reading: Reading) -> bool:
-    entries = visible(folder)
-    named = reading.format or all(format_by_suffix(unpacked_name(path).suffix.lower()) for path in entries)
-    return bool(entries and named) and not any(path.is_dir() for path in entries)
+def _splits_under(folder: Path, reading: Reading) -> dict[str, list[Path]]:
+    splits = split_paths([path for path in visible(folder) if not is_documentation(path)])
+    # Several documents or lists of lines that share a word in their names are not the parts of a split.
+    return splits if all(len(paths) == 1 or _are_tables(paths, reading) for paths in splits.values()) else {}
 
 
 def table_files(source: Any, reading: Reading) -> list[Path]:
     """The files of a source if each can be read by itself, as a table with a header; otherwise none."""
     paths = _distinct_paths(_names(source) or ())
-    if len(paths) == 1 and paths[0].is_dir() and _holds_tables(paths[0], reading):
-        paths = visible(paths[0])
+    if len(paths) == 1 and (folder := paths[0]).is_dir():
+        paths = (
+            [] if _splits_under(folder, reading) or dialogflow.phrase_files(folder) else _tables_under(folder, reading)
+        )
+        if any(path.parent != folder for path in paths):
+            return []
     if len(paths) < 2 or not all(path.is_file() for path in paths):
         return []
-    return paths if next(_read_file(paths[0], reading), pa.table({})).num_columns > 1 else []
+    root = common_folder(paths)
+    if any(partitions(path, root) for path in paths):
+        return []
+    return paths if next(read_file(paths[0], reading), pa.table({})).num_columns > 1 else []
+
+
+def _read_whole_folder(folder: Path, reading: Reading, source: str) -> Iterator[pa.Table]:
+    """A folder that was named by itself: an agent, splits, the parts of a table, or documents."""
+    if phrases := dialogflow.phrase_files(folder):
+        refuse_unused(reading, ("encoding",), source, "a Dialogflow agent")
+        notes = ["Read as a Dialogflow agent."]
+        return (with_notes(table, notes) for table in dialogflow.read_agent(phrases, reading, source))
+    if splits := _splits_under(folder, reading):
+        others = [path.name for path in visible(folder) if not split_in(path.name) and not is_documentation(path)]
+        if others:
+            warn(f"{source}: left out {counted(len(others), 'file')} in no split: {listed(others)}.")
+        return _read_paths(splits[chosen_split(splits, reading, source)], replace(reading, split=None), source)
+    inside = [path for path in visible(folder) if not is_documentation(path)]
+    if len(inside) == 1 and inside[0].is_dir() and _splits_under(inside[0], reading):
+        return _read_whole_folder(inside[0], reading, source)
+    tables = _tables_under(folder, reading)
+    if len(tables) == 1 and tables[0].parent == folder:
+        return read_file(tables[0], reading)
+    return read_files(tables, reading, folder) if tables else read_folder(visible(folder), reading, source)
+
+
+def _read_paths(paths: Sequence[Path], reading: Reading, source: str) -> Iterator[pa.Table]:
+    folders = [path for path in paths if path.is_dir()]
+    if len(paths) == 1:
+        return _read_whole_folder(paths[0], reading, source) if folders else read_file(paths[0], reading)
+    if not folders:
+        if any(_suffix(path) != ".eml" for path in paths):
+            return read_files(paths, reading)
+        labelled = len({path.parent for path in paths}) > 1
+        return read_documents([(path, path.parent if labelled else None) for path in paths], reading, source)
+    if len(folders) == len(paths) and all(split_in(p.name) and any(map(Path.is_dir, visible(p))) for p in folders):
+        # Splits that are named together are read together, each with its own folders of labels.
+        return chain.from_iterable(_read_whole_folder(path, reading, source) for path in folders)
+    if all(tables := [_tables_under(path, reading) for path in folders]) and len(folders) == len(paths):
+        files = [Path(os.path.abspath(path)) for each in tables for path in each]  # noqa: PTH100
+        return read_files(files, reading, common_folder(paths))
+    return read_folder(paths, reading, source)
 
 
 def tables_of(source: Any, reading: Reading) -> Iterator[pa.Table]:
@@ -130,13 +155,6 @@ def tables_of(source: Any, reading: Reading) -> Iterator[pa.Table]:
         refuse_unused(reading, (), describe(source), "data that is already in memory")
         is_nltk = hasattr(source, "fileids") and hasattr(source, "categories")
         return (read_nltk if is_nltk else read_frame)(source, describe(source))
-    paths = _distinct_paths(names)
-    if not paths:
+    if not (paths := _distinct_paths(names)):
         raise MaxentError("The list of files is empty. Name at least one.")
-    if len(paths) == 1 and paths[0].is_dir():
-        if not _holds_tables(paths[0], reading):
-            return read_folder(visible(paths[0]), reading, describe(source))
-        paths = visible(paths[0])
-    if any(path.is_dir() for path in paths):
-        return read_folder(paths, reading, describe(source))
-    return _read_file(paths[0], reading) if len(paths) == 1 else _read_files(paths, reading)
+    return _read_paths(paths, reading, describe(source))

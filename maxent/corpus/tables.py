@@ -1,6 +1,7 @@
 """Operations on Arrow tables, and what a reader records in their metadata."""
 
 import json
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -19,6 +20,7 @@ BATCH_ROWS = 65_536
 LOT_BYTES = 2**27
 BATCH_BYTES = 8 * 2**20
 NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 
 _NOTES = b"maxent.notes"
 
@@ -45,6 +47,16 @@ def is_text(kind: pa.DataType) -> bool:
 
 def is_list(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Which strings are empty, or white space alone."""
+    return pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column))
+
+
+def folded(name: str) -> str:
+    """A column name as it is compared."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 def free_name(name: str, taken: Collection[str]) -> str:

@@ -194,6 +194,8 @@ def as_documents(given: Any, text: Sequence[str] | None = None, fallback: str | 
         items = pa.concat_tables(read_frame(given, "the table"))
     else:
         items = _uniform(as_list(given, "documents"))
+    if paths := [name for name in text or () if "." in name]:
+        items = _with_paths(items, paths)
     documents = Documents(items, tuple(text or ()), np.arange(1, len(items) + 1))
     if text is None and (own := documents.find("text")):
         return replace(documents, text=(own,))
@@ -203,6 +205,20 @@ def as_documents(given: Any, text: Sequence[str] | None = None, fallback: str | 
     if text and not found and fallback and (own := documents.find(fallback)):
         return replace(documents, text=(own,))
     return replace(documents, text=tuple(map(documents.require, documents.text)))
+
+
+def _with_paths(items: Any, paths: Sequence[str]) -> Any:
+    """Dicts or a table, with a key or a column for each of these dotted paths that leads to something."""
+    from maxent.corpus.nested import follow, with_paths
+
+    if not isinstance(items, list):
+        return with_paths(items, paths, "the table")
+    if items and isinstance(items[0], str):
+        return items
+    found = ({path: follow(dict(item), path.split(".")) for path in paths} for item in items)
+    return [
+        {k: v for k, v in own.items() if v is not None} | dict(item) for own, item in zip(found, items, strict=True)
+    ]
 
 
 def _uniform(items: list[Any]) -> list[Any]:

@@ -1,13 +1,13 @@
 """The labels that come with documents."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from maxent.corpus.labels import clean_label, clean_label_set
+from maxent.corpus.labels import clean_label, clean_label_set, refuse_infinite
 from maxent.corpus.messages import counted, listed, warn
 from maxent.errors import MaxentError
 from maxent.features.documents import Documents, as_list, is_blank
@@ -21,6 +21,18 @@ def _is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
+def _refuse_scores(values: list[Any]) -> None:
+    """Refuse dicts, whose keys would otherwise pass for a set of labels, and sets that hold an infinite number."""
+    for row, value in enumerate(values, 1):
+        if isinstance(value, Mapping):
+            raise MaxentError(
+                f"The label of row {row} is a dict, {value!r:.60}, but training on probabilities is not supported. "
+                "Give each row's label, such as max(scores, key=scores.get), or a list of the labels that apply."
+            )
+    members = (each for value in values for each in (value if _is_set(value) else [value]))
+    refuse_infinite({each for each in members if isinstance(each, float | np.floating)}, "The labels")
+
+
 def cleaned(values: list[Any]) -> list[Any]:
     """Each label without outer spaces and composed, a tuple for each set of labels, and None for a blank.
 
@@ -31,11 +43,13 @@ def cleaned(values: list[Any]) -> list[Any]:
     except TypeError:
         distinct = {()}
     if any(map(_is_set, distinct)):
+        _refuse_scores(values)
         return [
             clean_label_set(value if _is_set(value) else [value]) if not is_blank(value) else None for value in values
         ]
     clean: dict[Any, Any] = {value: clean_label(value) for value in distinct}
     given = [value for value in distinct if clean[value] is not None]
+    refuse_infinite([value for value in given if not isinstance(value, str)], "The labels")
     if all(isinstance(value, bool | np.bool_) for value in given):
         clean |= {value: bool(value) for value in given}
     elif len({type(clean[value]) for value in given}) > 1 or not all(isinstance(value, str) for value in given):

@@ -111,7 +111,8 @@ def test_labels_past_the_limit_are_refused():
 def test_several_labels_in_a_cell_or_in_columns(saved):
     path = saved("a.csv", "text,tags,red,big\nx,red| big,1,1\ny,big,0,TRUE\nz,old,,0\n")
     assert read_corpus(path, label_separator="|").labels == [("red", "big"), ("big",), ("old",)]
-    corpus = read_corpus(path, label=["red", "big"])
+    with pytest.warns(MaxentWarning, match="1 blank cell"):
+        corpus = read_corpus(path, label=["red", "big"])
     assert (corpus.multilabel, corpus.labels) == (True, [("red", "big"), ("big",), ()])
     with pytest.raises(MaxentError, match="row 1: column 'tags' holds"):
         read_corpus(path, label=["red", "tags"])

@@ -287,3 +287,24 @@ def test_parts_whose_one_column_is_nested_are_not_taken_for_text(tmp_path):
 
 def test_one_fraction_in_lists_of_labels_makes_them_all_strings():
     assert read_corpus(pa.table({"text": ["a", "b"], "label": [[1.0, 2.5], [1.0]]})).labels == [("1", "2.5"), ("1",)]
+
+
+def test_libsvm_labels_are_numbers(saved):
+    corpus = read_corpus(saved("a.svm", "".join(f"{label} 1:1\n" for label in ["+1", "1", "1.0", "-1.", "0.50", "-0"])))
+    assert corpus.labels == ["1", "1", "1", "-1", "0.5", "0"]
+
+
+def test_svmlight_features_may_have_names(saved):
+    corpus = read_corpus(saved("a.svmlight", "# a heading\ncode\tC#:1 #sale:2 a:b:1 # a note\nchat\thi:0.5\n"))
+    assert (corpus.labels, features(corpus)) == (["code", "chat"], [{"C#": 1, "#sale": 2, "a:b": 1}, {"hi": 0.5}])
+
+
+def test_fasttext_splits_only_at_ascii_white_space(saved):
+    corpus = read_corpus(saved("a.ft", "__label__New\u00a0York a\u3000__label__b\n__label__东\u3000京\tc\n"))
+    assert (corpus.labels, corpus.texts) == (["New\u00a0York", "东\u3000京"], ["a\u3000__label__b", "c"])
+
+
+@pytest.mark.parametrize("format", ["events", "real-events"])
+def test_a_time_after_an_equals_sign_is_part_of_a_predicate_s_name(saved, format):
+    corpus = read_corpus(saved("a", "out t=10:30\nin t=11:45 rain\n"), format=format)
+    assert features(corpus) == [{"t=10:30": 1}, {"t=11:45": 1, "rain": 1}]

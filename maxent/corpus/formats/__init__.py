@@ -10,6 +10,9 @@ from maxent.corpus.options import Reading
 from maxent.corpus.registry import formats_in
 from maxent.errors import MaxentError, suggestion
 
+# A file in one of these may also be a label and some words on each line.
+_WORDS_ON_LINES = ("csv", "tsv", "libsvm", "fasttext")
+
 
 @dataclass(frozen=True)
 class Format:
@@ -23,6 +26,8 @@ class Format:
     """Whether a file whose name says nothing is in this format."""
     loose: bool = False
     """Whether files in other formats can pass for this one, which is therefore tried after them."""
+    reads_anything: bool = False
+    """Whether it finds labels in any lines at all, so that it must not be used on a file in another format."""
 
 
 def formats() -> dict[str, Format]:
@@ -33,24 +38,30 @@ def format_by_suffix(suffix: str) -> Format | None:
     return next((each for each in formats().values() if suffix in each.suffixes), None)
 
 
+def _recognised(file: DataFile, reading: Reading) -> Format | None:
+    ordered = sorted(formats().values(), key=lambda each: each.loose)
+    return next((each for each in ordered if each.recognises and file.head and each.recognises(file, reading)), None)
+
+
 def format_of(file: DataFile, reading: Reading) -> Format:
     """The format that `reading` names, else the one that the file's name or first lines show, else plain lines."""
     if reading.format is not None:
         name = reading.format.lower()
         if named := formats().get(name) or format_by_suffix(f".{name}"):
+            if named.reads_anything and (own := _recognised(file, reading)) and own.name not in _WORDS_ON_LINES:
+                raise MaxentError(f"{file.name}: this file is {own.name}, not {named.name}. Give --format {own.name}.")
             return named
         raise MaxentError(f"{file.name}: no format '{reading.format}'. {suggestion(name, formats())}")
     if usual := format_by_suffix(file.suffix):
         return usual
-    for each in sorted(formats().values(), key=lambda each: each.loose):
-        if each.recognises and file.head and each.recognises(file, reading):
-            file.note(f"The format is {each.name}; --format overrides that.")
-            return each
+    if found := _recognised(file, reading):
+        file.note(f"The format is {found.name}; --format overrides that.")
+        return found
     return formats()["lines"]
 
 
 def refuse_unused(reading: Reading, honoured: tuple[str, ...], source: str, kind: str) -> None:
     """Refuse an option that would have no effect on this kind of source."""
-    for option in ("format", "encoding", "separator", "header", "columns", "sheet"):
+    for option in ("format", "encoding", "separator", "header", "columns", "quotes", "sheet", "split"):
         if option not in honoured and getattr(reading, option) is not None:
             raise MaxentError(f"{source}: --{option} does not apply to {kind}. Leave it out.")

@@ -14,12 +14,12 @@ import pyarrow.csv
 from maxent import limits
 from maxent.corpus.columns import is_categorical
 from maxent.corpus.dialect import Dialect, find_dialect, quotes_are_text
-from maxent.corpus.files import Block, DataFile, line_count
+from maxent.corpus.files import Block, DataFile, line_count, lines_in
 from maxent.corpus.formats import Format
 from maxent.corpus.grid import SAMPLE_ROWS, Layout, filled, find_layout, known_names, table_of, tidied, usual_width
 from maxent.corpus.messages import counted, listed, warn
 from maxent.corpus.options import Reading
-from maxent.corpus.quoting import QUOTE, scan_quotes
+from maxent.corpus.quoting import QUOTE, scan_quotes, swallowing_cell
 from maxent.corpus.tables import too_large
 from maxent.errors import MaxentError
 
@@ -33,6 +33,7 @@ class _Parser:
     source: str
     dialect: Dialect
     layout: Layout
+    quotes_in_doubt: bool
     cells_span_lines: bool = False
     short_rows: int = 0
     short_lines: list[int] = field(default_factory=list)
@@ -41,11 +42,13 @@ class _Parser:
         rest, rest_line = b"", 0
         for data, line, last in blocks:
             block = Block(rest + data, rest_line if rest else line, last)
-            if not self.cells_span_lines and quotes_are_text(block, self.dialect, len(self.layout.names)):
+            unsettled = self.quotes_in_doubt and not self.cells_span_lines
+            if unsettled and quotes_are_text(block, self.dialect, len(self.layout.names)):
                 self.dialect = self.dialect._replace(quoted=False)
             table, end = self._regular(block) or self._irregular(block)
-            if self.dialect.separator.isspace() and len(table) < line_count(block.data[:end]):
+            if self.quotes_in_doubt and QUOTE in block.data and len(table) < lines_in(block.data[:end]):
                 self.cells_span_lines = True
+                self._refuse_merged_rows(table, block)
             if rest := block.data[end:]:
                 rest_line = block.line + line_count(block.data[:end])
             if len(rest) > limits.DOCUMENT_BYTES:
@@ -55,6 +58,15 @@ class _Parser:
             warn(
                 f"{self.source}: found {counted(self.short_rows, 'row')} with too few cells, and took the rest "
                 f"as empty. See line {listed(self.short_lines)}."
+            )
+
+    def _refuse_merged_rows(self, table: pa.Table, block: Block) -> None:
+        if text := swallowing_cell(table, self.dialect.separator):
+            start = max(block.data.find(QUOTE + text.replace('"', '""').encode()), 0)
+            raise MaxentError(
+                f"{self.source}:{block.line + line_count(block.data[:start])}: a quote opens here and closes "
+                f"{counted(line_count(text.encode()), 'line')} further on, but each of those lines looks like a row. "
+                "If they are rows, remove the two quotes or give --no-quotes. If they are one text, give --quotes."
             )
 
     def _regular(self, block: Block) -> tuple[pa.Table, int] | None:
@@ -128,12 +140,13 @@ def read(file: DataFile, reading: Reading, usual: str) -> Iterator[pa.Table]:
     sample, ends = dialect.sample(lines, SAMPLE_ROWS)
     layout = find_layout(sample, reading, file)
     above = ends[layout.start - 1] if layout.start else 0
-    if any(
-        re.search(r"[\r\n].*" + re.escape(dialect.separator), cell) for row in sample[: layout.start] for cell in row
-    ):
+    # A survey's questions, under the header, may well run over several lines.
+    to_header = sample[: sample.index(list(layout.header)) + 1] if layout.header else []
+    if any(re.search(r"[\r\n].*" + re.escape(dialect.separator), cell) for row in to_header for cell in row):
         raise MaxentError(f"{file.name}:{first.line}: a quote in the header never closes properly. {_QUOTE_ADVICE}")
     first = Block(first.data[sum(map(len, lines[:above])) :], first.line + above, first.last)
-    tables = _Parser(file.name, dialect, layout).tables(chain([first], islice(file.blocks(), 1, None)))
+    parser = _Parser(file.name, dialect, layout, quotes_in_doubt=reading.quotes is None)
+    tables = parser.tables(chain([first], islice(file.blocks(), 1, None)))
     return tidied(tables, layout, file.name)
 
 
@@ -156,7 +169,7 @@ def recognises(file: DataFile, reading: Reading, tabs: bool) -> bool:
     return len(full) >= 0.9 * len(rows) and (tabs or (labels and len(full) > 3))
 
 
-_OPTIONS = ("encoding", "separator", "header", "columns")
+_OPTIONS = ("encoding", "separator", "header", "columns", "quotes")
 FORMATS = (
     Format("csv", partial(read, usual=","), (".csv",), _OPTIONS, partial(recognises, tabs=False), loose=True),
     Format("tsv", partial(read, usual="\t"), (".tsv", ".tab"), _OPTIONS, partial(recognises, tabs=True), loose=True),

@@ -7,14 +7,13 @@ from typing import Any
 import pyarrow as pa
 
 from maxent import limits
-from maxent.corpus.columns import folded
 from maxent.corpus.files import DataFile, unpacks_too_large
 from maxent.corpus.formats import Format
 from maxent.corpus.grid import SAMPLE_ROWS, TITLE_ROWS, find_layout, known_names, table_of, tidied
 from maxent.corpus.messages import listed
 from maxent.corpus.options import Reading
 from maxent.corpus.sheet_cells import field_for, shown
-from maxent.corpus.tables import table_of_columns
+from maxent.corpus.tables import folded, table_of_columns
 from maxent.errors import MaxentError
 
 

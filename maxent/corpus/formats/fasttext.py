@@ -10,7 +10,8 @@ from maxent.corpus.formats import Format
 from maxent.corpus.labelled_lines import filled_lines, with_labels
 from maxent.corpus.options import Reading
 
-_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
+# fastText splits words at ASCII white space alone, so a label may hold a no-break or an ideographic space.
+_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*", re.ASCII)
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:

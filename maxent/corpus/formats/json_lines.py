@@ -1,4 +1,4 @@
-"""JSON Lines: an object a line."""
+"""JSON Lines: an object or an array a line."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,11 +6,13 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.json
 
-from maxent.corpus.files import Block, DataFile, line_count
+from maxent.corpus.files import Block, DataFile, lines_in
 from maxent.corpus.formats import Format
+from maxent.corpus.json_rows import RowReader
 from maxent.corpus.messages import warn_skipped
 from maxent.corpus.options import Reading
-from maxent.corpus.records import as_record, parse_json, table_of_records
+from maxent.corpus.records import parse_json
+from maxent.corpus.split_names import refuse_split
 from maxent.errors import MaxentError
 
 
@@ -21,39 +23,38 @@ def _all_strings(block: Block, keys: list[str]) -> pa.Table | None:
         options = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error")
         table = pyarrow.json.read_json(pa.BufferReader(block.data), parse_options=options)
         table.validate(full=True)
-        if len(table) == line_count(block.data) + (not block.data.endswith((b"\n", b"\r"))):
+        if len(table) == lines_in(block.data):
             return table
     return None
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
-    keys = list(first_object(file))
+    refuse_split(reading, file.name)
+    first, reader = first_row(file), RowReader(file, reading, ":")
+    keys = list(first) if isinstance(first, dict) and reading.header is None and reading.columns is None else []
     blank = 0
     for block in file.blocks():
         table = _all_strings(block, keys) if keys else None
         if table is None:
             lines = block.data.splitlines()
-            records = [
-                as_record(parse_json(line.decode(), file.name, number), f"{file.name}:{number}")
-                for number, line in enumerate(lines, block.line)
-                if line.strip()
-            ]
-            blank += len(lines) - len(records)
-            table = table_of_records(records, file.name)
+            filled = {number: line for number, line in enumerate(lines, block.line) if line.strip()}
+            blank += len(lines) - len(filled)
+            table = reader.table([parse_json(line.decode(), file.name, at) for at, line in filled.items()], filled)
         yield table
     warn_skipped(file.name, blank, "empty line")
 
 
-def first_object(file: DataFile) -> dict[str, object]:
+def first_row(file: DataFile) -> dict[str, object] | list[object] | None:
+    """The object or array that the first line is by itself, if it is one."""
     for line in file.head[:1]:
         with suppress(MaxentError):
-            if isinstance(value := parse_json(line, file.name), dict):
+            if isinstance(value := parse_json(line, file.name), dict | list):
                 return value
-    return {}
+    return None
 
 
 def recognises(file: DataFile, reading: Reading) -> bool:
-    return file.head[0].lstrip().startswith('{"') or bool(first_object(file))
+    return file.head[0].lstrip().startswith('{"') or len(first_row(file) or ()) > 1
 
 
-FORMATS = (Format("jsonl", read, (".jsonl", ".ndjson"), recognises=recognises),)
+FORMATS = (Format("jsonl", read, (".jsonl", ".ndjson"), ("encoding", "header", "columns"), recognises),)

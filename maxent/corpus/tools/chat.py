@@ -1,0 +1,61 @@
+"""Conversations saved to fine-tune a chat model: the user's turn is the text, and the assistant's reply the label."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from maxent.corpus.columns import LABEL_NAMES
+from maxent.corpus.json_cells import as_typed, values_of
+from maxent.corpus.nested import follow, is_nested, with_values
+from maxent.corpus.tables import folded
+
+# As OpenAI and Anthropic, ShareGPT, Gemini and TRL name them.
+_COLUMNS = ("messages", "conversations", "conversation", "contents", "prompt", "completion")
+_USERS, _ASSISTANTS = ("user", "human"), ("assistant", "gpt", "model", "bot")
+_LABEL_WORDS = 3
+
+
+def _first(turn: Any, *keys: str) -> Any:
+    return next((found for key in keys if (found := follow(turn, [key])) is not None), None)
+
+
+def _role(turn: Any) -> str:
+    return folded(as_typed(_first(turn, "role", "from", "author")))
+
+
+def _words(turn: Any) -> str:
+    """What a turn says, which may come in parts, some of them images."""
+    content = _first(turn, "content", "value", "parts", "text")
+    parts = [content]
+    if isinstance(content, list):
+        parts = [part.get("text") if isinstance(part, dict) else part for part in content]
+    return "\n".join(as_typed(part) for part in parts if part is not None)
+
+
+def _exchange(turns: list[Any]) -> tuple[str, str | None]:
+    """What the user said, and the last reply. An earlier reply that is a bare label ends an example in the prompt."""
+    said: list[str] = []
+    reply = None
+    for turn in turns:
+        if _role(turn) in _USERS:
+            if reply and len(reply.split()) <= _LABEL_WORDS and not reply.rstrip().endswith(tuple(".?!。？！")):
+                said = []
+            said, reply = [*said, _words(turn)], None
+        elif _role(turn) in _ASSISTANTS:
+            reply = _words(turn)
+    return "\n".join(said), reply
+
+
+def with_exchanges(table: pa.Table, source: str) -> pa.Table:
+    """The table with a column `text`, and `label` if it has no labels yet, if its rows are conversations."""
+    own = set(map(folded, table.column_names))
+    names = [name for key in _COLUMNS for name in table.column_names if folded(name) == key and is_nested(table, name)]
+    if "text" in own or not names:
+        return table
+    rows = zip(*(values_of(table, name) for name in names), strict=True)
+    conversations = [[turn for cell in row if isinstance(cell, list) for turn in cell] for row in rows]
+    if not any(_role(turn) in _USERS for turns in conversations for turn in turns):
+        return table
+    texts, replies = zip(*map(_exchange, conversations), strict=True)
+    table = with_values(table, "text", [texts], source)
+    return table if own.intersection(LABEL_NAMES) else with_values(table, "label", [replies], source)

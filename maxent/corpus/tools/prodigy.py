@@ -1,0 +1,73 @@
+"""Prodigy, which records a suggested label or the chosen options, and an answer: accept, reject or ignore."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from maxent.corpus.json_cells import values_of
+from maxent.corpus.messages import counted, warn
+from maxent.corpus.nested import with_values
+from maxent.corpus.tables import folded, is_text
+from maxent.errors import MaxentError
+
+_ANSWERS = {"accept": "accepted", "reject": "rejected", "ignore": "ignored", "": "unanswered"}
+
+
+def _columns(table: pa.Table) -> dict[str, str]:
+    """The table's columns by their folded names if Prodigy wrote it, and otherwise none."""
+    own = {folded(name): name for name in table.column_names}
+    if "answer" not in own or not own.keys() & {"label", "accept", "_input_hash"}:
+        return {}
+    column = table[own["answer"]]
+    if not is_text(column.type) or not {folded(cell or "") for cell in column[:100].to_pylist()} <= _ANSWERS.keys():
+        return {}
+    answers = {folded(cell or "") for cell in pc.unique(column).to_pylist()}
+    return own if answers <= _ANSWERS.keys() and any(answers) else {}
+
+
+def label_column(table: pa.Table, source: str) -> str | None:
+    """The column that holds the labels of Prodigy's export. Where one label was asked about, that is the answer."""
+    if not (own := _columns(table)):
+        return None
+    if "accept" in own:
+        return own["accept"]
+    if "label" in own:
+        return own["label" if pc.count_distinct(table[own["label"]].cast(pa.string())).as_py() > 1 else "answer"]
+    if "spans" in own:
+        raise MaxentError(
+            f"{source}: this Prodigy export marks spans of the texts, but maxent labels whole texts only."
+        )
+    return own["answer"]
+
+
+def accepted(table: pa.Table, label: str, source: str) -> tuple[pa.Table, NDArray[np.bool_]]:
+    """The table, and which of its rows have a label that a person confirmed.
+
+    Prodigy asks about one label at a time, so the first row of a text gains the labels accepted in its other rows.
+    """
+    if not (own := _columns(table)):
+        return table, np.ones(len(table), bool)
+    answers = [folded(cell or "") for cell in table[own["answer"]].to_pylist()]
+    wanted = ("accept", "reject") if label == own["answer"] else ("accept",)
+    kept = np.isin(answers, wanted)
+    if others := Counter(answer for answer in answers if answer not in wanted):
+        reasons = ", ".join(f"{count:,} {_ANSWERS[answer]}" for answer, count in others.items())
+        warn(f"{source}: left out {counted(others.total(), 'row')} by the column '{own['answer']}': {reasons}.")
+    if label != own.get("label") or "text" not in own:
+        return table, kept
+    labels: list[Any] = values_of(table, label)
+    rows_of = defaultdict(list)
+    for row, text in enumerate(table[own["text"]].to_pylist()):
+        if kept[row] and isinstance(labels[row], str):
+            rows_of[text].append(row)
+    several = [rows for rows in rows_of.values() if len({labels[row] for row in rows}) > 1]
+    for rows in several:
+        labels[rows[0]], kept[rows[1:]] = [labels[row] for row in rows], False
+    if several:
+        warn(f"{source}: merged the rows of {counted(len(several), 'text')} for which several labels were accepted.")
+        table = with_values(table.drop_columns([label]), label, [labels], source)
+    return table, kept

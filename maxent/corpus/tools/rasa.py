@@ -1,0 +1,40 @@
+"""Rasa's training data: the examples of each intent, without the marks around their entities."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from maxent.corpus.json_cells import as_typed
+from maxent.corpus.messages import warn_skipped
+
+_SECTIONS = ("nlu", "stories", "rules", "responses")
+# [Paris](city), [Paris]{"entity": "city"} and [Paris][{"entity": "city"}, {"entity": "name"}]
+_ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]*\])")
+
+
+def is_rasa(document: dict[str, Any]) -> bool:
+    return "nlu" in document or (bool(document.keys() - {"version"}) and document.keys() <= {"version", *_SECTIONS})
+
+
+def example(text: str, intent: Any) -> dict[str, Any]:
+    return {"text": _ENTITY.sub(r"\1", text).strip(), "label": intent}
+
+
+def bulleted(lines: Iterable[str], source: str) -> Iterator[str]:
+    """The examples in a list. As in Rasa, a line with no bullet is not one."""
+    filled = [line.strip() for line in lines if line.strip()]
+    warn_skipped(source, sum(line[0] not in "-*+" for line in filled), "unbulleted line")
+    return (line[1:] for line in filled if line[0] in "-*+")
+
+
+def examples_in(document: dict[str, Any], source: str) -> list[dict[str, Any]]:
+    """A row for each example of an intent. Synonyms, regular expressions, lookup tables and stories are no rows."""
+    rows = []
+    for item in document["nlu"] if isinstance(document.get("nlu"), list) else ():
+        if isinstance(item, dict) and "intent" in item:
+            if isinstance(examples := item.get("examples"), list):
+                texts: Iterable[str] = [as_typed(x.get("text") if isinstance(x, dict) else x) for x in examples]
+            else:
+                texts = bulleted(as_typed(examples).split("\n"), source)
+            rows += [example(text, item["intent"]) for text in texts]
+    return rows

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from maxent.corpus.labels import clean_label
+from maxent.corpus.messages import clipped, listed
 from maxent.errors import MaxentError
 from maxent.features.batch import Batch, Document
 from maxent.features.documents import Documents, as_text
@@ -68,6 +70,17 @@ class CustomFeature(_Custom):
         return self._collect(batch, map(self.plugin.call, _documents(batch)), 1)
 
 
+def _column_of(candidate: str, columns: dict[str, int]) -> int:
+    """A candidate's position among the labels. To drop an unknown one would hand its probability to the others."""
+    label = candidate if candidate in columns else str(clean_label(candidate))
+    if label not in columns:
+        raise MaxentError(
+            f"it gave '{clipped(candidate)}', which is not one of the model's labels ({listed(columns)}). Correct it, "
+            "or list every possible label under `labels` when training."
+        )
+    return columns[label]
+
+
 @dataclass(frozen=True)
 class Candidates:
     """The labels that each document may take."""
@@ -97,7 +110,7 @@ class Candidates:
                 allowed = self.plugin.call(document)
                 allowed = [allowed] if isinstance(allowed, str | Real) else allowed
                 names = columns if allowed is None else map(as_text, allowed)
-                mask[position, [columns[name] for name in names if name in columns]] = True
+                mask[position, [_column_of(name, columns) for name in names]] = True
                 if not mask[position].any():
                     raise MaxentError("it allowed none of the model's labels. Return None to allow them all.")
             except Exception as error:

@@ -174,7 +174,7 @@ def test_labels_that_are_no_candidates_get_probability_0(tmp_path):
     assert (probabilities > 0).tolist() == [[True, False, True, False], [True] * 4, [False, False, True, False]]
     assert probabilities.sum(axis=1) == pytest.approx(1)
     assert (model.explain(rows[0]).runner_up, model.explain(asked[2]).runner_up) == ("river", None)
-    with pytest.raises(maxent.MaxentError, match="'senses' failed on row 2: it allowed none"):
+    with pytest.raises(maxent.MaxentError, match="'senses' failed on row 2: it gave 'tree'"):
         model.predict([rows[0], {"word": "oak", "text": "leaf"}])
     with pytest.raises(maxent.MaxentError, match="Row 1 has the label 'music', which 'senses' does not give"):
         maxent.train(rows, labels[::-1], candidates=senses, l2=0.1)

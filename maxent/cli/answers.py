@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from maxent import progress
 from maxent.cli.console import inert, note
-from maxent.cli.inputs import text_columns
-from maxent.corpus.columns import find_column, folded
-from maxent.corpus.options import Reading, as_names
-from maxent.corpus.tables import is_text, notes_of, with_columns
+from maxent.cli.inputs import text_columns, with_model_paths
+from maxent.corpus.columns import find_column
+from maxent.corpus.nested import with_paths
+from maxent.corpus.options import Reading, as_names, separator_of_labels
+from maxent.corpus.tables import folded, is_text, notes_of, with_columns
 from maxent.errors import MaxentError
 from maxent.features.documents import Documents
 from maxent.model.decisions import OK, Decisions
@@ -42,9 +43,10 @@ class Answers:
         step = max(_PROBABILITIES_AT_ONCE // len(self.model.labels), 1)
         for table in tables:
             if text is None:
+                wider = with_model_paths(self.model, table, self.reading, self.source)
                 for name in as_names(self.reading.label):
-                    find_column(table, name, self.source, "--label")
-                text = text_columns(self.model, table, self.reading, self.source)
+                    find_column(wider, name, self.source, "--label")
+                text = text_columns(self.model, wider, self.reading, self.source)
             for start in range(0, len(table) or 1, step):
                 rows = table.slice(start, step)
                 with progress.listening(None):
@@ -63,12 +65,13 @@ class Answers:
 
     def _documents(self, table: pa.Table, text: tuple[str, ...], done: int) -> Documents:
         """In JSON Lines, a key may be missing from a whole stretch of rows."""
+        table = with_paths(table, (*text, *self.model.columns), self.source)
         present = set(map(folded, table.column_names))
         absent = {name: pa.nulls(len(table)) for name in (*text, *self.model.columns) if folded(name) not in present}
         return Documents(with_columns(table, absent), text, np.arange(done + 1, done + len(table) + 1))
 
     def _columns(self, decisions: Decisions) -> dict[str, Any]:
-        labels, separator = pa.array(self.model.labels), self.reading.label_separator
+        labels, separator = pa.array(self.model.labels), separator_of_labels(self.reading)
         if not self.model.multilabel:
             predicted = labels.take(decisions.chosen)
         elif separator is None:

@@ -1,13 +1,11 @@
 """`maxent evaluate`."""
 
-from dataclasses import replace
-
 from maxent.cli.console import note, say, say_json, say_table
 from maxent.cli.inputs import corpus_for
 from maxent.cli.options import AsJson, Data, ModelFile, Plugins, Report
 from maxent.cli.outputs import check_output
 from maxent.cli.summaries import corpus_rows, evaluation_rows, say_per_label
-from maxent.corpus.options import Reading
+from maxent.corpus.options import Reading, ReadingFor
 
 
 def command(
@@ -23,14 +21,12 @@ def command(
     import numpy as np
 
     import maxent
-    from maxent.corpus.labels import respelt
     from maxent.model.decisions import OK
 
     if report:
         check_output(report, [model_file, data, plugins])
     model = maxent.load(model_file, plugins or [])
-    corpus = corpus_for(model, data, reading)
-    corpus = replace(corpus, labels=respelt(corpus.labels, model.labels))
+    corpus = corpus_for(model, data, ReadingFor(**vars(reading), purpose="test"))
     decisions = model.decide(corpus)
     scores = decisions.evaluate(corpus.labels)
     if report:

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from maxent.corpus.labels import respelt
 from maxent.corpus.messages import listed, warn
-from maxent.corpus.options import Reading
+from maxent.corpus.options import Reading, as_names
 from maxent.errors import MaxentError
 
 if TYPE_CHECKING:
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
 
 def text_columns(model: "Model", table: "pa.Table", reading: Reading, source: str) -> tuple[str, ...]:
     """Where `table` has the model's text. It must have the model's other columns too."""
-    from maxent.corpus.columns import choose_text, folded
+    from maxent.corpus.columns import choose_text
+    from maxent.corpus.tables import folded
 
     present = set(map(folded, table.column_names))
     if missing := [name for name in model.columns if folded(name) not in present]:
@@ -42,32 +44,66 @@ def text_columns(model: "Model", table: "pa.Table", reading: Reading, source: st
     return chosen
 
 
+def with_model_paths(model: "Model", table: "pa.Table", reading: Reading, source: str) -> "pa.Table":
+    """The table with a column for each dotted path that the model or the options name."""
+    from maxent.corpus.nested import with_paths
+
+    text = model.text_columns if reading.text is None else as_names(reading.text)
+    return with_paths(table, (*text, *model.columns, *as_names(reading.label or model.label_column)), source)
+
+
 def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
     """Labelled data to evaluate, update or refit the model on."""
-    from maxent.corpus.columns import choose_label
-    from maxent.corpus.corpus import checked, labelled
+    from maxent.corpus.corpus import checked, label_columns, labelled
+    from maxent.corpus.label_cells import joined_labels
     from maxent.corpus.reading import read_table
     from maxent.corpus.sources import describe
 
     source = describe(data)
-    table = read_table(data, reading)
-    label = reading.label or _own_label_columns(model, table) or list(choose_label(table, reading, source))
-    reading = replace(reading, label=label)
-    corpus = checked(labelled(table, replace(reading, text=list(text_columns(model, table, reading, source))), source))
+    table = with_model_paths(model, read_table(data, reading), reading, source)
+    named = reading.label or _own_label_columns(model, table)
+    reading = replace(reading, label=named or list(label_columns(table, reading, source)))
+    reading = replace(reading, text=list(text_columns(model, table, reading, source)))
+    if reading.label_separator is None and not model.multilabel and joined_labels(set(map(str, model.labels))):
+        reading = replace(reading, label_separator="none")
+    corpus = checked(labelled(table, reading, source, several=model.multilabel))
+    corpus = replace(corpus, labels=respelt(corpus.labels, model.labels))
     if corpus.multilabel and not model.multilabel:
         raise MaxentError(f"{source}: its rows have several labels, but this model gives one. Train on such rows.")
-    if model.multilabel and not corpus.multilabel:
+    if model.multilabel and not corpus.multilabel and reading.label_separator is None:
         _refuse_joined_labels(model, corpus)
+    if not named:
+        _check_stand_in(model, corpus)
     return corpus
 
 
 def _own_label_columns(model: "Model", table: "pa.Table") -> list[str]:
-    from maxent.corpus.columns import folded
+    from maxent.corpus.tables import folded
 
     present, flags = set(map(folded, table.column_names)), list(map(str, model.labels))
     if model.multilabel and present >= set(map(folded, flags)):
         return flags
     return [model.label_column] if model.label_column and folded(model.label_column) in present else []
+
+
+def _check_stand_in(model: "Model", corpus: "Corpus") -> None:
+    """Refuse a column in place of the model's own label column, unless both its name and its values bear it out."""
+    from maxent.corpus.columns import LABEL_NAMES
+    from maxent.corpus.tables import folded
+
+    known, name = set(map(str, model.labels)), folded(corpus.label)
+    labels = [label for row in corpus.labels for label in row] if corpus.multilabel else corpus.labels
+    fits = sum(str(label) in known for label in labels) > len(labels) / 2
+    usual = name.rpartition(".")[2] in LABEL_NAMES or name.isdecimal()
+    if model.label_column is None and (name in LABEL_NAMES[:2] or (fits and name != "predicted")):
+        return
+    if not (fits and usual):
+        own = f"the model's label column '{model.label_column}'" if model.label_column else "a column 'label'"
+        raise MaxentError(
+            f"{corpus.source}: it lacks {own}. Column '{corpus.label}' holds {listed(dict.fromkeys(labels))}, and the "
+            f"model's labels are {listed(model.labels)}. Add the true labels, or name their column with --label."
+        )
+    warn(f"{corpus.source}: no column {model.label_column}, so labels are from '{corpus.label}'; --label names it.")
 
 
 def _refuse_joined_labels(model: "Model", corpus: "Corpus") -> None:

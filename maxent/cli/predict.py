@@ -14,7 +14,7 @@ from maxent.cli.console import note
 from maxent.cli.options import ModelFile, Plugins, Raw, given
 from maxent.cli.outputs import check_output
 from maxent.corpus.messages import counted
-from maxent.corpus.options import Reading
+from maxent.corpus.options import Reading, ReadingFor
 from maxent.errors import MaxentError
 
 
@@ -59,7 +59,8 @@ def command(
         if are_lines and sys.stdin.isatty():
             tables = typed_lines(reading.encoding)
         else:
-            tables = read_batches(source, replace(reading, format="lines") if are_lines else reading)
+            options = ReadingFor(**vars(reading), purpose="test")
+            tables = read_batches(source, replace(options, format="lines") if are_lines else options)
         # A bar would be drawn over the rows, whether they reach the terminal directly or through a pipe.
         bar = progress.listening(None) if output is None and not _stdout_is_a_file() else nullcontext()
         with bar, progress.task("Classifying") as advance:

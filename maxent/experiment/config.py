@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
-from maxent.corpus.options import Reading
+from maxent.corpus.options import Reading, ReadingFor
 from maxent.errors import MaxentError, SettingError
 from maxent.experiment.schema import EXPERIMENT_KEYS, SPLITS, Experiment
 from maxent.settings import Settings
@@ -82,15 +82,19 @@ class Config:
 
     def read(self, split: str, variants: Iterable[Settings]) -> "Corpus | None":
         """None if the corpus has no such split. No text column is looked for unless one of `variants` reads it."""
-        from maxent.corpus import named_corpus, read_corpus, splits_of
+        from maxent.corpus import named_corpus, splits_of
+        from maxent.corpus.reading import read_whole
 
         name, source, options = self.settings.corpus.name, self.source(split), asdict(self.reading)
         if options["text"] is None and not any(map(needs_text, variants)):
             options["text"] = []
         try:
             if name is not None:
-                return named_corpus(name, split, **options) if split in ("train", *splits_of(name)) else None
-            return source if source is None or hasattr(source, "multilabel") else read_corpus(source, **options)
+                own = {"split": (self.reading.split or split) if split == "train" else split}
+                return named_corpus(name, **options | own) if split in ("train", *splits_of(name)) else None
+            if source is None or hasattr(source, "multilabel"):
+                return cast("Corpus | None", source)
+            return read_whole(source, ReadingFor(**options, purpose=split))
         except MaxentError as error:
             raise SettingError(str(error), ("corpus", split if name is None else "name")) from None
 

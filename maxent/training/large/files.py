@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent.corpus.labels import warn_of_look_alikes
+from maxent.corpus.labels import warn_of_look_alikes, whole_number_spellings
 from maxent.corpus.messages import listed, warn
 from maxent.corpus.options import Reading
 from maxent.errors import MaxentError
@@ -119,6 +119,8 @@ def read_on_cluster(source: Any, reading: Reading, scheduler: Any) -> Any:
         for message in report.warnings:
             warn(message)
     if not (multilabel := any(report.multilabel for report in reports)):
+        if whole_number_spellings(set(labels)):
+            raise MaxentError(f"{name}: some files spell labels as 1 and others as 1.0. Save them alike.")
         warn_of_look_alikes(set(labels), name)
     documents = RemoteDocuments(Store(shards), first.text, np.arange(1, len(labels) + 1))
     notes = tuple(dict.fromkeys(note for report in reports for note in report.notes))

@@ -8,10 +8,11 @@ from typing import Any
 
 from maxent.corpus.json_cells import as_typed, decoded
 from maxent.corpus.messages import clipped, listed
-from maxent.corpus.tables import QUOTED
+from maxent.corpus.tables import NUMBER, QUOTED
 from maxent.errors import MaxentError
 
-_FLAGS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
+_NUMBER = re.compile(NUMBER)
+_FLAGS = {1.0: True, "true": True, 0.0: False, "false": False, "": False}
 # As JSON, Python, NumPy, R and PostgreSQL write a list.
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|c?\((.*)\)", re.DOTALL)
 _ITEM = re.compile(rf"""\s*+(?:(?:np\.str_\(|u)?({QUOTED})\)?|([^\[\]{{}}()'",]++))\s*+,?""")
@@ -22,7 +23,8 @@ _NAME_WORDS = 3
 
 def flag(cell: object) -> bool | None:
     """Whether a cell says that a label applies, or None if it is not 0, 1, true, false or blank."""
-    return _FLAGS.get("" if cell is None else str(cell).strip().lower())
+    text = "" if cell is None else str(cell).strip().lower()
+    return _FLAGS.get(float(text) if _NUMBER.fullmatch(text) else text)
 
 
 def _unquoted(text: str) -> Any:
@@ -67,17 +69,17 @@ def with_spelt_lists(cells: Sequence[Any]) -> Sequence[Any]:
 
 
 def _true_keys(flags: dict[Any, Any], where: str, name: str) -> list[Any] | None:
-    """The labels that a dict such as spaCy's cats marks as true. An empty one says nothing."""
+    """The labels that a dict such as spaCy's cats marks as true. With none true, a gap makes it say nothing."""
     for key, value in flags.items():
         if flag(value) is None:
-            number = re.fullmatch(r"[-+\d.eE]+", as_typed(value))
             advice = (
                 "Training on probabilities is not supported: give each label 0 or 1."
-                if number and all(re.fullmatch(r"[-+\d.eE]*", as_typed(each)) for each in flags.values())
+                if all(each is None or _NUMBER.fullmatch(as_typed(each)) for each in flags.values())
                 else f"Name the part that is the label with --label: {listed(f'{name}.{key}' for key in flags)}."
             )
             raise MaxentError(f"{where} holds objects in which '{key}' is {clipped(as_typed(value))}. {advice}")
-    return [key for key, value in flags.items() if flag(value)] if flags else None
+    known = flags and None not in flags.values()
+    return [key for key, value in flags.items() if flag(value)] or ([] if known else None)
 
 
 def _unwrapped(cell: Any) -> Any:

@@ -84,11 +84,16 @@ def refuse_infinite(distinct: Collection[object], source: str) -> None:
         raise MaxentError(f"{source}: a label is {infinite[0]}, which is no class. Mend it, or leave it blank.")
 
 
+def loosely(label: str) -> str:
+    """A label without what tells look-alikes apart: case, width, a final full stop and a whole number's spelling."""
+    return _whole(label) or unicodedata.normalize("NFKC", label).strip().casefold().rstrip(".。")
+
+
 def look_alikes(distinct: Iterable[Label]) -> list[list[str]]:
-    """Groups of labels that differ only by case, width, a final full stop or the spelling of a whole number."""
+    """Groups of labels that differ only in ways that are likely to be slips."""
     groups = defaultdict(set)
     for label in map(str, distinct):
-        groups[_whole(label) or unicodedata.normalize("NFKC", label).casefold().rstrip(".。")].add(label)
+        groups[loosely(label)].add(label)
     return sorted(sorted(group) for group in groups.values() if len(group) > 1)
 
 

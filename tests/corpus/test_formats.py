@@ -45,6 +45,8 @@ def workbook(path, **sheets):
         ("a.json", json.dumps(RECORDS)),
         ("a.json", json.dumps({"version": 1, "data": RECORDS}, indent=2)),
         ("a", json.dumps(RECORDS, indent=2)),
+        ("a.jsonl", json.dumps(RECORDS, indent=2)),
+        ("a.jsonl", json.dumps(RECORDS)),
         ("a.txt", "__label__pos good film\nbad film __label__neg\n"),
     ],
 )

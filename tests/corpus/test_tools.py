@@ -40,6 +40,12 @@ def test_prodigy_s_questions_about_one_label_are_accept_against_reject(jsonl):
     assert pairs(corpus) == [("x", "accept"), ("y", "reject")]
 
 
+def test_a_slip_in_one_row_does_not_hide_prodigy_s_answers(jsonl):
+    path = jsonl(answered(("x", "A", "Accept."), ("y", " a", "reject"), ("z", "A", "maybe")))
+    with pytest.warns(MaxentWarning, match="1 with no verdict"):
+        assert pairs(read_corpus(path)) == [("x", "accept"), ("y", "reject")]
+
+
 def test_prodigy_s_labels_accepted_for_one_text_are_one_row(jsonl):
     with pytest.warns(MaxentWarning, match="merged the rows of 1 text"):
         corpus = read_corpus(jsonl(answered(("x", "a", "accept"), ("y", "a", "accept"), ("x", "b", "accept"))))
@@ -149,6 +155,12 @@ def test_doccano(jsonl, text, label):
 def test_spacy_s_true_keys_are_the_labels(jsonl, cats, labels):
     assert read_corpus(jsonl({"text": "x", "cats": each} for each in cats)).labels == labels
     assert read_corpus(jsonl([f"these are {each}", {"cats": each}] for each in cats)).labels == labels
+
+
+def test_a_missing_flag_does_not_say_that_no_label_applies(saved):
+    content = '{"text": "x", "cats": {"a": 1.0E+00, "b": null}}\n{"text": "y", "cats": {"a": null, "b": 0}}\n'
+    with pytest.warns(MaxentWarning, match="1 row with no label"):
+        assert read_corpus(saved("a.jsonl", content)).labels == ["a"]
 
 
 def test_flags_may_be_a_struct_and_probabilities_are_refused(jsonl):

@@ -1,5 +1,6 @@
 """JSON Lines: an object or an array a line."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -8,7 +9,7 @@ import pyarrow.json
 
 from maxent.corpus.files import Block, DataFile, lines_in
 from maxent.corpus.formats import Format
-from maxent.corpus.json_rows import RowReader
+from maxent.corpus.json_rows import RowReader, tables_in
 from maxent.corpus.messages import warn_skipped
 from maxent.corpus.options import Reading
 from maxent.corpus.records import parse_json
@@ -31,6 +32,10 @@ def _all_strings(block: Block, keys: list[str]) -> pa.Table | None:
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
     refuse_split(reading, file.name)
     first, reader = first_row(file), RowReader(file, reading, ":")
+    # One array of objects is often saved as .jsonl.
+    if re.match(rb"\s*\[\s*\{", file.first.data) and (first is None or len(file.head) == 1):
+        yield from tables_in(parse_json(file.text(), file.name), file, reading)
+        return
     keys = list(first) if isinstance(first, dict) and reading.header is None and reading.columns is None else []
     blank = 0
     for block in file.blocks():

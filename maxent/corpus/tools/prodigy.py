@@ -5,16 +5,23 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from maxent.corpus.json_cells import values_of
+from maxent.corpus.json_cells import as_typed, values_of
+from maxent.corpus.labels import loosely
 from maxent.corpus.messages import counted, warn
 from maxent.corpus.nested import with_values
 from maxent.corpus.tables import folded, is_text
 from maxent.errors import MaxentError
 
-_ANSWERS = {"accept": "accepted", "reject": "rejected", "ignore": "ignored", "": "unanswered"}
+_ANSWERS = {"accept": "accepted", "reject": "rejected", "ignore": "ignored"}
+_SAMPLE_ROWS = 1000
+
+
+def _words(column: pa.ChunkedArray) -> list[str]:
+    cells = column.cast(pa.large_string()).to_pylist()
+    words = {cell: loosely(cell or "") for cell in set(cells)}
+    return [words[cell] for cell in cells]
 
 
 def _columns(table: pa.Table) -> dict[str, str]:
@@ -23,10 +30,8 @@ def _columns(table: pa.Table) -> dict[str, str]:
     if "answer" not in own or not own.keys() & {"label", "accept", "_input_hash"}:
         return {}
     column = table[own["answer"]]
-    if not is_text(column.type) or not {folded(cell or "") for cell in column[:100].to_pylist()} <= _ANSWERS.keys():
-        return {}
-    answers = {folded(cell or "") for cell in pc.unique(column).to_pylist()}
-    return own if answers <= _ANSWERS.keys() and any(answers) else {}
+    answers = list(filter(None, _words(column[:_SAMPLE_ROWS]))) if is_text(column.type) else []
+    return own if sum(answer in _ANSWERS for answer in answers) > len(answers) / 2 else {}
 
 
 def label_column(table: pa.Table, source: str) -> str | None:
@@ -36,7 +41,8 @@ def label_column(table: pa.Table, source: str) -> str | None:
     if "accept" in own:
         return own["accept"]
     if "label" in own:
-        return own["label" if pc.count_distinct(table[own["label"]].cast(pa.string())).as_py() > 1 else "answer"]
+        asked = {loosely(as_typed(label)) for label in values_of(table, own["label"])} - {""}
+        return own["label" if len(asked) > 1 else "answer"]
     if "spans" in own:
         raise MaxentError(
             f"{source}: this Prodigy export marks spans of the texts, but maxent labels whole texts only."
@@ -51,12 +57,14 @@ def accepted(table: pa.Table, label: str, source: str) -> tuple[pa.Table, NDArra
     """
     if not (own := _columns(table)):
         return table, np.ones(len(table), bool)
-    answers = [folded(cell or "") for cell in table[own["answer"]].to_pylist()]
+    answers = _words(table[own["answer"]])
     wanted = ("accept", "reject") if label == own["answer"] else ("accept",)
     kept = np.isin(answers, wanted)
-    if others := Counter(answer for answer in answers if answer not in wanted):
-        reasons = ", ".join(f"{count:,} {_ANSWERS[answer]}" for answer, count in others.items())
+    if others := Counter(_ANSWERS.get(answer, "with no verdict") for answer in answers if answer not in wanted):
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in others.items())
         warn(f"{source}: left out {counted(others.total(), 'row')} by the column '{own['answer']}': {reasons}.")
+    if label == own["answer"]:
+        return with_values(table.drop_columns([label]), label, [answers], source), kept
     if label != own.get("label") or "text" not in own:
         return table, kept
     labels: list[Any] = values_of(table, label)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 
+from maxent.corpus.json_cells import values_of
 from maxent.corpus.label_cells import flag
 from maxent.corpus.messages import clipped, listed
 from maxent.corpus.nested import is_nested, paths_in, sample_with_paths
@@ -21,10 +22,14 @@ TEXT_NAMES = (
 )
 LABEL_NAMES = (
     *("label", "labels", "class", "category", "categories", "target", "intent", "sentiment", "topic", "tag", "tags"),
-    *("queue", "polarity", "cats", "kategorie", "catégorie", "categoría", "etiqueta", "метка", "标签", "类别"),
+    *("queue", "polarity", "cats", "@@class@@"),
+    *("kategorie", "catégorie", "categoría", "etiqueta", "метка", "标签", "类别"),
 )
 # What tools record about a row is never its label.
-_BOOKKEEPING = ("id", "file", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "comments")
+_BOOKKEEPING = (
+    *("id", "file", "annotator", "annotation_id", "annotation_approver", "created_at", "updated_at", "lead_time"),
+    "comments",
+)
 _SAMPLE_ROWS = 2000
 
 
@@ -119,6 +124,14 @@ def _text_candidates(whole: pa.Table, taken: Collection[str], source: str) -> li
     return named + prose or [name for name, cells in samples.items() if not all(map(is_number, cells))]
 
 
+def _has_features(table: pa.Table) -> bool:
+    """Whether a column maps the names of features to their values."""
+    named = "features" in table.column_names and is_nested(table, "features")
+    return any(map(pa.types.is_map, table.schema.types)) or (
+        named and isinstance(values_of(table[:1], "features")[0], dict)
+    )
+
+
 def choose_text(table: pa.Table, reading: Reading, source: str, prefer: Sequence[str] = ()) -> tuple[str, ...]:
     """The text columns: those that `reading` names, else `prefer` if the table has them, else the one clear choice.
 
@@ -134,7 +147,7 @@ def choose_text(table: pa.Table, reading: Reading, source: str, prefer: Sequence
         raise MaxentError(f"{source}: cannot tell whether '{prefer[0]}' is a header. Give --header, or --text 1.")
     labels = [found for name in as_names(reading.label) for found in _matches(table, name)]
     candidates = _text_candidates(table, labels, source)
-    if len(candidates) == 1 or (not candidates and any(pa.types.is_map(kind) for kind in table.schema.types)):
+    if len(candidates) == 1 or (not candidates and _has_features(table)):
         return tuple(candidates)
     raise MaxentError(
         f"{source}: cannot tell which column holds the text. {_has(table)} Name one or more with --text, or give "
@@ -195,7 +208,8 @@ def choose_label(table: pa.Table, reading: Reading, source: str) -> tuple[str, .
     candidates, advice = _by_name(free, LABEL_NAMES), "Name one with --label."
     if not candidates and (paths := paths_in(table, through_lists=False)):
         candidates = _by_name([path for path in paths if path not in text], LABEL_NAMES, paths)
-    if not candidates:
+    # A usual name inside a list may or may not be the label, but it puts any other column in doubt.
+    if not candidates and not _by_name(paths := paths_in(table, through_lists=True), LABEL_NAMES, paths):
         free = [name for name in free if not is_nested(table, name) or _holds_plain_lists(table, name)]
         candidates, flags = _by_content(table, free, text), _flag_columns(table, free)
         if len(flags) > 1 and set(candidates) <= set(flags):
@@ -209,4 +223,6 @@ def _holds_plain_lists(table: pa.Table, name: str) -> bool:
     """Whether a nested column has lists of strings or numbers, and no objects but Label Studio's choices."""
     if is_list(kind := table[name].type):
         return not pa.types.is_nested(kind.value_type)
-    return is_text(kind) and not any(re.match(r'\{(?!"choices")|\[[\[{]', cell) for cell in _sample(table, name))
+    return is_text(kind) and not any(
+        re.match(r'\{(?!"choices")|\[\[|\[\{(?!"taxonomy")', cell) for cell in _sample(table, name)
+    )

@@ -74,8 +74,9 @@ def _ungrouped(rows: list[Any]) -> list[Any]:
     """A row for each text, where a chatbot's file has one for each label, such as {"tag": …, "patterns": […]}."""
     first = rows[0] if rows and isinstance(rows[0], dict) else {}
     name = next((key for key in _GROUP_NAMES if isinstance(first.get(key), str)), None)
-    texts = next((key for key in _GROUP_LISTS if isinstance(first.get(key), list)), None)
-    if name is None or texts is None or "text" in first:
+    lists = (*_GROUP_LISTS, "text") if "responses" in first else _GROUP_LISTS
+    texts = next((key for key in lists if isinstance(first.get(key), list)), None)
+    if name is None or texts is None or isinstance(first.get("text"), str):
         return rows
     if not all(isinstance(row, dict) and isinstance(row.get(texts, []), list) for row in rows):
         return rows

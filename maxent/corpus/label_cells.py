@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
@@ -16,7 +17,7 @@ _FLAGS = {1.0: True, "true": True, 0.0: False, "false": False, "": False}
 # As JSON, Python, NumPy, R and PostgreSQL write a list.
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|c?\((.*)\)", re.DOTALL)
 _ITEM = re.compile(rf"""\s*+(?:(?:np\.str_\(|u)?({QUOTED})\)?|([^\[\]{{}}()'",]++))\s*+,?""")
-_JOINING, _ALSO_IN_NAMES = "#|;,\n", "/+& "
+_JOINING, _ALSO_IN_NAMES = "#|;,\n｜；，、", "/+& "
 # Parts that are longer on average are the clauses of sentences.
 _NAME_WORDS = 3
 
@@ -82,13 +83,32 @@ def _true_keys(flags: dict[Any, Any], where: str, name: str) -> list[Any] | None
     return [key for key, value in flags.items() if flag(value)] or ([] if known else None)
 
 
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def choices_in(answer: dict[str, Any]) -> list[str] | None:
+    """The labels in one of Label Studio's answers, if it has any. A path in a taxonomy is joined by ' > '."""
+    chosen = next((answer[key] for key in ("choices", "taxonomy", "rating") if answer.get(key) is not None), None)
+    return None if chosen is None else [" > ".join(map(as_typed, _listed(path))) for path in _listed(chosen)]
+
+
+def is_named_flag(value: Any) -> bool:
+    """Whether a value is a label with its flag, as spaCy 2 lists them."""
+    return isinstance(value, dict) and value.keys() == {"label", "value"}
+
+
 def _unwrapped(cell: Any) -> Any:
-    """What a cell holds under wrappers: Label Studio's {"choices": [...]}, or the list of flags of spaCy 2."""
-    if isinstance(cell, dict) and len(cell) == 1:
-        (inner,) = cell.values()
-        return inner if isinstance(inner, list) or (type(inner) is str and flag(inner) is None) else cell
-    if isinstance(cell, list) and cell and all(isinstance(x, dict) and x.keys() == {"label", "value"} for x in cell):
-        return {each["label"]: each["value"] for each in cell}
+    """What a cell holds inside a wrapper such as {"team": "billing"}, and spaCy 2's list of flags as a dict."""
+    if isinstance(cell, list) and cell and all(map(is_named_flag, cell)):
+        return {as_typed(each["label"]): each["value"] for each in cell}
+    only = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
+    if isinstance(only, dict) and len(only) == 1:
+        (inner,) = only.values()
+        if (choices := choices_in(only)) is not None:
+            return choices
+        if only is cell and (isinstance(inner, list) or (type(inner) is str and flag(inner) is None)):
+            return inner
     return cell
 
 
@@ -122,14 +142,20 @@ def marks_a_span(value: dict[str, Any]) -> bool:
 
 
 def _is_joining(mark: str, labels: Collection[str], joined: Sequence[list[str]]) -> bool:
-    """Whether the parts of the labels that hold a mark are labels themselves: they stand alone, or in any position."""
-    whole = sum(all(part in labels for part in parts) for parts in joined)
+    """Whether the parts of the labels that hold a mark are labels themselves: they stand alone, or in any position.
+
+    A mark that ordinary names hold too, such as a space, needs more to show for it.
+    """
+    counts = Counter(part for parts in joined for part in parts)
     movable = {parts[0] for parts in joined} & {part for parts in joined for part in parts[1:]}
     if mark in _JOINING:
-        parts = [part for each in joined for part in each]
-        return bool(whole or movable) and sum(len(part.split()) for part in parts) <= _NAME_WORDS * len(parts)
-    fewer = len({part for parts in joined for part in parts}) < len(joined)
-    return whole > len(joined) / 2 or (fewer and len(movable) > 1 and any(part in labels for part in movable))
+        are_names = sum(len(part.split()) for part in counts) <= _NAME_WORDS * len(counts)
+        return are_names and (bool(movable) or any(part in labels for part in counts))
+    if sum(all(part in labels for part in parts) for parts in joined) > len(joined) / 2:
+        return True
+    if len(counts) < len(joined) and len(movable) > 1 and any(part in labels for part in movable):
+        return True
+    return bool(movable) and min(counts.values()) > 1
 
 
 def joined_labels(labels: Collection[str]) -> tuple[str, str] | None:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from maxent.corpus.json_cells import holds_json, values_of
-from maxent.corpus.label_cells import marks_a_span
+from maxent.corpus.label_cells import is_named_flag, marks_a_span
 from maxent.corpus.records import column_of
 from maxent.corpus.tables import concatenated, folded, held, table_of_columns, take_rows
 
@@ -80,7 +80,7 @@ def with_paths(table: pa.Table, names: Iterable[str], source: str) -> pa.Table:
 def _paths(value: Any, path: str, through_lists: bool) -> Iterator[str]:
     if path.count(".") >= _DEEPEST:
         return
-    if isinstance(value, dict) and not marks_a_span(value):
+    if isinstance(value, dict) and not marks_a_span(value) and not is_named_flag(value):
         for key, item in value.items():
             if item is not None:
                 yield f"{path}.{key}"

@@ -1,6 +1,7 @@
 """Checks of a block's quotes. pyarrow makes none: it merges rows after a stray quote."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from maxent.corpus.files import matches
 
 QUOTE = b'"'
+_LABEL_BYTES = 80
 
 
 class Quoting(NamedTuple):
@@ -40,25 +42,38 @@ def scan_quotes(data: bytes, separator: str) -> Quoting:
     return Quoting(True, end)
 
 
-def swallowing_cell(table: pa.Table, separator: str) -> str | None:
+def _short_values(column: pa.ChunkedArray) -> set[str]:
+    """The values in a column that are short enough to be labels."""
+    return set(pc.unique(column.filter(pc.less_equal(pc.binary_length(column), _LABEL_BYTES))).to_pylist()) - {""}
+
+
+def _hidden_cells(lines: list[list[str]], at: int, position: int, width: int) -> list[str]:
+    """What column `at` would hold in the lines of a cell in column `position`, were they rows."""
+    if at == position:
+        return [cells[at] for cells in lines]
+    return [cells[at - width] for cells in lines[:-1]] if at > position else [cells[at] for cells in lines[1:]]
+
+
+def swallowing_cell(table: pa.Table, separator: str, padded: bool) -> str | None:
     """The first quoted cell whose lines are whole rows of the table, as when two stray quotes have paired up.
 
-    Prose can have the right number of commas by chance, so the lines must also hold what look like labels.
+    Prose can have enough commas by chance, so the lines must also hold what look like labels.
     """
-    mark, width = rf"\x{{{ord(separator):x}}}", table.num_columns
-    cell = rf"[^{mark}\r\n]*"
+    width, cell = table.num_columns, rf"[^\r\n]*\x{{{ord(separator):x}}}"
+    seen = cache(lambda at: _short_values(table[at]))
+    has_words = cache(lambda at: all(len(value.split()) == 1 or "\n" in value for value in seen(at)))
     for position, column in enumerate(table.columns if width > 1 else ()):
-        first, whole, last = (mark.join([cell] * cells) for cells in (width - position, width, position + 1))
-        shaped = column.filter(pc.match_substring_regex(column, rf"^{first}[\r\n]+(?:{whole}[\r\n]+)*{last}$"))
-        others = [at for at in range(width) if at != position] if len(shaped) else []
-        seen = {at: {value.strip() for value in pc.unique(table[at]).to_pylist()} for at in others}
-        for text in shaped.to_pylist():
-            lines = re.split("[\r\n]+", separator * position + text + separator * (width - position - 1))
-            rows = [line.split(separator) for line in lines]
-            for at in others:
-                hidden = [row[at] for row in (rows[:-1] if at > position else rows[1:])]
-                known = sum(value.strip() in seen[at] for value in hidden if value.strip())
-                are_words = len(hidden) > 1 and all(value.isascii() and value.isidentifier() for value in hidden)
-                if are_words or known > len(hidden) / 4:
+        first, whole, last = (cell * count + r"[^\r\n]*" for count in (width - position - 1, width - 1, position))
+        shaped = pc.match_substring_regex(column, rf"^{first}[\r\n]+(?:{whole}[\r\n]+)*{last}$")
+        for text in column.filter(shaped).to_pylist():
+            row = separator * position + text + separator * (width - position - 1)
+            lines = [[x.strip() if padded else x for x in line.split(separator)] for line in re.split("[\r\n]+", row)]
+            exact = len(lines) > 2 and all(len(cells) == width for cells in lines)
+            for at in range(width):
+                hidden = _hidden_cells(lines, at, position, width)
+                known = sum(value in seen(at) for value in hidden) > len(hidden) / 4
+                if at == position:
+                    known = known and exact and has_words(at)
+                if known or (exact and at != position and all(x.isascii() and x.isidentifier() for x in hidden)):
                     return str(text)
     return None

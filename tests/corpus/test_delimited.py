@@ -277,6 +277,8 @@ def test_arbitrary_content_is_read_or_refused_with_a_message(saved, name):
     [
         'text,label\nodd fee,a\n"late box,b\nwrong bill,a\nlost box,b\nmy screen is 5",a\n',
         'label,text\na,odd fee\nb,"late box\na,wrong bill\nb,lost box\na,my screen is 5"',
+        'text,label\nodd fee,a\n"late box,b\nwrong, odd bill,a\nlost box,b\nmy screen is 5",a\n',
+        'text,label\nodd fee,a\nlate box,"b\nwrong bill,a\nlost box,b\nmy screen,a"\n',
         'id;text;label\r\n1;odd fee;a\r\n2;"late box;b\r\n3;wrong bill;c\r\n4;lost box;d\r\n5;a 5";e\r\n',
     ],
 )
@@ -284,9 +286,10 @@ def test_two_stray_quotes_do_not_merge_rows(saved, content):
     path = saved("a.csv", content)
     with pytest.raises(MaxentError, match=r"a\.csv:3: a quote opens here and closes 3 lines further on"):
         read_corpus(path)
-    assert (len(read_corpus(path, quotes=False)), len(read_corpus(path, quotes=True))) == (5, 2)
+    assert len(cells(path, quotes=True)) == 2
+    assert len(cells(saved("b.csv", content.replace(", odd", "")), quotes=False)) == 5
 
 
 def test_prose_with_a_comma_on_each_line_is_one_text(saved):
-    rows = [("Hello, team\nmy card, again\nThanks,\nBye", "billing"), ("Sorry, billing is wrong\nfix it", "billing")]
+    rows = [("Hello, team\nmy card, again\nThanks,\nBye", "billing"), ("Hello, support\nfix it", "billing")]
     assert pairs(read_corpus(saved("a.csv", written(rows + ROWS)))) == rows + ROWS

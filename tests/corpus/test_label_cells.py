@@ -63,7 +63,7 @@ def test_labels_that_only_look_like_several_stay_as_typed(labelled, cells):
     assert read_corpus(labelled(cells)).labels == cells
 
 
-@pytest.mark.parametrize("mark", ["#", ",", ", ", ";", "|", " ", "/", "+"])
+@pytest.mark.parametrize("mark", ["#", ",", ", ", ";", "|", " ", "/", "+", "、"])
 def test_joined_labels_are_refused_with_both_readings(labelled, mark):
     path, separator = labelled(["a", "b", f"a{mark}b"]), mark[0]
     with pytest.raises(MaxentError, match="If one, give --label-separator none") as refusal:
@@ -73,9 +73,10 @@ def test_joined_labels_are_refused_with_both_readings(labelled, mark):
     assert read_corpus(path, label_separator="none").labels == ["a", "b", f"a{mark}b"]
 
 
-def test_joined_labels_are_noticed_where_none_stands_alone(labelled):
+@pytest.mark.parametrize("cells", [["a;b", "b;c", "a;c"], ["a b", "b c", "a c"], ["late box; odd fee", "late box"]])
+def test_joined_labels_are_noticed_where_few_stand_alone(labelled, cells):
     with pytest.raises(MaxentError, match="may be several labels"):
-        read_corpus(labelled(["a;b", "b;c", "a;c"]))
+        read_corpus(labelled(cells))
 
 
 def test_vectors_of_flags_are_refused(labelled):

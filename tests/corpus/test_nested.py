@@ -46,6 +46,7 @@ SHAPES = {
     "texts by label": GROUPS,
     "intents": {"intents": [{"tag": tag, "patterns": texts, "responses": ["ok"]} for tag, texts in GROUPS.items()]},
     "intents with objects": [{"intent": k, "examples": [{"text": t} for t in texts]} for k, texts in GROUPS.items()],
+    "intents with text": [{"intent": k, "text": texts, "responses": ["ok"]} for k, texts in GROUPS.items()],
     "one split": {"train": RECORDS},
 }
 
@@ -103,6 +104,11 @@ def test_a_model_follows_its_path_in_dicts_and_frames(saved):
     model = maxent.train(read_corpus(saved("a.jsonl", lines(NESTED * 3)), label="votes.team"), l2=0.1)
     assert model.text_columns == ("doc.said",)
     assert model.predict(NESTED) == model.predict(pl.DataFrame(NESTED)) == model.predict(TEXTS) == LABELS
+
+
+def test_an_object_of_features_needs_no_text(saved):
+    path = saved("a.jsonl", lines({"features": {"size": n % 2, "bias": 1}, "label": "ab"[n % 2]} for n in range(12)))
+    assert maxent.train(read_corpus(path), l2=0.1).predict([{"size": 1, "bias": 1}, {"bias": 1}]) == ["b", "a"]
 
 
 def test_splits_under_keys_are_kept_apart(saved):

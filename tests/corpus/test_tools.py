@@ -135,6 +135,25 @@ def test_label_studio_s_flat_exports(saved, jsonl):
     assert read_corpus(jsonl(rows)).labels == read_corpus(table).labels == [("a",), ("a", "b")] * 2
 
 
+def test_a_taxonomy_in_label_studio_s_flat_export(jsonl):
+    rows = [{"text": "x", "kind": [{"taxonomy": [["a", leaf]]}]} for leaf in "bcbc"]
+    assert read_corpus(jsonl(rows)).labels == ["a > b", "a > c"] * 2
+
+
+def test_another_column_is_not_chosen_while_a_list_may_hold_the_labels(jsonl):
+    path = jsonl({"text": "x", "annotations": [{"label": n // 2, "user": 1}], "team": "ab"[n % 2]} for n in range(4))
+    with pytest.raises(MaxentError, match=r"which column holds the label.*annotations\.label"):
+        read_corpus(path)
+    assert read_corpus(path, label="annotations.label").labels == ["0", "0", "1", "1"]
+
+
+def test_the_names_in_a_list_of_flags_are_not_offered_as_labels(jsonl):
+    path = jsonl([{"paragraphs": [{"raw": "x", "cats": [{"label": "a", "value": 0}, {"label": "b", "value": 1}]}]}])
+    with pytest.raises(MaxentError, match=r"Inside those: paragraphs\.cats, paragraphs\.raw\."):
+        read_corpus(path)
+    assert read_corpus(path, text="paragraphs.raw", label="paragraphs.cats").labels == ["b"]
+
+
 @pytest.mark.parametrize(("text", "label"), [("text", "label"), ("data", "label"), ("text", "cats")])
 def test_doccano(jsonl, text, label):
     rows = [{"id": 1, text: "a late parcel", label: ["a", "b"], "Comments": ["not so sure"]}]
@@ -185,6 +204,7 @@ CHATS = [
     {"contents": turns(("user", [{"text": "late box"}]), ("model", [{"text": "delivery"}]), content="parts")},
     {"prompt": turns(("user", "late box")), "completion": turns(("assistant", " delivery\n"))},
     {"messages": turns(("user", "late box"), ("assistant", "I am sorry to hear that.")), "intent": "delivery"},
+    {"messages": turns(("user", "late box"), ("assistant", "delivery")), "category": "synthetic"},
 ]
 
 
@@ -251,7 +271,9 @@ def test_rasa_s_examples_are_read_without_their_marks(saved, name, content):
 def test_rasa_s_data_folder(saved, tmp_path):
     saved("nlu.yml", RASA)
     saved("rules.yml", 'version: "3.1"\nrules:\n- rule: one\n  steps:\n  - intent: no\n')
-    assert pairs(read_corpus(tmp_path)) == INTENTS
+    saved("domain.yml", "intents: [no]\nresponses:\n  utter_hi:\n  - text: hello there\n")
+    with pytest.warns(MaxentWarning, match="no examples of intents"):
+        assert pairs(read_corpus(tmp_path)) == INTENTS
 
 
 def test_yaml_whose_aliases_multiply_is_refused(saved):

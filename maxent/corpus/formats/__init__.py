@@ -11,7 +11,7 @@ from maxent.corpus.registry import formats_in
 from maxent.errors import MaxentError, suggestion
 
 # A file in one of these may also be a label and some words on each line.
-_WORDS_ON_LINES = ("csv", "tsv", "libsvm", "fasttext")
+_WORDS_ON_LINES = ("csv", "tsv", "libsvm", "fasttext", "events")
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ def format_of(file: DataFile, reading: Reading) -> Format:
     if reading.format is not None:
         name = reading.format.lower()
         if named := formats().get(name) or format_by_suffix(f".{name}"):
-            if named.reads_anything and (own := _recognised(file, reading)) and own.name not in _WORDS_ON_LINES:
+            own = (format_by_suffix(file.suffix) or _recognised(file, reading)) if named.reads_anything else None
+            if own and own.name not in _WORDS_ON_LINES:
                 raise MaxentError(f"{file.name}: this file is {own.name}, not {named.name}. Give --format {own.name}.")
             return named
         raise MaxentError(f"{file.name}: no format '{reading.format}'. {suggestion(name, formats())}")

@@ -61,7 +61,7 @@ class _Parser:
             )
 
     def _refuse_merged_rows(self, table: pa.Table, block: Block) -> None:
-        if text := swallowing_cell(table, self.dialect.separator):
+        if text := swallowing_cell(table, self.dialect.separator, self.dialect.padded):
             start = max(block.data.find(QUOTE + text.replace('"', '""').encode()), 0)
             raise MaxentError(
                 f"{self.source}:{block.line + line_count(block.data[:start])}: a quote opens here and closes "

@@ -32,13 +32,17 @@ def _words(turn: Any) -> str:
     return "\n".join(as_typed(part) for part in parts if part is not None)
 
 
+def _is_label(reply: str | None) -> bool:
+    return bool(reply and len(reply.split()) <= _LABEL_WORDS and not reply.rstrip().endswith(tuple(".?!。？！")))
+
+
 def _exchange(turns: list[Any]) -> tuple[str, str | None]:
     """What the user said, and the last reply. An earlier reply that is a bare label ends an example in the prompt."""
     said: list[str] = []
     reply = None
     for turn in turns:
         if _role(turn) in _USERS:
-            if reply and len(reply.split()) <= _LABEL_WORDS and not reply.rstrip().endswith(tuple(".?!。？！")):
+            if _is_label(reply):
                 said = []
             said, reply = [*said, _words(turn)], None
         elif _role(turn) in _ASSISTANTS:
@@ -47,7 +51,7 @@ def _exchange(turns: list[Any]) -> tuple[str, str | None]:
 
 
 def with_exchanges(table: pa.Table, source: str) -> pa.Table:
-    """The table with a column `text`, and `label` if it has no labels yet, if its rows are conversations."""
+    """The table with a column `text`, and `label` unless another holds the labels, if its rows are conversations."""
     own = set(map(folded, table.column_names))
     names = [name for key in _COLUMNS for name in table.column_names if folded(name) == key and is_nested(table, name)]
     if "text" in own or not names:
@@ -58,4 +62,5 @@ def with_exchanges(table: pa.Table, source: str) -> pa.Table:
         return table
     texts, replies = zip(*map(_exchange, conversations), strict=True)
     table = with_values(table, "text", [texts], source)
-    return table if own.intersection(LABEL_NAMES) else with_values(table, "label", [replies], source)
+    has_labels = "label" in own or (own.intersection(LABEL_NAMES) and sum(map(_is_label, replies)) <= len(replies) / 2)
+    return table if has_labels else with_values(table, "label", [replies], source)

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from maxent.corpus.json_cells import as_typed
-from maxent.corpus.label_cells import marks_a_span
+from maxent.corpus.label_cells import choices_in, marks_a_span
 from maxent.corpus.messages import counted, listed, warn
 from maxent.corpus.nested import is_nested, values_in, with_values
 from maxent.corpus.tables import folded, free_name
@@ -23,23 +23,17 @@ def _annotations_column(table: pa.Table) -> str | None:
     return next((name for name in ("annotations", "completions") if name in names and is_nested(table, name)), None)
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
 def _objects(value: Any) -> list[dict[str, Any]]:
-    return [item for item in _listed(value) if isinstance(item, dict)]
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _answers(annotation: dict[str, Any]) -> Answers:
-    """The labels that one annotation gives the whole text, by question. A path in a taxonomy is joined by ' > '."""
+    """The labels that one annotation gives the whole text, by question."""
     found = {}
     for result in _objects(annotation.get("result")):
-        if isinstance(value := result.get("value"), dict) and not marks_a_span(value):
-            chosen = next((value[key] for key in ("choices", "taxonomy", "rating") if value.get(key) is not None), None)
-            if chosen is not None:
-                labels = frozenset(" > ".join(map(as_typed, _listed(path))) for path in _listed(chosen))
-                found[as_typed(result.get("from_name")) or "label"] = labels
+        value = result.get("value")
+        if isinstance(value, dict) and not marks_a_span(value) and (chosen := choices_in(value)) is not None:
+            found[as_typed(result.get("from_name")) or "label"] = frozenset(chosen)
     return found
 
 

@@ -5,15 +5,18 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from maxent.corpus.json_cells import as_typed
-from maxent.corpus.messages import warn_skipped
+from maxent.corpus.messages import warn, warn_skipped
+from maxent.corpus.nested import follow
 
-_SECTIONS = ("nlu", "stories", "rules", "responses")
 # [Paris](city), [Paris]{"entity": "city"} and [Paris][{"entity": "city"}, {"entity": "name"}]
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]*\])")
 
 
 def is_rasa(document: dict[str, Any]) -> bool:
-    return "nlu" in document or (bool(document.keys() - {"version"}) and document.keys() <= {"version", *_SECTIONS})
+    """Whether a document is Rasa's training data, or its domain, whose responses could pass for rows."""
+    is_domain = isinstance(document.get("responses"), dict) and not document.keys().isdisjoint(("version", "intents"))
+    has_steps = any(follow(document, [key, "0", "steps"]) for key in ("stories", "rules"))
+    return "nlu" in document or is_domain or has_steps
 
 
 def example(text: str, intent: Any) -> dict[str, Any]:
@@ -37,4 +40,6 @@ def examples_in(document: dict[str, Any], source: str) -> list[dict[str, Any]]:
             else:
                 texts = bulleted(as_typed(examples).split("\n"), source)
             rows += [example(text, item["intent"]) for text in texts]
+    if not rows:
+        warn(f"{source}: this Rasa file has no examples of intents, which are listed under 'nlu'.")
     return rows

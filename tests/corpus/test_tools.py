@@ -374,6 +374,7 @@ def mixed():
 
 MESSAGES = {
     "base64": message("très cher", cte="base64").as_bytes(),
+    "trailing spaces": message("très cher", cte="base64").as_bytes().replace(b"\n", b" \n"),
     "quoted-printable": message("très cher", charset="latin-1", cte="quoted-printable").as_bytes(),
     "8bit": message("très cher", charset="latin-1", cte="8bit").as_bytes().replace(b"\n", b"\r\n"),
     "html": message("<style>p {}</style><p>tr&egrave;s\n<b>ch</b>er</p>", subtype="html").as_bytes(),
@@ -395,9 +396,10 @@ def test_messages_named_by_a_pattern_are_labelled_by_their_folders(saved, tmp_pa
     assert read_corpus(tmp_path / "*" / "*.eml").labels == ["ham", "ham", "spam"]
 
 
-def test_a_mailbox_for_each_label(saved, tmp_path, monkeypatch):
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_a_mailbox_for_each_label(saved, tmp_path, monkeypatch, line_end):
     monkeypatch.setattr(files, "BATCH_BYTES", 70)
     entry = b"From a@example.org Fri May  3 10:00:00 2024\n" + message("From here on", "Hi").as_bytes() + b"\n"
-    saved("ham.mbox", entry * 2)
+    saved("ham.mbox", entry.replace(b"\n", line_end) * 2)
     saved("spam.mbox", entry)
     assert pairs(read_corpus(tmp_path)) == [("Hi\nFrom here on", label) for label in ("ham", "ham", "spam")]

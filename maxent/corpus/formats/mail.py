@@ -20,6 +20,8 @@ _MBOX_BOUNDARY = re.compile(rb"^From \S+ .*\d:\d\d.*\n", re.MULTILINE)
 _HEADERS = re.compile(rb"(?:From .*\n)?(?:[!-9;-~]++:.*\n(?:[ \t].*\n)*+)++")
 _SENDER = re.compile(rb"^from:", re.MULTILINE | re.IGNORECASE)
 _MAIL_ONLY = re.compile(rb"^(mime-version|message-id|received|content-t[a-z-]+):", re.MULTILINE | re.IGNORECASE)
+_LONE_RETURN = re.compile(rb"\r(?=[^\n])")
+_TRANSFER = "content-transfer-encoding"
 _UNSEEN_TAGS = ("script", "style", "title")
 _INLINE_TAGS = ("a", "b", "em", "font", "i", "small", "span", "strong", "sub", "sup", "u")
 
@@ -54,6 +56,9 @@ def _visible_text(page: str) -> str:
 
 def _content(part: Any, encoding: str | None) -> str:
     """A part's text. Senders often declare no charset or a wrong one, and then it is read as any file would be."""
+    # The library decodes nothing if a space or a comment follows the name of the transfer encoding.
+    if named := re.search(r"[\w-]+", str(part.get(_TRANSFER, ""))):
+        part.replace_header(_TRANSFER, named[0])
     data: bytes = part.get_payload(decode=True) or b""
     with suppress(ValueError, LookupError):
         return data.decode(part.get_content_charset("ascii"))
@@ -75,7 +80,7 @@ def _messages(file: DataFile) -> Iterator[bytes]:
         if is_mbox is None:
             chunk = chunk.removeprefix(codecs.BOM_UTF8).lstrip()
             is_mbox = chunk.startswith(b"From ")
-        *whole, rest = _MBOX_BOUNDARY.split(rest + chunk) if is_mbox else [rest + chunk]
+        *whole, rest = _MBOX_BOUNDARY.split(_LONE_RETURN.sub(b"\n", rest + chunk)) if is_mbox else [rest + chunk]
         yield from filter(None, whole)
     yield rest
 

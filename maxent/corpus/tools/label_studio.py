@@ -5,8 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from maxent.corpus.json_cells import as_typed
 from maxent.corpus.label_cells import choices_in, marks_a_span
+from maxent.corpus.labels import clean_label
 from maxent.corpus.messages import counted, listed, warn
 from maxent.corpus.nested import is_nested, values_in, with_values
 from maxent.corpus.tables import folded, free_name
@@ -33,7 +33,7 @@ def _answers(annotation: dict[str, Any]) -> Answers:
     for result in _objects(annotation.get("result")):
         value = result.get("value")
         if isinstance(value, dict) and not marks_a_span(value) and (chosen := choices_in(value)) is not None:
-            found[as_typed(result.get("from_name")) or "label"] = frozenset(chosen)
+            found[str(clean_label(result.get("from_name")) or "label")] = frozenset(chosen)
     return found
 
 

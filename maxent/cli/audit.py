@@ -8,7 +8,7 @@ import typer
 
 from maxent.cli.console import note, say, say_table
 from maxent.cli.options import ConfigFile, Data, Overrides, Raw, reading_for
-from maxent.cli.outputs import check_output
+from maxent.cli.outputs import check_output, table_of
 from maxent.corpus.messages import clipped, counted
 from maxent.corpus.options import Reading
 from maxent.errors import SettingError
@@ -37,11 +37,11 @@ def command(
 
     config = load_config(config_file, overrides or [])
     if output:
-        check_output(output, [data, config_file, config.settings.plugins])
+        check_output(output, [data, config_file, config.settings.plugins], table_of("findings", Finding._fields))
         output_for(output)
     corpus, plan = read_whole(data, reading_for(config, reading)), config.settings.evaluation
     with config.locating():
-        if plan.held_out or plan.time or plan.repeats > 1:
+        if plan.held_out or plan.time or config.settings.time is not None or plan.repeats > 1:
             raise SettingError("an audit tests every row once. Remove held_out, time and repeats.", ("evaluation",))
         if unused := [key for key in config.experiment_keys if key != "evaluation"]:
             raise SettingError(f"only `maxent run` uses {unused[0]}. Remove it for an audit.", (unused[0],))

@@ -3,7 +3,7 @@
 from maxent.cli.console import note, say, say_json, say_table
 from maxent.cli.inputs import corpus_for
 from maxent.cli.options import AsJson, Data, ModelFile, Plugins, Report
-from maxent.cli.outputs import check_output
+from maxent.cli.outputs import REPORT, check_output
 from maxent.cli.summaries import corpus_rows, evaluation_rows, say_per_label
 from maxent.corpus.options import Reading, ReadingFor
 
@@ -22,13 +22,14 @@ def command(
 
     import maxent
     from maxent.model.decisions import OK
+    from maxent.model.majority import with_majority
 
     if report:
-        check_output(report, [model_file, data, plugins])
+        check_output(report, [model_file, data, plugins], REPORT)
     model = maxent.load(model_file, plugins or [])
     corpus = corpus_for(model, data, ReadingFor(**vars(reading), purpose="test"))
     decisions = model.decide(corpus)
-    scores = decisions.evaluate(corpus.labels)
+    scores = with_majority(decisions.evaluate(corpus.labels), model, model.documents(corpus))
     if report:
         from maxent.experiment.report import write_model_report
 

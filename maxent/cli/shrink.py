@@ -8,8 +8,8 @@ import typer
 from maxent.cli.console import say_table
 from maxent.cli.inputs import corpus_for
 from maxent.cli.options import ModelFile, NewModel, Plugins, given
-from maxent.cli.outputs import check_output, save_trained
-from maxent.cli.summaries import file_size
+from maxent.cli.outputs import MODEL, check_output, save_trained
+from maxent.cli.summaries import file_size, promise_rows
 from maxent.corpus.messages import counted
 from maxent.corpus.options import Reading
 from maxent.errors import MaxentError
@@ -39,7 +39,7 @@ def command(
 
     if given(reading) and not (data or test):
         raise MaxentError("The reading flags apply to --data and --test. Give one of those, or leave the flags out.")
-    check_output(output, [model_file, data, test, plugins])
+    check_output(output, [model_file, data, test, plugins], MODEL)
     large = maxent.load(model_file, plugins or [])
     refitting, testing = (corpus_for(large, source, reading) if source else None for source in (data, test))
     small = large.shrink(size, refitting)
@@ -52,7 +52,7 @@ def command(
         rows.append(_loss(large, small, measured))
         if not test or any(is_among(Path(name), [data]) for name in test):
             rows.append(("", "These rows were used for refitting, so new rows may lose more. Give others with --test."))
-    say_table(rows)
+    say_table([*rows, *promise_rows(small)])
     if small.training.status == "interrupted" != large.training.status:
         raise KeyboardInterrupt
 

@@ -1,7 +1,6 @@
 """Cleaning and checking labels, whether they come from a file or from a Python list."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
@@ -10,6 +9,7 @@ from typing import Any
 from maxent import limits
 from maxent.corpus.messages import listed, warn
 from maxent.errors import MaxentError
+from maxent.unicode import normal_form
 
 Label = str | int
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
@@ -22,7 +22,7 @@ def clean_label(value: object) -> Label | None:
     Whole numbers come back as integers, since a data frame holds integers as floats once one is missing.
     """
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", str.strip(value)) or None
+        return normal_form(str.strip(value)) or None
     if isinstance(value, bool):
         return str(value)
     if isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer()):
@@ -86,7 +86,7 @@ def refuse_infinite(distinct: Collection[object], source: str) -> None:
 
 def loosely(label: str) -> str:
     """A label without what tells look-alikes apart: case, width, a final full stop and a whole number's spelling."""
-    return _whole(label) or unicodedata.normalize("NFKC", label).strip().casefold().rstrip(".。")
+    return _whole(label) or normal_form(label, "NFKC").strip().casefold().rstrip(".。")
 
 
 def look_alikes(distinct: Iterable[Label]) -> list[list[str]]:

@@ -1,7 +1,6 @@
 """Operations on Arrow tables, and what a reader records in their metadata."""
 
 import json
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -15,6 +14,7 @@ from maxent import limits
 from maxent.corpus.json_cells import holds_json, marked, unmarked
 from maxent.errors import MaxentError
 from maxent.spill import spilled
+from maxent.unicode import normal_form
 
 BATCH_ROWS = 65_536
 LOT_BYTES = 2**27
@@ -56,7 +56,7 @@ def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def folded(name: str) -> str:
     """A column name as it is compared."""
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return normal_form(name).strip().casefold()
 
 
 def free_name(name: str, taken: Collection[str]) -> str:

@@ -12,8 +12,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from maxent.kernels.jit import Array
+from maxent.unicode import normal_form
 
-Case: TypeAlias = Literal["folded", "kept", "shape"]
+Case: TypeAlias = Literal["folded", "unicode_folded", "kept", "shape"]
 
 CODE_POINTS = 0x110000
 PAGE_BITS = 7
@@ -28,7 +29,6 @@ _UNSPACED = (
 )  # fmt: skip
 _VARIATION_SELECTORS = ((0xFE00, 0xFE0F), (0xE0100, 0xE01EF))
 _COMBINING_LETTERS = ((0x1161, 0x11C2), (0x16D67, 0x16D68))  # Hangul vowels and finals, and Kirat Rai vowels.
-_LONG_RUN = r"((?:[^\0-\u02ff\w]|[\uff9e\uff9f]){128})"  # Marks, and the half-width letters that become marks.
 
 # Phones and word processors put these in place of what was typed.
 _STRAIGHTENED = tuple(zip("‘’“”‐–—", "''\"\"---", strict=True))
@@ -44,19 +44,26 @@ _MOVES = {
 }
 
 
-def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
-    """Python sorts a run of marks in quadratic time, so in a long text, runs far longer than any script's are cut."""
-    if len(text) < 4096 or text.isascii():
-        return unicodedata.normalize(form, text)
-    return "".join(unicodedata.normalize(form, piece) for piece in re.split(_LONG_RUN, text))
+def case_folded(text: str, case: Case) -> str:
+    """Fold case, if `case` asks for it.
+
+    Unicode's folding pairs I with i, but Turkish pairs I with ı and İ with i. A text does not say which language it is
+    in, so "folded" makes one letter of all four.
+    """
+    if case not in ("folded", "unicode_folded"):
+        return text
+    text = text.casefold()
+    if case == "folded" and ("ı" in text or "\u0307" in text):
+        return re.sub("[iı]\u0307+|ı", "i", text)  # Unicode folds İ to i and a combining dot.
+    return text
 
 
 def normalised(text: str, case: Case) -> str:
-    text = composed(text, "NFKC")
+    text = normal_form(text, "NFKC")
     for curly, straight in _STRAIGHTENED:
         text = text.replace(curly, straight)
-    folded = text.casefold() if case == "folded" else text
-    return text if folded == text else composed(folded, "NFKC")
+    folded = case_folded(text, case)
+    return text if folded == text else normal_form(folded, "NFKC")
 
 
 def _within(character: str, ranges: tuple[tuple[int, int], ...]) -> bool:

@@ -1,12 +1,14 @@
 """Kernels on threads. Work is cut the same way whatever the thread count, so results never depend on it."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from threading import Event
+from threading import Event, Thread
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,10 +17,19 @@ _callers: ContextVar[tuple[Event, ...]] = ContextVar("callers", default=())
 
 
 def thread_count(threads: int | None) -> int:
-    """`threads`, or the number of cores that this process may use."""
+    """Return `threads`, or the number of cores that this process's affinity and its container's quota allow."""
     if threads:
         return threads
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, math.ceil(_cpu_quota() or cores))
+
+
+@cache
+def _cpu_quota() -> float | None:
+    """The cores' worth of time that the container may use. Reading it takes longer than a small prediction."""
+    import proclimits
+
+    return proclimits.get_cpu_limit()
 
 
 @cache
@@ -32,9 +43,10 @@ def abandoned() -> bool:
     return any(left.is_set() for left in _callers.get())
 
 
-def spread(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
-    """[function(item) for item in items], shared between this thread and others."""
-    if threads <= 1 or len(items) <= 1:
+def spread(function: Callable[[T], R], items: Sequence[T], threads: int | None) -> list[R]:
+    """[function(item) for item in items], shared between this thread and others. None stands for every core."""
+    threads = min(thread_count(threads), len(items)) if len(items) > 1 else 1
+    if threads <= 1:
         return list(map(function, items))
     results: dict[int, R] = {}
     waiting, left, callers = deque(enumerate(items)), Event(), _callers.get()
@@ -54,7 +66,7 @@ def spread(function: Callable[[T], R], items: Sequence[T], threads: int) -> list
         finally:
             waiting.clear()
 
-    others = [_pool(os.getpid()).submit(help_out) for _ in range(min(threads, len(items)) - 1)]
+    others = [_pool(os.getpid()).submit(help_out) for _ in range(threads - 1)]
     try:
         work()
         for other in others:
@@ -80,3 +92,19 @@ def stream(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iter
             yield ahead.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    """Call `action` on another thread, at this interval, until the block ends."""
+    ended = Event()
+
+    def repeat() -> None:
+        while not ended.wait(seconds):
+            action()
+
+    Thread(target=repeat, name="maxent", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

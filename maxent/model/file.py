@@ -65,8 +65,9 @@ def to_bytes(model: Model) -> bytes:
     scorer = model.scorer.take(columns, joint.sorted_columns() if joint else None)
     plugins = list(scorer.plugins())
     texts = probe_texts(scorer, model.labels) if plugins else []
+    version = _tokeniser_version(scorer)
     header = {
-        "tokeniser": tokeniser.VERSION,
+        "tokeniser": version,
         "unicode": unicodedata.unidata_version,
         "labels": model.labels,
         "text_columns": model.text_columns,
@@ -78,12 +79,13 @@ def to_bytes(model: Model) -> bytes:
             {
                 "name": each.mark.name,
                 "version": each.mark.version,
-                "fingerprint": fingerprint(each, texts, model.labels),
+                "fingerprint": fingerprint(each, texts, model.labels, tokeniser.FOLDINGS[version]),
             }
             for each in plugins
         ],
         "weighting": scorer.vectoriser.weighting,
         "bias": scorer.vectoriser.bias,
+        "fragments_suffice": scorer.vectoriser.fragments_suffice,
         "pairs": scorer.pairs.kind,
         "step": model.step,
         "training": model.training.to_dict(),
@@ -108,6 +110,11 @@ def to_bytes(model: Model) -> bytes:
     for plugin in plugins:
         require_storable_options(plugin, texts, model.labels)
     return content
+
+
+def _tokeniser_version(scorer: Scorer) -> int:
+    """The version that all of a model's functions share. It has at least one function, which may be a joint one."""
+    return (*scorer.vectoriser.functions, *(scorer.joint.functions if scorer.joint else ()))[0].tokeniser_version
 
 
 def _narrowest(numbers: Array, signed: bool = False) -> Array:
@@ -135,9 +142,10 @@ def from_bytes(content: bytes | Array, source: str, plugins: Iterable[Any] = ())
     supplied = plugin_sources.supplied(plugins)
     try:
         header, arrays = envelope.unpack(np.require(np.frombuffer(content, np.uint8), requirements="W"), source)
-        if header["tokeniser"] != tokeniser.VERSION:
+        if header["tokeniser"] not in tokeniser.FOLDINGS:
             raise MaxentError(f"{source} needs version {header['tokeniser']} of the tokeniser. Install a newer maxent.")
-        model = _model(header, arrays, Resolver(_find_plugins(header, supplied, source), stored=True))
+        resolver = Resolver(_find_plugins(header, supplied, source), stored=True, tokeniser_version=header["tokeniser"])
+        model = _model(header, arrays, resolver)
         _check_behaviour(model, header["plugins"], source)
     except SettingError as error:
         raise MaxentError(f"{source} has features that this maxent or these plug-ins cannot rebuild: {error}") from None
@@ -160,11 +168,12 @@ def _find_plugins(header: dict[str, Any], supplied: Mapping[str, Any], source: s
 
 def _check_behaviour(model: Model, records: list[dict[str, str]], source: str) -> None:
     texts = probe_texts(model.scorer, model.labels) if records else []
+    folding = tokeniser.FOLDINGS[_tokeniser_version(model.scorer)]
     for plugin, record in zip(model.scorer.plugins(), records, strict=True):
         change = None
         if plugin.mark.version != record["version"]:
             change = f"its version was '{record['version']}' and is now '{plugin.mark.version}'"
-        elif fingerprint(plugin, texts, model.labels) != record["fingerprint"]:
+        elif fingerprint(plugin, texts, model.labels, folding) != record["fingerprint"]:
             change = "it now gives other results"
         if change:
             raise MaxentError(
@@ -201,9 +210,8 @@ def _vectoriser(
     _require(header["weighting"] in get_args(Weighting) and type(header["bias"]) is bool, "weighting")
     scales = np.ones(len(sizes), np.float32) if prefix else _floats(arrays["scales"], len(sizes), "scales")
     bias, rows_each = (False, len(header["labels"])) if prefix else (header["bias"], 1)
-    vectoriser = Vectoriser(
-        functions, header["weighting"], Names.of_sizes(text, sizes), offsets(blocks), scales, bias, rows_each
-    )
+    names, suffice = Names.of_sizes(text, sizes), header.get("fragments_suffice") is True
+    vectoriser = Vectoriser(functions, header["weighting"], names, offsets(blocks), scales, bias, rows_each, suffice)
     _require(vectoriser.table.size == len(sizes), "a name occurs twice")
     return vectoriser
 
@@ -231,7 +239,8 @@ def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver)
     _require(2 <= len(set(labels)) == len(labels) <= limits.LABELS, "labels")
     _require(all(isinstance(label, str | int | float) for label in labels), "labels")
     _require(all(isinstance(name, str) for name in [*header["text_columns"], header["label_column"] or ""]), "columns")
-    candidates = header["candidates"] and Candidates(resolver.candidates(header["candidates"]), labels)
+    folding = tokeniser.FOLDINGS[resolver.tokeniser_version]
+    candidates = header["candidates"] and Candidates(resolver.candidates(header["candidates"]), labels, folding)
     functions, joint_functions = resolver.functions(header["features"]), resolver.functions(header["joint_features"])
     _require(not any(isinstance(each, JointFeature) for each in functions), "features")
     _require(all(isinstance(each, JointFeature) for each in joint_functions), "joint features")
@@ -243,10 +252,14 @@ def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver)
     _require(step is None or (type(step) is float and 0 < step <= limits.FEATURE_VALUE), "step")
     weights = arrays["weights"] if step is None else arrays["weights"].astype(np.float32) * np.float32(step)
     weights = _floats(weights, pairs.size + (joint.columns if joint else 0), "weights")
+    training = Summary.from_dict(header["training"])
+    for by_label in filter(None, (training.label_counts, training.class_weights)):
+        _require(_floats(np.array(by_label), len(labels), "figures by label").min() >= 0 < training.documents, "counts")
+    _require(training.label_counts or not training.blank_gets_prior, "counts")
     return Model(
         labels,
         Scorer(vectoriser, pairs, weights, joint, candidates or None),
-        Summary.from_dict(header["training"]),
+        training,
         tuple(header["text_columns"]),
         header["label_column"],
         _floats(arrays["thresholds"], len(labels), "thresholds") if "thresholds" in arrays else None,

@@ -20,6 +20,7 @@ from maxent.training.design import Design
 from maxent.training.targets import with_class_weights
 
 _WORST_FIRST = ("interrupted", "no_finite_optimum", "stalled", "iteration_limit", "converged")
+_FEW_BLANK_ROWS = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,19 @@ class Task:
     def label_sums(self) -> Array:
         """Predicates × labels: each predicate's total over the rows of each label."""
         return self.rows.total(Block.label_sums, self.pairs.labels)
+
+    def lacks_blank_rows(self) -> bool:
+        """Whether so few rows have no feature but the bias that the weights cannot say what such a row means."""
+        blank, rows = self.rows.total(_blank_rows, self.settings.bias)
+        return bool(blank < _FEW_BLANK_ROWS * rows)
+
+
+def _blank_rows(block: Block, bias: bool) -> Array:
+    """How many of a block's rows have no feature but the bias, and how many rows it has."""
+    sizes = np.diff(block.matrix.indptr) - bias
+    if block.joint is not None and len(block):
+        sizes += np.diff(block.joint.indptr).reshape(len(block), -1).sum(axis=1)
+    return np.array([np.count_nonzero(sizes == 0), len(block)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,8 +160,6 @@ def task_for(design: Design, settings: Settings, rows: Array, threads: int) -> T
         return Task(blocks, pairs, joint.vectoriser.columns if joint else 0, settings, threads)
     if settings.pairs not in ("auto", "all"):
         raise SettingError("with several labels a row, every label has its own weights. Remove pairs.", ("pairs",))
-    if isinstance(settings.class_weights, dict):
-        raise SettingError("with several labels a row, class_weights can only be balanced.", ("class_weights",))
     pairs = Pairs(predicates, labels)
     require_memory(16 * pairs.size, f"Training {pairs.size:,} weights", "Use fewer features (min_count, select).")
     blocks = design.blocks(rows, np.zeros(len(rows), np.int64), row_weights, threads)

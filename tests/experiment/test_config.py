@@ -7,8 +7,8 @@ import pytest
 import maxent
 from maxent.experiment.config import load_config
 from maxent.experiment.schema import CorpusSettings, EvaluationSettings, Experiment, json_schema
-from maxent.experiment.times import times_in
 from maxent.experiment.variants import variants_of
+from maxent.training.times import times_in
 
 
 @pytest.mark.parametrize(
@@ -41,6 +41,7 @@ def test_shipped_configs_are_valid(configs, forget_plugins):
 
 
 def test_the_json_schema_is_current(configs):
+    pytest.importorskip("pydantic", "2.13", reason="earlier versions leave some descriptions out of a schema")
     assert (configs / "schema.json").read_text(encoding="utf-8") == json_schema(), "Regenerate it: see docs/config.md."
 
 

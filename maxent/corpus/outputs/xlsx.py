@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from tempfile import TemporaryDirectory
+from pathlib import Path
+from tempfile import mkdtemp
 from typing import IO, Any
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ from maxent.corpus.outputs import Output, Write
 from maxent.corpus.sheet_cells import sheet_values
 from maxent.corpus.tables import NUMBER
 from maxent.errors import MaxentError
+from maxent.scratch import scratch
 
 ROWS, COLUMNS, CELL_LENGTH = 1_048_576, 16_384, 32_767
 _DIGITS = 15
@@ -91,8 +93,8 @@ class _Sheet:
 def _open(stream: IO[bytes], schema: pa.Schema, name: str) -> Iterator[Write]:
     import xlsxwriter
 
-    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        book = xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+    with scratch(Path(mkdtemp())) as folder:
+        book = xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         time_formats = {kind: book.add_format({"num_format": shown}) for kind, shown in _TIME_FORMATS.items()}
         sheet = _Sheet(book.add_worksheet(), name, time_formats)
         try:

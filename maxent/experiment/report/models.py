@@ -18,25 +18,29 @@ from maxent.experiment.schema import EvaluationSettings
 from maxent.experiment.scoring import result_of
 from maxent.experiment.variants import Variant
 from maxent.model.decisions import Decisions
+from maxent.model.majority import with_majority
 from maxent.model.model import Model
 from maxent.settings import Settings
+from maxent.training.texts import Fit
 
 
-def write_cross_validated_report(
-    path: str | os.PathLike[str], model: Model, corpus: Corpus, settings: Settings
-) -> None:
-    """`model` was trained on `corpus`, so the figures come from models trained in the same way on its folds."""
-    fitter = Fitter(data_of({"train": corpus}, EvaluationSettings(), [settings]), [Variant("maxent", settings)])
+def write_training_report(path: str | os.PathLike[str], fit: Fit, corpus: Corpus, settings: Settings) -> None:
+    """Report on the held-out rows behind the model's own estimate or, if it has none, on an experiment's folds."""
+    data = data_of({"train": corpus}, EvaluationSettings(), [settings], fit)
+    fitter = Fitter(data, [Variant("maxent", settings)])
+    if fit.out_of_fold:
+        fitter.adopt(fit, fit.out_of_fold)
     fitter.run([MAJORITY], [])
-    result = result_of(Path(corpus.source).name, fitter, [MAJORITY], [], model)
+    result = result_of(Path(corpus.source).name, fitter, [MAJORITY], [], fit.model)
     write_report(path, replace(result, notes=corpus.notes))
 
 
 def write_model_report(path: str | os.PathLike[str], model: Model, corpus: Corpus, decisions: Decisions) -> None:
     """`decisions` are the model's on `corpus`."""
-    predictions, scores = Predictions.of(decisions), decisions.evaluate(corpus.labels)
+    predictions, documents = Predictions.of(decisions), model.documents(corpus)
+    scores = with_majority(decisions.evaluate(corpus.labels), model, documents)
     truth = [(each,) for each in corpus.labels] if model.multilabel > corpus.multilabel else corpus.labels
-    mistakes = confident_mistakes(model, model.documents(corpus), np.arange(len(corpus)), truth, predictions)
+    mistakes = confident_mistakes(model, documents, np.arange(len(corpus)), truth, predictions)
     entry = Entry("maxent", "variant", scores, predictions, [model.training.to_dict()], mistakes)
     name = Path(corpus.source).name
     metric = "micro_f1" if model.multilabel else "accuracy"

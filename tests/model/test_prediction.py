@@ -154,7 +154,7 @@ def test_labels_in_a_table_of_one_column_are_one_label_each(form):
         maxent.train(["a", "b"], form([[1, 0], [0, 1]]), l2=1)
 
 
-@pytest.mark.parametrize("labels", [[True, 2], [float("inf"), 1.5], ["a", 1]])
+@pytest.mark.parametrize("labels", [[True, 2], ["a", 1]])
 def test_labels_of_mixed_kinds_become_text(labels):
     assert pickle.loads(pickle.dumps(maxent.train(["a", "b"], labels, l2=1))).predict(["a", "b"]) == list(
         map(str, labels)

@@ -61,6 +61,7 @@ def test_predict_s_own_lists_of_labels_are_read_back(cli, train, scores):
         )
     )
     cli("predict", "model", "a.csv", "-o", "b.csv")
+    assert maxent.load("model").labels == ["bread", "heat"]
     assert scores("b.csv", "--label", "predicted")["micro_f1"] == 1
 
 

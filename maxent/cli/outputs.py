@@ -49,8 +49,8 @@ def table_of(rows: str, columns: Iterable[str], format: str | None = None) -> Ou
 
     def recognises(path: Path) -> bool:
         from maxent.corpus import Reading, read_batches
-        from maxent.corpus.columns import folded
         from maxent.corpus.files import DataFile
+        from maxent.corpus.tables import folded
         from maxent.corpus.writing import output_for
 
         reading = Reading(format=output_for(path, format).name)

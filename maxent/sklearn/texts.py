@@ -39,6 +39,8 @@ class TextClassifier(Classifier):
         calibrate: bool | None = None,
         blend: bool | None = None,
         precision: float | None = None,
+        group: str | None = None,
+        time: str | None = None,
         class_weight: str | dict[Any, float] | None = None,
         threads: int | None = None,
         seed: int | None = None,
@@ -50,7 +52,7 @@ class TextClassifier(Classifier):
         self.solver, self.l1, self.l2, self.tol, self.max_iter = solver, l1, l2, tol, max_iter
         self.bias, self.pairs, self.calibrate, self.precision = bias, pairs, calibrate, precision
         self.blend, self.class_weight, self.threads, self.seed = blend, class_weight, threads, seed
-        self.storage, self.scheduler = storage, scheduler
+        self.group, self.time, self.storage, self.scheduler = group, time, storage, scheduler
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` has a class for each document, or is a 0/1 matrix of documents × classes."""

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,11 +12,11 @@ from maxent.kernels.jit import Array
 from maxent.model.decisions import Decisions
 from maxent.model.truth import cleaned
 from maxent.sklearn.bridge import as_value_errors, keywords_of, reading_text
-from maxent.sklearn.classes import class_weights_for, labels_in, require_classes
+from maxent.sklearn.classes import Classifier, class_weights_for, labels_in, plain_classes, require_classes
 from maxent.training.texts import train
 
 
-class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class TextClassifier(Classifier):
     """From raw documents to classes. After `fit`, `model_` is a maxent Model, which can explain and be saved."""
 
     def __init__(
@@ -40,6 +39,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         calibrate: bool | None = None,
         blend: bool | None = None,
         precision: float | None = None,
+        group: str | None = None,
+        time: str | None = None,
         class_weight: str | dict[Any, float] | None = None,
         threads: int | None = None,
         seed: int | None = None,
@@ -51,11 +52,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.solver, self.l1, self.l2, self.tol, self.max_iter = solver, l1, l2, tol, max_iter
         self.bias, self.pairs, self.calibrate, self.precision = bias, pairs, calibrate, precision
         self.blend, self.class_weight, self.threads, self.seed = blend, class_weight, threads, seed
-        self.storage, self.scheduler = storage, scheduler
+        self.group, self.time, self.storage, self.scheduler = group, time, storage, scheduler
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` has a class for each document, or is a 0/1 matrix of documents × classes."""
-        require_classes(y)
+        require_classes(y := plain_classes(y))
         self.classes_ = unique_labels(y)
         declared = self.classes_.tolist()
         own = list(map(str, cleaned(declared)))

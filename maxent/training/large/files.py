@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent.corpus.labels import warn_of_look_alikes
+from maxent.corpus.labels import warn_of_look_alikes, whole_number_spellings
 from maxent.corpus.messages import listed, warn
 from maxent.corpus.options import Reading
 from maxent.errors import MaxentError
@@ -31,12 +31,12 @@ class RemoteDocuments(Documents):
         return list(self[np.arange(1)].columns)
 
     def __getitem__(self, rows: slice | Array) -> Documents:
-        import pyarrow as pa
+        from maxent.corpus.tables import concatenated, take_rows
 
         chosen = np.arange(len(self))[rows]
         positions, own = self.items.split(chosen)
-        table = pa.concat_tables(self.items.shards.each(_rows, own=own), promote_options="permissive")
-        return Documents(table.take(np.argsort(np.concatenate(positions))), self.text, self.row_numbers[chosen])
+        table = concatenated(list(self.items.shards.each(_rows, own=own)), "The corpus")
+        return Documents(take_rows(table, np.argsort(np.concatenate(positions))), self.text, self.row_numbers[chosen])
 
     def column(self, name: str) -> list[Any]:
         return [cell for cells in self.items.shards.each(_column, self.require(name)) for cell in cells]
@@ -120,6 +120,8 @@ def read_on_cluster(source: Any, reading: Reading, scheduler: Any) -> Any:
         for message in report.warnings:
             warn(message)
     if not (multilabel := any(report.multilabel for report in reports)):
+        if whole_number_spellings(set(labels)):
+            raise MaxentError(f"{name}: some files spell labels as 1 and others as 1.0. Save them alike.")
         warn_of_look_alikes(set(labels), name)
     documents = RemoteDocuments(Store(shards), first.text, np.arange(1, len(labels) + 1))
     notes = tuple(dict.fromkeys(note for report in reports for note in report.notes))

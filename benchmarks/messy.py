@@ -12,7 +12,6 @@ from benchmarks.accuracy import TUNED, default_model
 from benchmarks.harness import Figure, accuracy, check, corpus
 from benchmarks.peers import untuned_scikit_learn
 from maxent.corpus import named_corpus
-from maxent.features.duplicates import shingles_of
 from maxent.settings import Settings
 from maxent.training.dataset import dataset_of
 from maxent.training.texts import fit_rows
@@ -167,7 +166,9 @@ def cost_of_grouping() -> Iterator[Figure]:
     settings, falls = Settings().resolved(), {}
     for name in TUNED:
         dataset = dataset_of(named_corpus(name), None, settings)
-        exact = np.unique(shingles_of(dataset.documents, 0, dataset.threads).keys, return_inverse=True)[1]
+        exact = np.unique(
+            [hash(" ".join(text.lower().split())) for text in dataset.documents.texts()], return_inverse=True
+        )[1]
 
         def estimate(copies: Any, dataset: Any = dataset) -> float:
             seeded = (settings.model_copy(update={"seed": seed}) for seed in range(3))

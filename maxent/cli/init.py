@@ -39,7 +39,7 @@ l2: auto                        # Chosen on held-out rows. A larger number gives
 #   weighting: [informative, tfidf]
 """
 _TEXT_FEATURES = """\
-# With no list, the features are the first two, and word_pairs for short texts. See `maxent list features`.
+# With no list, words, chars and word_pairs are chosen to suit the text. See `maxent list features`.
 # features:
 #   - words: {ngrams: [1, 2]}
 #   - chars: {ngrams: [2, 5]}"""

@@ -165,7 +165,7 @@ class _Deck:
         rows = counted(len(self.labels), "row")
         if len(self.sizes) == len(self.labels):
             return rows
-        return f"{rows} in {counted(len(self.sizes), 'group')} (copies count as one)"
+        return f"{rows} in {counted(len(self.sizes), 'group')} (near-copies count as one)"
 
     def shuffled(self, rng: np.random.Generator) -> Indices:
         """The groups by label, and within it roughly by falling size, so that dealing them in turn balances both."""

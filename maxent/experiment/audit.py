@@ -12,7 +12,7 @@ from maxent.corpus.messages import counted, listed
 from maxent.experiment.data import Data, data_of
 from maxent.experiment.outcomes import Predictions
 from maxent.experiment.schema import EvaluationSettings
-from maxent.features.duplicates import shingles_of
+from maxent.features.characters import normalised
 from maxent.settings import Settings
 from maxent.training.cross_validation import FOLDS
 from maxent.training.texts import cross_validate
@@ -35,7 +35,7 @@ def audit(corpus: Corpus, settings: Settings, plan: EvaluationSettings) -> list[
     """Probable mislabels come first, the likeliest at the top. `plan` has folds that test every row once."""
     data = data_of({"train": corpus}, plan, [settings])
     texts = data.dataset.documents.texts()
-    found = [*_mislabels(data, settings), *_copies(data, corpus), *_odd_labels(data)]
+    found = [*_mislabels(data, settings), *_copies(data, corpus, texts), *_odd_labels(data)]
     return [
         Finding(int(corpus.rows[row]), kind, _shown(data.truth[row]), suggested, probability, detail, texts[row])
         for row, kind, suggested, probability, detail in found
@@ -68,11 +68,12 @@ def _mislabels(data: Data, settings: Settings) -> _Found:
         yield int(found.rows[i]), "mislabel", _shown(given[i]), float(f"{own[i]:.4g}"), detail
 
 
-def _copies(data: Data, corpus: Corpus) -> _Found:
+def _copies(data: Data, corpus: Corpus, texts: list[str]) -> _Found:
     """Rows that repeat an earlier one's text, or nearly, and texts that have several labels."""
-    members, keys = defaultdict(list), shingles_of(data.dataset.documents, 0, data.dataset.threads).keys
+    members, keys = defaultdict(list), {}
     for row in np.flatnonzero(np.bincount(data.copies)[data.copies] > 1).tolist():
         members[data.copies[row]].append(row)
+        keys[row] = "".join(normalised(texts[row], "folded").split())
     duplicates = []
     for rows in members.values():
         first: dict[Any, int] = {}
@@ -81,7 +82,7 @@ def _copies(data: Data, corpus: Corpus) -> _Found:
                 duplicates.append((row, first[data.truth[row]]))
         if len(first) > 1:
             labels = listed(f"row {corpus.rows[row]}: {_shown(label)}" for label, row in first.items())
-            what = "one text" if len(set(keys[rows])) == 1 else "near-copies"
+            what = "one text" if len({keys[row] for row in rows}) == 1 else "near-copies"
             yield from ((row, "conflict", None, None, f"{what}, several labels ({labels})") for row in rows)
     for row, of in sorted(duplicates):
         kind = "copy" if keys[row] == keys[of] else "near-copy"

@@ -41,6 +41,8 @@ _QUOTATION, _SHORT_QUOTATION_EVIDENCE, _MUCH_LONGER = 6, 1.2, 2.0
 _FEW_DOCUMENTS = 8
 # Others are looked for by a document's few rarest shingles, and never by one that more documents than this have.
 _ANCHORS, _STOCK_PHRASE = 3, 64
+# In a text with fewer words than this, a number may well be the message, as in "error code 404".
+_FEWEST_WORDS = 4
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _MOST_COUNTED, _AHEAD = 255, 32
@@ -54,7 +56,8 @@ class Shingles:
     """What is compared of some documents."""
 
     keys: Array
-    """uint64: equal for exact copies, which have the same tokens or, if they have no text, the same cells."""
+    """uint64: equal for documents with the same words in the same order. Those of very few words must have the same
+    numbers and punctuation too, and those with no text the same cells."""
     sizes: Array
     """int64: how many distinct shingles each document has."""
     hashes: Array
@@ -66,15 +69,18 @@ class Shingles:
         documents, tokens = batch.documents, batch.tokens()
         room = len(tokens.starts)
         hashes, indptr = np.empty(room, np.uint64), np.empty(len(batch) + 1, np.int64)
-        _write_shingles(*tokens.arrays, np.uint64(share * 2**32), hashes, indptr)
+        keys = np.empty(len(batch), np.uint64)
+        _write_shingles(*tokens.arrays, np.uint64(share * 2**32), hashes, indptr, keys)
         spans, counts = np.empty(2 * len(batch), np.int64), np.empty(room, np.float32)
         scratch = np.empty(room, np.uint32), spans, np.empty(4 * room + 2**17, np.uint32)
         end = merge_repeats(indptr, counts[:0], 0, hashes, counts, *scratch)
         if not documents.are_strings and documents.columns and not tokens.sizes.all():
-            joined = ("¦".join(map(as_text, row)) for row in zip(*map(batch.cells, documents.columns), strict=True))
-            rows = zip(batch.texts(), tokens.sizes, joined, strict=True)
-            tokens = tokenise([text if size else cells for text, size, cells in rows])
-        keys = keys_of(tokens.data, tokens.starts[tokens.indptr[:-1]], tokens.starts[tokens.indptr[1:] - 1])
+            rows = zip(*map(batch.cells, documents.columns), strict=True)
+            cells = tokenise(
+                ["" if size else "¦".join(map(as_text, row)) for row, size in zip(rows, tokens.sizes, strict=True)]
+            )
+            whole = keys_of(cells.data, cells.starts[cells.indptr[:-1]], cells.starts[cells.indptr[1:] - 1])
+            keys = np.where(tokens.sizes > 0, keys, whole)
         return Shingles(keys, spans[1::2] - spans[::2], hashes[:end].astype(np.uint32))
 
     @staticmethod
@@ -109,15 +115,18 @@ def group_copies(shingles: Shingles) -> Array:
 
 
 @kernel
-def _write_shingles(data: Array, starts: Array, documents: Array, limit: Any, hashes: Array, indptr: Array) -> None:
+def _write_shingles(
+    data: Array, starts: Array, documents: Array, limit: Any, hashes: Array, indptr: Array, keys: Array
+) -> None:
     """Hash each pair of adjacent words, or a document's only word, and keep those whose top half is under `limit`.
+    Write each document's key too.
 
     In a document with more numbers than words, the numbers are what it says, so they count as words.
     """
     count = indptr[0] = 0
     for i in range(len(documents) - 1):
         for least_kind in (_WORD, _NUMBER):
-            count, previous, words, numbers = indptr[i], np.uint64(0), 0, 0
+            count, previous, wording, words, numbers = indptr[i], np.uint64(0), np.uint64(0), 0, 0
             for t in range(np.uint64(documents[i] + 1), np.uint64(documents[i + 1] - 1)):
                 start, end = starts[t], starts[t + np.uint64(1)] - 1
                 word, kind = key_of(data, start, end, 0), _KINDS[data[start]]
@@ -125,10 +134,14 @@ def _write_shingles(data: Array, starts: Array, documents: Array, limit: Any, ha
                 hashes[np.uint64(count + (not is_word))] = shingle
                 count += is_word & (words > 0) & (shingle >> np.uint64(32) < limit)
                 previous = np.uint64(choose(is_word, word, previous))
+                wording = np.uint64(choose(is_word, wording * _MIXER + shingle, wording))
                 words, numbers = words + is_word, numbers + (kind == _NUMBER)
             if numbers <= words:
                 break
         indptr[i + 1] = count = count + (words == 1)
+        if words < _FEWEST_WORDS:
+            wording = key_of(data, starts[documents[i]], starts[documents[i + 1] - 1], 0)
+        keys[i] = wording | np.uint64(1)
 
 
 @inline

@@ -15,8 +15,11 @@ from maxent.kernels.jit import Array
 
 # More rows than one person's message and its replies are likely to fill.
 _STOCK_TEXT = 20
-# Numbers, mixes of letters and digits, mail and web addresses, and runs of letters too long to be words.
-_UNUSUAL = re.compile(r"[\d@_]|://|www\.|[^\W\d]\.[a-z]{2}|[a-z]{25}", re.IGNORECASE)
+# Numbers of over three digits, mixes of letters and digits, mail and web addresses, and runs of letters too long to
+# be words.
+_UNUSUAL = re.compile(
+    r"(?:\d\D?){4}|[^\W\d]\W?\d|\d\W?[^\W\d]|[@_]|://|www\.|[^\W\d]\.[a-z]{2}|[a-z]{25}", re.IGNORECASE
+)
 # Chinese and Japanese have no spaces, and their characters are no part of a number that stands between them.
 _PIECE = re.compile(r"[^\s\u2e80-\u9fff]+")
 

@@ -72,7 +72,9 @@ class Policy:
         """The policy that a model's training settled on."""
         counts, weights = np.array(training.label_counts), np.array(training.class_weights)
         prior = prior_scores(counts, training.documents, thresholds is not None) if training.blank_gets_prior else None
-        policy = Policy(thresholds, weights if len(weights) else None, prior, 0.0, training.least_familiarity)
+        # Balanced weights tie every label of a text with no evidence, and the commonest should win, not rounding.
+        weighted = weights * (1 + 1e-9 * counts / training.documents) if len(weights) else None
+        policy = Policy(thresholds, weighted, prior, 0.0, training.least_familiarity)
         return policy.keeping(training.abstention)
 
     def keeping(self, promise: Abstention | None) -> "Policy":

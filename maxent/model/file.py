@@ -255,7 +255,7 @@ def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver)
     training = Summary.from_dict(header["training"])
     for by_label in filter(None, (training.label_counts, training.class_weights)):
         _require(_floats(np.array(by_label), len(labels), "figures by label").min() >= 0 < training.documents, "counts")
-    _require(training.label_counts or not training.blank_gets_prior, "counts")
+    _require(training.label_counts or not (training.blank_gets_prior or training.class_weights), "counts")
     return Model(
         labels,
         Scorer(vectoriser, pairs, weights, joint, candidates or None),

@@ -10,7 +10,7 @@ from maxent.corpus.messages import warn
 from maxent.corpus.splits import group_count
 from maxent.errors import SettingError
 from maxent.kernels.jit import Array
-from maxent.model.decisions import Decisions
+from maxent.model.decisions import OK, Decisions
 from maxent.model.model import Model
 from maxent.training.cross_validation import ENOUGH_ROWS, FEWEST_GROUPS, independent_groups, tuning_splits
 from maxent.training.dataset import Dataset, groups_in, times_of
@@ -21,6 +21,9 @@ from maxent.training.thresholds import abstention_for, least_familiarity, no_pro
 # Rows speak for a model only if their mix of labels has this much in common with that of its training rows. A fair
 # sample of a hundred rows, the fewest that can promise 95%, has about this much with banking77's 77 labels.
 _LEAST_OVERLAP = 2 / 3
+# A model makes several times fewer mistakes on its training rows than on others. Rows on which it makes this share of
+# its held-out mistakes, less so many standard errors, cannot flatter it by much, whether it has seen them or not.
+_UNSEEN_ERRORS, _CHANCE = 0.75, 1.0
 
 # From some rows of a dataset, a model that was made in the same way as the changed one but has seen no others.
 Remake = Callable[[Array], Model]
@@ -52,11 +55,32 @@ def with_new_thresholds(
         if renewed.threshold is None:
             warn(
                 f"After {change}, a precision of {promise.goal:g} cannot be promised, so every prediction will be "
-                "marked uncertain. To keep the promise, give enough labelled rows that are like the training rows, "
+                "marked uncertain. To keep the promise, give enough new labelled rows that are like the training rows, "
                 "with any group or time column that training had."
             )
         training = replace(training, abstention=renewed)
     return replace(changed, training=training)
+
+
+def has_seen(model: Model, dataset: Dataset) -> bool | None:
+    """Whether the model does so much better on these rows than on held-out ones that it must have learnt from them.
+
+    It is None if the model keeps no figure from held-out rows.
+    """
+    estimate, promise = model.training.held_out, model.training.abstention
+    if not (estimate or (promise and promise.precision)):
+        return None
+    decisions = model.decide(dataset.documents)
+    scores = decisions.evaluate(dataset.targets.values(np.arange(len(dataset))))
+    if estimate:
+        usual, found = 1 - estimate.score, 1 - getattr(scores, estimate.metric)
+    else:
+        assert promise and promise.precision
+        usual, found = (
+            1 - promise.coverage * promise.precision,
+            1 - np.mean(scores.correct & (np.array(decisions.status) == OK)),
+        )
+    return bool(found + _CHANCE * np.sqrt(usual / len(dataset)) < _UNSEEN_ERRORS * usual)
 
 
 def _is_representative(dataset: Dataset, model: Model) -> bool:

@@ -19,7 +19,7 @@ from maxent.solvers.penalty import Penalty
 from maxent.training.dataset import Dataset
 from maxent.training.fold import QUICKEST
 from maxent.training.magnitudes import usual_l2
-from maxent.training.promises import Remake, with_new_thresholds
+from maxent.training.promises import Remake, has_seen, with_new_thresholds
 from maxent.training.stacking import Mixture
 from maxent.training.task import task_for
 from maxent.training.texts import fit_rows
@@ -36,9 +36,6 @@ _REFIT_FIRMNESS = 16.0
 _GOOD_FILL, _ROOM_TO_SPARE, _ATTEMPTS = 0.96, 0.8, 12
 # Thresholds are set after the size, and their new digits may pack less well than the old.
 _THRESHOLD_BYTES = 96
-# A model makes several times fewer mistakes on its training rows than on others. Rows on which it makes at least this
-# share of its held-out mistakes cannot flatter it by much, whether it has seen them or not.
-_UNSEEN_ERRORS = 0.75
 
 
 def bytes_in(size: int | float | str) -> int:
@@ -78,10 +75,8 @@ def _remaker(model: Model, dataset: Dataset, count: int, step: float) -> Remake 
         centred, order = _ranked(large)
         return _cut(large, centred, _visible(centred, order, step)[:count], step, dataset.take(rows))
 
-    if training.held_out:
-        scores = model.decide(dataset.documents).evaluate(dataset.targets.values(np.arange(len(dataset))))
-        if 1 - getattr(scores, training.held_out.metric) > _UNSEEN_ERRORS * (1 - training.held_out.score):
-            return partial(shrunk, model)
+    if has_seen(model, dataset) is False:
+        return partial(shrunk, model)
     if model.step or 2 * len(dataset) < training.documents:
         return None
     features = [*scorer.vectoriser.functions, *(scorer.joint.functions if scorer.joint else ())]

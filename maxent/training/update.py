@@ -30,7 +30,7 @@ from maxent.training.assembly import SOLVER_KEYS, finished, summary_of, unfinish
 from maxent.training.dataset import Dataset
 from maxent.training.design import Design, frequent_and_private, memberships
 from maxent.training.magnitudes import label_sizes, usual_l2
-from maxent.training.promises import with_new_thresholds
+from maxent.training.promises import has_seen, with_new_thresholds
 from maxent.training.status import warn_of
 from maxent.training.targets import Targets, class_factors, integer_if_whole, targets_of
 from maxent.training.task import task_for
@@ -83,8 +83,9 @@ def update(model: Model, source: Any, labels: Any = None) -> Model:
     _refuse_misspelt_labels(model.labels, dataset.targets.labels)
     updated = _updated(model, past, dataset)
     warn_of(updated.training.status, updated.training.solver)
-    # What held-out rows show of finished weights does not hold for those of an interrupted fit.
-    rows = None if updated.training.status == "interrupted" else dataset
+    # Rows that the old weights have seen cannot be held out, and finished folds say nothing of an interrupted fit.
+    unfit = updated.training.status == "interrupted" or (model.training.abstention and has_seen(model, dataset))
+    rows = None if unfit else dataset
     return with_new_thresholds(
         updated, rows, lambda some: _updated(model, past, dataset.take(some)), "this update", False
     )

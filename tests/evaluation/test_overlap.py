@@ -64,6 +64,6 @@ def test_an_experiment_allows_for_the_way_that_its_rows_were_split(tmp_path, eva
 
     monkeypatch.setattr("maxent.experiment.results.paired_test", recorded)
     path = tmp_path / "rows.csv"
-    path.write_text("text,label\n" + "".join(f"word{row % 2} {row},{row % 2}\n" for row in range(50)))
+    path.write_text("text,label\n" + "".join(f"word{row % 2} x{row},{row % 2}\n" for row in range(50)))
     maxent.run(corpus={"train": path, "test": path}, evaluation=evaluation, l2=1, out=tmp_path / "run")
     assert given == [inflation]

@@ -12,7 +12,7 @@ from maxent.corpus.options import Reading
 
 # "b" is commonest in training, and "a" among the tested rows.
 LABELS, TRUTH = ["a"] * 10 + ["b"] * 30 + ["c"] * 20, ["a"] * 5 + ["b"] * 2 + ["c"] * 3
-TEXTS, ASKED = ([f"{label} text {row}" for row, label in enumerate(labels)] for labels in (LABELS, TRUTH))
+TEXTS, ASKED = ([f"{label} text x{row}" for row, label in enumerate(labels)] for labels in (LABELS, TRUTH))
 
 
 @maxent.candidates

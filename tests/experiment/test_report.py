@@ -55,3 +55,16 @@ def test_a_report_needs_no_matrix_of_all_the_labels_met(run, table):
         tracemalloc.stop()
     assert peak < 4 * len(labels) ** 2
     assert f"the 24 of {len(labels) + len(model.labels)} labels" in Path("a.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("flags", [[], ["--group", "customer"], ["--time", "day"], ["--set", "class_weights=balanced"]])
+def test_the_report_has_the_figure_that_training_printed(table, messages, capsys, flags):
+    rows = range(len(messages[0]))
+    table(text=messages[0], label=messages[1], customer=[row // 3 for row in rows], day=rows)
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", "data.csv", "-o", "m.maxent", "--report", "a.html", "--text", "text", *flags])
+    estimate, page = maxent.load("m.maxent").training.held_out, Path("a.html").read_text(encoding="utf-8")
+    figure = f"{estimate.score:.1%} (95% interval {estimate.low:.1%} to {estimate.high:.1%}"
+    assert figure in capsys.readouterr().out
+    assert f"Accuracy is {figure}) on {estimate.documents} documents" in page
+    assert f"commonest label scores {estimate.majority:.1%}" in page

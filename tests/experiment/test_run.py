@@ -188,3 +188,14 @@ def test_lda_refuses_rows_that_do_not_vary(run, table):
     table(text=["same"] * 20, label=["a", "b"] * 10)
     with pytest.raises(maxent.MaxentError, match="vary within a label"):
         run(evaluation={"duplicates": "apart"}, baselines=["lda"], weighting="binary")
+
+
+def test_near_copies_stay_in_one_fold_and_the_group_of_training_is_that_of_the_folds(run, table, messages):
+    texts = [f"{text} ticket {7919 * row}" for row, text in enumerate(messages[0] * 2)]
+    plain = run().accuracy
+    table(text=texts, label=messages[1] * 2, who=[row % 420 // 10 for row in range(840)])
+    assert run().accuracy < plain + 0.03 < run(evaluation={"duplicates": "apart"}).accuracy
+    grouped = run(group="who")
+    assert grouped.method.endswith("grouped by who") and grouped.accuracy == run(evaluation={"group": "who"}).accuracy
+    with pytest.raises(maxent.MaxentError, match="differ"):
+        run(group="who", evaluation={"group": "text"})

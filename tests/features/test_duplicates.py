@@ -89,7 +89,5 @@ def test_a_sample_of_the_shingles_finds_long_copies_on_any_number_of_threads():
     assert groups_of(texts, 0.25) == groups_of(texts, 0.25, threads=3) == [*range(60)] * 8
 
 
-def test_the_comparisons_for_each_row_are_bounded():
-    """One row is compared only with those that have one of its anchors, and stock phrases are never anchors."""
-    shingles = duplicates.shingles_of(as_documents([f"{SIGNATURE} {i}" for i in range(20_000)]), 1.0, 1)
-    assert len(set(duplicates.group_copies(shingles).tolist())) == 20_000
+def test_any_number_of_rows_that_differ_in_a_number_are_one_group():
+    assert groups_of([f"{text} ticket #{i}" for i in range(200) for text in TEXTS[:3]]) == [0, 1, 2] * 200

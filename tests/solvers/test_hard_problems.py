@@ -47,7 +47,7 @@ def test_separable_data_with_no_penalty_ends_promptly_and_says_so(solver):
 @pytest.mark.parametrize("solver", ["gis", "iis"])
 def test_a_document_with_1100_distinct_words_gives_a_finite_model(solver, l2):
     texts = [" ".join(f"w{i}" for i in range(1100)), "w1 other", "w2 words"]
-    options = {"features": [{"words": {"ngrams": [1, 1]}}], "weighting": "binary", "max_iter": 50}
+    options = {"features": [{"words": {"ngrams": [1, 1]}}], "weighting": "binary", "min_count": 1, "max_iter": 50}
     model = maxent.train(texts, ["long", "short", "short"], solver=solver, l2=l2, **options)
     assert np.isfinite(model.scorer.weights).all()
     assert model.training.log_likelihood > 3 * np.log(0.5)

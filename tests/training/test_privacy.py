@@ -48,3 +48,10 @@ def test_a_stock_message_is_learnt_in_a_large_corpus():
     texts, labels = topical(1200)
     model = maxent.train(texts + ["Unsubscribe"] * 50, labels + ["stop"] * 50)
     assert model.predict(["unsubscribe"]) == ["stop"]
+
+
+@pytest.mark.parametrize("rows", [30, 300])
+def test_short_numbers_that_decide_the_label_are_learnt(rows):
+    codes = [(404, 500, 403)[row % 3] for row in range(rows)]
+    texts = [f"The server answered request {row + 70_000} with status {code}" for row, code in enumerate(codes)]
+    assert maxent.train(texts, codes).predict(["The server answered request 1 with status 500"]) == [500]

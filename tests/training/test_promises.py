@@ -40,6 +40,7 @@ def test_an_update_with_ordinary_rows_keeps_the_promise(model):
     coverage, precision = coverage_and_precision(updated)
     assert coverage > 0.5 and precision >= 0.95
     assert updated.training.abstention.precision >= 0.95
+    assert coverage_and_precision(updated.update(*rows(800, 3)))[1] >= 0.95
 
 
 @pytest.mark.parametrize(
@@ -48,9 +49,11 @@ def test_an_update_with_ordinary_rows_keeps_the_promise(model):
         lambda model: model.shrink("3500"),
         lambda model: model.shrink("3500", TRAIN[0][:500], TRAIN[1][:500]),
         lambda model: model.update(MORE[0][:20], MORE[1][:20]),
+        lambda model: model.update(*TRAIN),
+        lambda model: model.update(*MORE).update(*MORE),
         lambda model: model.update([f"{text} erase my data" for text in MORE[0]], ["privacy"] * 800),
     ],
-    ids=["no rows", "a few training rows", "too few rows", "only a new label"],
+    ids=["no rows", "a few training rows", "too few rows", "old rows", "the same rows twice", "only a new label"],
 )
 def test_without_rows_that_can_speak_for_it_no_row_is_ok(model, change):
     with pytest.warns(maxent.MaxentWarning, match="cannot be promised"):

@@ -78,7 +78,8 @@ class Embedding(Function):
     def linked(cls, options: dict[str, Any], resolver: Any) -> dict[str, Any]:
         """A user's settings may download the model. A model file's come filled in, and cause nothing to be fetched."""
         if not resolver.stored:
-            return vars(cls(**options)._pinned())
+            pinned = vars(cls(**options)._pinned())
+            return {option: value for option, value in pinned.items() if option not in cls.not_options}
         if any(options.get(option) is None for option in ("file", "digest", *_NEEDED)):
             raise SettingError("the embedding's options are not filled in.")
         return options

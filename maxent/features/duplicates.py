@@ -46,9 +46,14 @@ _FEWEST_WORDS = 4
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _MOST_COUNTED, _AHEAD = 255, 32
+_RECIPROCALS = np.array([0, *(1 / count for count in range(1, _MOST_COUNTED + 1))], np.float32)
 # What a token is, by its first byte. Punctuation is 0.
 _NUMBER, _WORD = 1, 2
 _KINDS = np.array([_WORD if b > 127 or chr(b).isalpha() else _NUMBER * chr(b).isdigit() for b in range(256)], np.uint8)
+
+# One of a row's rarest shingles. With it go a 64-bit Bloom filter of the row's shingles and how many of them a
+# near-copy may lack, which rule out most rows that have the anchor without a look at this one.
+_ANCHOR = np.dtype([("bloom", "u8"), ("shingle", "u4"), ("row", "i4"), ("may_lose", "i4"), ("next", "i4")])
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +111,11 @@ def group_copies(shingles: Shingles) -> Array:
     # Counters are shared at random, which now and then makes a rare shingle seem commoner than it is.
     counters, counts = np.zeros(min(max(2 * len(hashes), 2**19), 2**32), np.uint8), np.empty(len(hashes), np.uint8)
     _count_documents(firsts, indptr, hashes, counters, counts)
-    anchors, roots = np.empty(2 * _ANCHORS * len(firsts), np.int64), np.arange(len(texts))
+    anchors, roots = np.empty(_ANCHORS * len(firsts), _ANCHOR), np.arange(len(texts))
     anchors = anchors[: _choose_anchors(firsts, indptr, hashes, counts, anchors)]
-    heads, links = np.full(4 * len(anchors) + 2**15, -1, np.int32), np.empty(len(anchors) // 2, np.int32)
-    marks = np.zeros(max(8 * int(shingles.sizes.max(initial=0)), 2**16), np.uint32)
-    _link(firsts, indptr, hashes, counts, anchors, heads, links, marks, np.full((3, len(texts)), -1), roots)
+    heads = np.full(4 * len(anchors) + 2**14, -1, np.int32)
+    marks = np.zeros(max(8 * int(shingles.sizes.max(initial=0)), 2**14), np.uint32)
+    _link(firsts, indptr, hashes, counts, anchors, heads, marks, np.full((len(texts), 2), -1, np.int32), roots)
     return np.asarray(roots[firsts[texts]])
 
 
@@ -172,29 +177,39 @@ def _may_lose(shared: int, evidence: float) -> float:
     return min(_CHANGED_WORD + min(_CHANGED_SHARE * shared, _LONG_CHANGED_SHARE * shared + 3, 2 * evidence), shared - 1)
 
 
+@inline
+def _bit(shingle: Any) -> np.uint64:
+    return np.uint64(1) << np.uint64(shingle & 63)
+
+
 @kernel
 def _choose_anchors(rows: Array, indptr: Array, hashes: Array, counts: Array, anchors: Array) -> int:
-    """Write a row and one of its rarest shared shingles, again and again, and return how many numbers that made.
+    """Write each row's rarest shared shingles as anchors, and return how many there are.
 
-    Most rows have so many shingles of their own that they can be nobody's near-copy, and they get no anchors.
+    A row gets another only while it could be the near-copy of a row that lacked all those before, as in prefix
+    filtering. Most rows have so many shingles of their own that they get none.
     """
     size = 0
     for i in rows:
-        own, evidence = 0, np.float32(0)
-        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            own += counts[p] == 1
-            evidence += np.float32(counts[p] > 1) / np.float32(max(counts[p] - 1, 1))
-        if own > _may_lose(indptr[i + 1] - indptr[i] - own, float(evidence)):
-            continue
-        rank = (2 << 32) - 1
+        start, end, lost, evidence = np.uint64(indptr[i]), np.uint64(indptr[i + 1]), 0, np.float32(0)
+        for p in range(start, end):
+            lost += counts[p] == 1
+            evidence += _RECIPROCALS[counts[p] - 1]
+        rank, may_lose = (2 << 32) - 1, _may_lose(indptr[i + 1] - indptr[i] - lost, float(evidence))
+        boilerplate = 2 * _BOILERPLATE if evidence >= _STRONG_EVIDENCE else _MOST_COUNTED + 1
         for _ in range(_ANCHORS):
-            above, rank = rank, (_STOCK_PHRASE + 1) << 32
-            for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            if lost > _may_lose(indptr[i + 1] - indptr[i] - lost, float(evidence)):
+                break
+            above, rank, bloom = rank, (_STOCK_PHRASE + 1) << 32, np.uint64(0)
+            for p in range(start, end):
                 found = int(np.int64(counts[p]) << 32 | np.int64(hashes[p]))
-                rank = found if above < found and found < rank else rank
-            if rank >> 32 <= _STOCK_PHRASE:
-                anchors[size], anchors[size + 1] = i, rank & 0xFFFFFFFF
-                size += 2
+                rank = choose((above < found) & (found < rank), found, rank)
+                bloom |= _bit(hashes[p]) * np.uint64(counts[p] < boilerplate)
+            if rank >> 32 > _STOCK_PHRASE:
+                break
+            anchor = anchors[size]
+            anchor["bloom"], anchor["shingle"], anchor["row"], anchor["may_lose"] = bloom, rank, i, int(may_lose)
+            size, lost, evidence = size + 1, lost + 1, evidence - _RECIPROCALS[(rank >> 32) - 1]
     return size
 
 
@@ -220,58 +235,70 @@ def _compare(hashes: Array, counts: Array, marks: Array, marked_weight: float) -
     """
     shared, evidence, rarest = 0, 0.0, _MOST_COUNTED
     for p in range(len(hashes)):
-        if marks[_slot(hashes[p], marks)] == hashes[p]:
-            shared, rarest = shared + 1, min(rarest, int(counts[p]))
-            evidence += 1 / max(counts[p] - 1, 1)
-            marked_weight -= 1 / counts[p]
+        is_shared = marks[_slot(hashes[p], marks)] == hashes[p]
+        shared, rarest = shared + is_shared, min(rarest, choose(is_shared, counts[p], rarest))
+        evidence += is_shared * _RECIPROCALS[counts[p] - 1]
+        marked_weight -= is_shared * _RECIPROCALS[counts[p]]
     boilerplate = _BOILERPLATE * rarest if evidence >= _STRONG_EVIDENCE else _MOST_COUNTED + 1
     lost = run = longest = 0
     for p in range(len(hashes)):
-        if marks[_slot(hashes[p], marks)] == hashes[p]:
-            run = 0
-        elif counts[p] < boilerplate:
-            lost, run, longest = lost + 1, run + 1, max(longest, run + 1)
+        is_lacking = marks[_slot(hashes[p], marks)] != hashes[p]
+        is_lost = is_lacking & (counts[p] < boilerplate)
+        lost, run = lost + is_lost, (run + is_lost) * is_lacking
+        longest = max(longest, run)
     is_kept = lost <= _may_lose(shared, evidence) and longest <= _LONGEST_CHANGE + _CHANGE_PER_EVIDENCE * evidence
     is_quoted = shared >= _QUOTATION or (lost == 0 and evidence >= _SHORT_QUOTATION_EVIDENCE)
     return shared * (is_kept and (is_quoted or marked_weight <= _MUCH_LONGER)), rarest
 
 
+@inline
+def _may_be_within(anchor: Any, bloom: np.uint64) -> bool:
+    """Whether few enough of the anchor's row's shingles are surely not among those in this Bloom filter."""
+    lacking = anchor["bloom"] & ~bloom
+    for _ in range(min(anchor["may_lose"], 64)):
+        lacking &= lacking - np.uint64(1)
+    return bool(lacking == 0)
+
+
 @kernel
 def _link(
     rows: Array, indptr: Array, hashes: Array, counts: Array, anchors: Array,
-    heads: Array, links: Array, marks: Array, notes: Array, roots: Array,
+    heads: Array, marks: Array, closest: Array, roots: Array,
 ) -> None:  # fmt: skip
     """Compare each row with those whose anchors it has, and leave in `roots` the first row of each one's group.
 
-    `heads` and `links` chain the anchors by hash, and `marks` holds the shingles of the row in hand. `notes` has for
-    each row the last one that it was compared with, the one most like it, and how many shingles those two differ in.
+    `heads` starts a chain of anchors for each hash, and `marks` holds the shingles of the row in hand. `closest` has
+    for each row the one most like it, and how many shingles those two differ in.
     """
-    for anchor in range(len(links)):
-        slot = _slot(anchors[2 * anchor + 1], heads)
-        links[anchor], heads[slot] = heads[slot], anchor
+    for position in range(len(anchors)):
+        slot = _slot(anchors[position]["shingle"], heads)
+        anchors[position]["next"], heads[slot] = heads[slot], position
+    last = np.uint64(max(len(hashes) - 1, 0))
     for holder in rows:
-        start, end, total = indptr[holder], indptr[holder + 1], 0.0
-        for p in range(np.uint64(start), np.uint64(end)):
-            following = heads[_slot(hashes[p], heads)]
+        start, end, total, bloom = np.uint64(indptr[holder]), np.uint64(indptr[holder + 1]), 0.0, np.uint64(0)
+        for p in range(start, end):
+            bloom |= _bit(hashes[p])
+        for p in range(start, end):
+            prefetch(heads, _slot(hashes[min(p + np.uint64(_AHEAD), last)], heads))
+            following = choose((counts[p] > 1) & (counts[p] <= _STOCK_PHRASE), heads[_slot(hashes[p], heads)], -1)
             while following >= 0:
-                row, is_hit = anchors[2 * following], anchors[2 * following + 1] == hashes[p]
-                following = links[following]
-                if not is_hit or row == holder or notes[0, row] == holder:
+                anchor = anchors[following]
+                row, following = anchor["row"], anchor["next"]
+                if anchor["shingle"] != hashes[p] or row == holder or not _may_be_within(anchor, bloom):
                     continue
-                if not total:
-                    for q in range(start, end):
-                        marks[_slot(hashes[q], marks)], total = hashes[q], total + 1 / counts[q]
-                notes[0, row], first, last = holder, indptr[row], indptr[row + 1]
-                shared, rarest = _compare(hashes[first:last], counts[first:last], marks, total)
-                distance = last - first + end - start - 2 * shared
+                for q in range(start, start if total else end):
+                    marks[_slot(hashes[q], marks)], total = hashes[q], total + _RECIPROCALS[counts[q]]
+                first, stop = indptr[row], indptr[row + 1]
+                shared, rarest = _compare(hashes[first:stop], counts[first:stop], marks, total)
+                distance = stop - first + np.int64(end - start) - 2 * shared
                 if shared and rarest <= _FEW_DOCUMENTS:
                     _unite(roots, row, holder)
-                elif shared and (notes[1, row] < 0 or distance < notes[2, row]):
-                    notes[1, row], notes[2, row] = holder, distance
+                elif shared and (closest[row, 0] < 0 or distance < closest[row, 1]):
+                    closest[row, 0], closest[row, 1] = holder, distance
         for q in range(start, end if total else start):
             marks[_slot(hashes[q], marks)] = 0
     for row in rows:
-        if notes[1, row] >= 0:
-            _unite(roots, row, notes[1, row])
+        if closest[row, 0] >= 0:
+            _unite(roots, row, closest[row, 0])
     for row in rows:
         roots[row] = _root(roots, row)

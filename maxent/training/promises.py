@@ -76,10 +76,8 @@ def has_seen(model: Model, dataset: Dataset) -> bool | None:
         usual, found = 1 - estimate.score, 1 - getattr(scores, estimate.metric)
     else:
         assert promise and promise.precision
-        usual, found = (
-            1 - promise.coverage * promise.precision,
-            1 - np.mean(scores.correct & (np.array(decisions.status) == OK)),
-        )
+        is_answered = scores.correct & (np.array(decisions.status) == OK)
+        usual, found = 1 - promise.coverage * promise.precision, 1 - is_answered.mean()
     return bool(found + _CHANCE * np.sqrt(usual / len(dataset)) < _UNSEEN_ERRORS * usual)
 
 

@@ -167,7 +167,7 @@ def test_update_learns_a_new_label(cli, support_model):
     rows = [f"{opening} job vacancy application,careers" for opening in ("any", "my", "a", "the", "one", "your")]
     Path("new.csv").write_text("\n".join(["text,queue", *rows]))
     assert "also an input" in cli("update", support_model, "new.csv", "-o", support_model, code=2).err
-    cli("update", support_model, "new.csv", "-o", "m")
+    assert "New labels  careers" in cli("update", support_model, "new.csv", "-o", "m").out
     assert maxent.load("m").predict(["job vacancy application", "my card was charged twice"]) == ["careers", "billing"]
 
 

@@ -111,7 +111,7 @@ def data_of(
     if plan.time:
         with _under_evaluation(settings.time is None):
             dataset = replace(dataset, times=times_of(dataset.documents, plan.time))
-    dataset = replace(dataset, copies=near_copies(dataset))
+    dataset = replace(dataset, copies=near_copies(dataset, None, functions_of(dataset, settings)))
     if others:
         dataset = _extended(dataset, others, variants, [plan.group] if plan.group else [])
     if plan.group:
@@ -190,7 +190,7 @@ def _extended(dataset: Dataset, others: list[Corpus], variants: list[Settings], 
     )
     # The other rows join the training rows' groups, but have no say in how those are formed.
     copies = np.append(near_copies(dataset), size + np.arange(added))
-    return replace(extended, copies=np.append(copies[:size], copies[near_copies(extended)[size:]]))
+    return replace(extended, copies=np.append(copies[:size], copies[near_copies(extended, None, functions)[size:]]))
 
 
 def _divided(dataset: Dataset, rows: Array, groups: Array, plan: EvaluationSettings, seed: int) -> list[Split]:

@@ -10,7 +10,7 @@ from maxent.corpus.messages import listed
 from maxent.corpus.splits import group_count
 from maxent.errors import MaxentError
 from maxent.features.custom import Candidates, JointFeature
-from maxent.features.duplicates import group_copies
+from maxent.features.duplicates import Shingles, group_copies, sampled_share, shingles_of
 from maxent.features.fitting import (
     Features,
     FittedFeatures,
@@ -88,11 +88,23 @@ class Design:
         return Scorer(self.features.vectoriser, pairs, weights.astype(np.float32, copy=False), joint, self.candidates)
 
 
-def near_copies(dataset: Dataset, store: "Store | None" = None) -> Array:
-    """A number for every row of a dataset, shared by near-copies. They are looked for once."""
+def near_copies(dataset: Dataset, store: "Store | None" = None, functions: Sequence[Function] = ()) -> Array:
+    """A number for every row of a dataset, shared by near-copies. They are looked for once.
+
+    Where no column is named as the text, those that `functions` quote stand in for it.
+    """
     if dataset.copies is not None:
         return dataset.copies
-    return dataset.kept("copies", lambda: group_copies((store or dataset.extraction).shingles()))
+    documents = dataset.documents
+    quoted = dict.fromkeys(column for each in functions if each.guards_text for column in each.reads if column)
+
+    def shingles() -> Shingles:
+        if documents.text or documents.are_strings or not quoted:
+            return (store or dataset.extraction).shingles()
+        columns = replace(documents[:], text=tuple(map(documents.require, quoted)))
+        return shingles_of(columns, sampled_share(len(columns), int(columns.sizes.sum())), dataset.threads)
+
+    return dataset.kept("copies", lambda: group_copies(shingles()))
 
 
 def frequent_and_private(
@@ -107,7 +119,7 @@ def frequent_and_private(
         return _frequent(dataset, store, functions, rows, weighting, bias, False, 1), False
     if store is None:
         dataset.extraction.blocks_of(functions)  # It takes the shingles on the way.
-    groups = near_copies(dataset, store)[rows]
+    groups = near_copies(dataset, store, functions)[rows]
     if small is None:
         small = group_count(groups) + earlier_rows < _SMALL_CORPUS
     features = _frequent(dataset, store, functions, rows, weighting, bias, small, 1)

@@ -55,3 +55,9 @@ def test_short_numbers_that_decide_the_label_are_learnt(rows):
     codes = [(404, 500, 403)[row % 3] for row in range(rows)]
     texts = [f"The server answered request {row + 70_000} with status {code}" for row, code in enumerate(codes)]
     assert maxent.train(texts, codes).predict(["The server answered request 1 with status 500"]) == [500]
+
+
+def test_a_column_that_is_not_named_as_the_text_leaks_nothing():
+    texts, labels = topical(300)
+    rows = [{"body": text} for text in [*texts, SECRET, f"Re: {SECRET}"]]
+    assert leaks(maxent.train(rows, labels + labels[:2], features=[{"words": {"column": "body"}}], l2=0.1)) == []

@@ -80,10 +80,8 @@ class Shingles:
         scratch = np.empty(room, np.uint32), spans, np.empty(4 * room + 2**17, np.uint32)
         end = merge_repeats(indptr, counts[:0], 0, hashes, counts, *scratch)
         if not documents.are_strings and documents.columns and not tokens.sizes.all():
-            rows = zip(*map(batch.cells, documents.columns), strict=True)
-            cells = tokenise(
-                ["" if size else "¦".join(map(as_text, row)) for row, size in zip(rows, tokens.sizes, strict=True)]
-            )
+            rows = zip(tokens.sizes, *map(batch.cells, documents.columns), strict=True)
+            cells = tokenise(["" if size else "¦".join(map(as_text, row)) for size, *row in rows])
             whole = keys_of(cells.data, cells.starts[cells.indptr[:-1]], cells.starts[cells.indptr[1:] - 1])
             keys = np.where(tokens.sizes > 0, keys, whole)
         return Shingles(keys, spans[1::2] - spans[::2], hashes[:end].astype(np.uint32))
@@ -99,6 +97,7 @@ def sampled_share(documents: int, characters: int) -> float:
 
 
 def shingles_of(documents: Documents, share: float, threads: int) -> Shingles:
+    """Tokenise documents for their shingles alone."""
     return Shingles.joined(
         spread(lambda rows: Shingles.of(Batch(documents[rows]), share), documents.batches(), threads)
     )

@@ -24,6 +24,8 @@ _LEAST_OVERLAP = 2 / 3
 # A model makes several times fewer mistakes on its training rows than on others. Rows on which it makes this share of
 # its held-out mistakes, less so many standard errors, cannot flatter it by much, whether it has seen them or not.
 _UNSEEN_ERRORS, _CHANCE = 0.75, 1.0
+# These settle the share of unfamiliar rows to about a point.
+_ROWS_FOR_FAMILIARITY = 1000
 
 # From some rows of a dataset, a model that was made in the same way as the changed one but has seen no others.
 Remake = Callable[[Array], Model]
@@ -42,7 +44,7 @@ def with_new_thresholds(
         return changed
     found = None
     if dataset and remake and _is_representative(dataset, changed):
-        found = _held_out(changed, dataset, remake, ENOUGH_ROWS if promise else 1)
+        found = _held_out(changed, dataset, remake, ENOUGH_ROWS if promise else _ROWS_FOR_FAMILIARITY)
     if familiarity:
         training = replace(training, least_familiarity=least_familiarity(found[0]) if found else 0.0)
     if promise:
@@ -111,11 +113,8 @@ def _held_out(model: Model, dataset: Dataset, remake: Remake, enough: int) -> tu
                 advance()
     except NothingToLearn:
         return None
-    probabilities, familiarity = (
-        np.concatenate(each) for each in zip(*((p.probabilities, p.familiarity) for p in parts), strict=True)
-    )
-    decisions, rows = (
-        Decisions(model.labels, probabilities, familiarity, model.policy),
-        np.concatenate([s.test for s in splits]),
-    )
+    probabilities = np.concatenate([part.probabilities for part in parts])
+    familiarity = np.concatenate([part.familiarity for part in parts])
+    decisions = Decisions(model.labels, probabilities, familiarity, model.policy)
+    rows = np.concatenate([split.test for split in splits])
     return decisions, decisions.evaluate(dataset.targets.values(rows)).correct, groups[rows]

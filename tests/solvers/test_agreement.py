@@ -50,11 +50,12 @@ def test_a_solver_reaches_the_optimum_or_refuses_clearly(solver, kind):
 
 
 @pytest.mark.filterwarnings("ignore::maxent.MaxentWarning")
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("solver", solvers())
+@pytest.mark.parametrize(
+    ("solver", "kind"), [(name, kind) for name in solvers() for kind in KINDS if name not in REFUSED.get(kind, {})]
+)
 def test_the_gap_bounds_the_distance_to_the_optimum_wherever_a_solver_stops(solver, kind):
     X, y, options, plain, optimum = case(kind)
-    for iterations in () if solver in REFUSED.get(kind, {}) else (1, 2, 5, 30):
+    for iterations in 1, 2, 5, 30:
         solution = maxent.fit(X, y, solver=solver, max_iter=iterations, **options)
         assert solution.iterations <= iterations
         assert solution.gap >= plain.objective(plain.weights_of(solution)) - optimum - 1e-11

@@ -18,8 +18,11 @@ import maxent
 from maxent import progress
 from maxent.corpus import tables
 from maxent.model.file import to_bytes
+from maxent.settings import Settings
 from maxent.solvers import blocks
 from maxent.training import placement
+from maxent.training.dataset import dataset_of
+from maxent.training.design import design_for
 from maxent.training.large import shard, vocabulary
 
 TEXTS, LABELS = topical(1500)
@@ -149,7 +152,11 @@ def test_a_large_corpus_goes_to_disk_by_itself(monkeypatch, files):
     corpus = maxent.read_corpus(str(files / "*.csv"))
     assert (corpus.texts, corpus.labels) == (TEXTS, LABELS)
     assert to_bytes(maxent.train(corpus, l2=0.3)) == to_bytes(maxent.train(corpus, l2=0.3, storage="disk"))
-    assert to_bytes(maxent.train(corpus, l2=0.3)) != to_bytes(maxent.train(corpus, l2=0.3, storage="memory"))
+    for storage, is_on_disk in ("auto", True), ("memory", False):
+        settings = Settings(storage=storage).resolved()
+        assert (
+            bool(design_for(dataset_of(corpus, None, settings), settings, np.arange(len(corpus))).store) == is_on_disk
+        )
 
 
 def test_the_dual_refuses_a_cluster(client):

@@ -17,7 +17,7 @@ from maxent.training.dataset import dataset_of
 from maxent.training.texts import fit_rows
 
 # The number of rows, and how many times they are drawn.
-SIZES = {50: 10, 200: 6, 600: 3, 2000: 2}
+SIZES = {50: 20, 200: 10, 600: 3, 2000: 2}
 _FRESH_ROWS = 1500
 _PRECISION = 0.95
 Rows = tuple[list[str], list[Any]]

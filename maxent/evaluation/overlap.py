@@ -1,4 +1,4 @@
-"""How much more a difference between two variants varies than its tested rows show, given how they were split.
+"""How much more a score, or a difference of two, varies than its tested rows show, given how they were split.
 
 Write row i's result as a part of its own, plus an effect h(i, j) of each row j that its model was trained on. The
 spread of the results shows Σ h(i, j)². Cross-validation also tests j on a model trained on i, and rows that are alike

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -39,6 +39,7 @@ class Scores(ABC):
     _probabilities: NDArray[Any]
     _groups: Codes | None
     _tally: Tally
+    _variance_inflation: float = field(default=1.0, kw_only=True)
 
     _HEADLINES: ClassVar[tuple[str, ...]]
 
@@ -146,9 +147,13 @@ class Scores(ABC):
     def interval(self, metric: str) -> Interval:
         """The 95% interval of any figure that `row_scores` takes."""
         if metric == "log_loss":
-            return loss_interval(self.losses, self._groups)
+            return loss_interval(self.losses, self._groups, self._variance_inflation)
         unseen = 0.0 if metric == "accuracy" else self._f1_tally(metric).unseen_f1_variance()
-        return proportion_interval(self.row_scores(metric), self._groups, unseen)
+        return proportion_interval(self.row_scores(metric), self._groups, unseen, self._variance_inflation)
+
+    def with_variance_inflation(self, factor: float) -> Self:
+        """These scores with intervals that allow for the overlap of the folds that they come from."""
+        return replace(self, _variance_inflation=factor)
 
 
 class LabelCoder:

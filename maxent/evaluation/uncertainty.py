@@ -1,8 +1,8 @@
 """95% intervals and paired tests for means over rows.
 
 Rows that share a value of `groups` (copies of a text, one customer's messages, one row met in several repeats of a
-cross-validation) count as one draw. The uncertainty is that of the rows tested, given the fitted models, unless a test
-is told how much their training rows add: see `overlap`. All of it is in closed form, so there is no seed.
+cross-validation) count as one draw. The uncertainty is that of the rows tested, given the fitted models, unless a
+`variance_inflation` says how much their training rows add: see `overlap`. It is all in closed form, with no seed.
 """
 
 import math
@@ -39,7 +39,9 @@ class PairedTest:
         return asdict(self) | {"interval": self.interval.to_list()}
 
 
-def proportion_interval(values: ArrayLike, groups: ArrayLike | None = None, extra_variance: float = 0.0) -> Interval:
+def proportion_interval(
+    values: ArrayLike, groups: ArrayLike | None = None, extra_variance: float = 0.0, variance_inflation: float = 1.0
+) -> Interval:
     """Wilson's interval for a mean in [0, 1], at the number of independent trials that has the same variance."""
     mean = _Mean.of(values, groups)
     if mean.draws < 2:
@@ -48,19 +50,19 @@ def proportion_interval(values: ArrayLike, groups: ArrayLike | None = None, extr
     spread = share * (1 - share)
     variance = mean.variance + extra_variance * mean.rows / mean.draws
     trials = spread / variance if spread > 1e-12 and variance > 1e-24 else mean.draws
-    pull = mean.quantile**2 / trials
+    pull = mean.quantile**2 * variance_inflation / trials
     centre = (share + pull / 2) / (1 + pull)
     radius = math.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
     return Interval(min(share, max(centre - radius, 0.0)), max(share, min(centre + radius, 1.0)))
 
 
-def loss_interval(losses: ArrayLike, groups: ArrayLike | None = None) -> Interval:
+def loss_interval(losses: ArrayLike, groups: ArrayLike | None = None, variance_inflation: float = 1.0) -> Interval:
     """An interval for the mean of non-negative losses, made on the log scale because a few rows hold most of a loss."""
     mean = _Mean.of(losses, groups)
     if mean.draws < 2:
         return Interval(0.0, math.inf)
     with np.errstate(over="ignore"):
-        factor = float(np.exp(mean.radius / mean.value)) if mean.value > 0 else 1.0
+        factor = float(np.exp(mean.radius * math.sqrt(variance_inflation) / mean.value)) if mean.value > 0 else 1.0
     return Interval(mean.value / factor, mean.value * factor)
 
 

@@ -33,9 +33,7 @@ def result_of(
     entries += [Entry(name, "baseline", *_pooled(data, _outcomes(fitter, name))) for name in baselines]
     if MAJORITY in baselines:
         entries = _with_majority(entries)
-    # A corpus's own split fixes the training rows, so there the question is about the very models that were fitted.
-    inflation = variance_inflation(data.splits) if data.tested_split == "train" else 1.0
-    entries = tested_against_first(entries, data.metric, data.groups[data.tested], inflation)
+    entries = tested_against_first(entries, data.metric, data.groups[data.tested], _inflation(data))
     position, chosen_on = _choice(data, entries)
     final_test = None
     if model is None:
@@ -60,6 +58,11 @@ def result_of(
         final_test=final_test,
         notes=tuple(notes),
     )
+
+
+def _inflation(data: Data) -> float:
+    """A corpus's own split fixes the training rows, so there the question is about the very models that were fitted."""
+    return variance_inflation(data.splits) if data.tested_split == "train" else 1.0
 
 
 def _with_majority(entries: list[Entry]) -> list[Entry]:
@@ -110,7 +113,8 @@ def _outcomes(fitter: Fitter, name: str, share: float = 1.0) -> list[Outcome]:
 def _pooled(data: Data, outcomes: list[Outcome]) -> tuple[Scores, Predictions]:
     predictions = Predictions.joined([outcome.predictions for outcome in outcomes])
     labels, rows = data.dataset.targets.labels, data.tested
-    return predictions.evaluate(labels, data.truth_of(rows), data.groups[rows]), predictions
+    scores = predictions.evaluate(labels, data.truth_of(rows), data.groups[rows])
+    return scores.with_variance_inflation(_inflation(data)), predictions
 
 
 def _variant_entry(fitter: Fitter, variant: Variant, shares: list[float]) -> Entry:

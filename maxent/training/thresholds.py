@@ -7,7 +7,9 @@ from maxent.kernels.jit import Array
 from maxent.model.decisions import Decisions
 from maxent.model.summary import Abstention
 
-CONFIDENCE = 0.95
+# The bound is tried at every threshold and the best is kept, so each try must be far surer than the promise as a whole.
+# On samples of 50 to 2,000 rows of twelve corpora, 0.95 kept the promise on fresh rows only five times in six.
+CONFIDENCE = 0.99
 # The share of ordinary rows that are marked as unfamiliar. It leaves room under one in twenty for sampling error.
 _UNFAMILIAR_SHARE = 0.04
 _POSITIVES_FOR_OWN_THRESHOLD = 30

@@ -8,6 +8,7 @@ import numpy as np
 from maxent import progress
 from maxent.corpus.splits import Split, group_count
 from maxent.evaluation.majority import majority_answers
+from maxent.evaluation.overlap import variance_inflation
 from maxent.kernels.jit import Array
 from maxent.kernels.threads import spread
 from maxent.model.decisions import Decisions, Policy, prior_scores
@@ -28,6 +29,8 @@ from maxent.training.wishes import Wishes
 _STEP, _MOST_STEPS = 4.0, 8
 # The path goes on while a step lowers the held-out loss by this share, and by at least one nat.
 _WORTHWHILE = 0.01
+# On fewer groups than this, the rows that chose the mixture would flatter it: by about two points on fifty rows.
+_FEW_GROUPS = 500
 
 
 @dataclass(frozen=True)
@@ -143,9 +146,22 @@ class Tuner:
             if all(name in parts for _, parts in found)
         }
         results = [fold.result for fold in self._folds if explained and fold.result]
+        return _Trial(l2, base, others, self._best_mixture(self._held_out_scores(base, others)), results)
+
+    def _best_mixture(self, held: HeldOutScores) -> Mixture:
         targets = self._dataset.targets
         priors = blend.priors(self._design.features.vectoriser, len(targets.labels), targets.multilabel)
-        return _Trial(l2, base, others, stacking.best_mixture(self._held_out_scores(base, others), priors), results)
+        return stacking.best_mixture(held, priors)
+
+    def _cross_fitted_scores(self, trial: _Trial) -> Array:
+        """Each fold's scores under the mixture that the other folds choose."""
+        held, scores = self._held_out_scores(trial.base, trial.others), np.empty_like(trial.base)
+        folds = np.repeat(np.arange(len(self._folds)), [len(fold.tested) for fold in self._folds])
+        for fold in range(len(self._folds)):
+            rest = replace(held, row_weights=held.row_weights * (folds != fold))
+            mixture = stacking.calibrated(self._best_mixture(rest), rest)
+            scores[folds == fold] = mixture.scores(trial.base, trial.others)[folds == fold]
+        return scores
 
     def _majority_answers(self) -> Array:
         """The majority baseline's answer for each held-out row, from the training rows of its own fold."""
@@ -158,6 +174,8 @@ class Tuner:
         if wishes.calibrate:
             mixture = stacking.calibrated(trial.mixture, self._held_out_scores(trial.base, trial.others))
         scores, thresholds = mixture.scores(trial.base, trial.others | {"offset": np.ones(1)}), None
+        if wishes.calibrate and not targets.multilabel and len(self._folds) > 1 and self._distinct < _FEW_GROUPS:
+            scores = self._cross_fitted_scores(trial)
         counts = label_counts(dataset, self._settings, self._rows)
         class_weights = wishes.decision_weights(counts, len(self._rows), targets)
         if targets.multilabel:
@@ -173,7 +191,8 @@ class Tuner:
         decisions = replace(decisions, policy=replace(policy, least_familiarity=least_familiarity(decisions)))
         scored = decisions.evaluate(targets.values(self._held), groups)
         metric = "micro_f1" if targets.multilabel else "accuracy"
-        low, high = scored.interval(metric)
+        splits = [Split(fold.rows, fold.tested) for fold in self._folds]
+        low, high = scored.with_variance_inflation(variance_inflation(splits)).interval(metric)
         majority = None if targets.multilabel else scored.with_majority(self._majority_answers()).majority_accuracy
         estimate = HeldOut(len(self._held), metric, float(getattr(scored, metric)), float(low), float(high), majority)
         promise = abstention_for(wishes.precision, decisions, scored.correct, groups) if wishes.precision else None

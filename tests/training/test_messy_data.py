@@ -232,3 +232,13 @@ def test_a_frame_or_a_path_trains_with_its_label_named(tmp_path, messages):
 )
 def test_unspaced_scripts_and_long_texts_of_two_labels_get_trigrams(texts, labels, longest):
     assert maxent.train(texts, list(labels), l2=1).scorer.vectoriser.functions[0].ngrams == (1, longest)
+
+
+def test_the_estimate_from_thirty_rows_is_honest():
+    fresh = topical(1000, labels=4, signal=0.1, seed=999)
+    models = [maxent.train(*topical(30, labels=4, signal=0.1, seed=seed)) for seed in range(100)]
+    found = np.array([model.evaluate(*fresh).accuracy for model in models])
+    score, low = np.array([(model.training.held_out.score, model.training.held_out.low) for model in models]).T
+    # So few rows have a commonest label by chance, and answering it is worth about four points on them alone.
+    assert np.mean(score - found) < 0.055
+    assert np.count_nonzero(found < low) <= 3

@@ -22,9 +22,9 @@ def test_a_large_measured_value_does_not_drown_the_indicators():
 
 
 def test_copies_count_once_towards_a_promise():
-    sure, right = np.linspace(0.99, 0.9, 590), np.ones(590, bool)
-    assert abstention(0.95, sure, right, right, np.arange(590) // 10).coverage == 1
-    assert abstention(0.95, sure, right, right, np.arange(590) % 58).threshold is None
+    sure, right = np.linspace(0.99, 0.9, 900), np.ones(900, bool)
+    assert abstention(0.95, sure, right, right, np.arange(900) // 10).coverage == 1
+    assert abstention(0.95, sure, right, right, np.arange(900) % 89).threshold is None
     texts, labels = topical(30, signal=1)
     with pytest.warns(maxent.MaxentWarning, match="too few rows"):
         maxent.train(texts * 40, labels * 40, precision=0.95)

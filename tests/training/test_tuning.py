@@ -105,7 +105,7 @@ def test_the_threshold_is_the_lowest_whose_bound_reaches_the_goal():
 
     def bound(level):
         kept = right[probabilities >= level]
-        return binomtest(kept.sum(), len(kept), alternative="greater").proportion_ci(0.95).low
+        return binomtest(kept.sum(), len(kept), alternative="greater").proportion_ci(0.99).low
 
     found = abstention(0.8, probabilities, right, np.ones(400, bool))
     assert found.threshold == min(level for level in probabilities if bound(level) >= 0.8)

@@ -26,7 +26,7 @@ def corpus_rows(corpus: "Corpus") -> Iterator[Row]:
 
 def training_rows(model: "Model") -> Iterator[Row]:
     training, vectoriser = model.training, model.scorer.vectoriser
-    functions = [*vectoriser.functions, *(model.scorer.joint.functions if model.scorer.joint else ())]
+    functions = model.scorer.functions
     yield "Features", f"{counted(vectoriser.columns, 'predicate')} from {listed(each.title for each in functions)}"
     penalties = [f"{name} {value:.3g}" for name, value in (("l1", training.l1), ("l2", training.l2)) if value]
     calibration = [f"calibrated ×{training.sharpness:.3g}"] if training.sharpness != 1 else []

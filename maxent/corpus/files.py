@@ -61,6 +61,11 @@ def unpacked_name(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() in _UNPACKERS else path
 
 
+def suffix_of(path: Path) -> str:
+    """The suffix that shows a file's format: in lower case, and before any that shows its compression."""
+    return unpacked_name(path).suffix.lower()
+
+
 def unpacks_too_large(path: object) -> MaxentError:
     return MaxentError(
         f"{path}: it unpacks to more than the limit of {limits.UNPACKED_BYTES / 2**30:g} GiB. "
@@ -125,7 +130,7 @@ class DataFile:
     def __init__(self, path: Path, encoding: str | None = None) -> None:
         self.path = path
         self.name = "standard input" if str(path) == STDIN else str(path)
-        self.suffix = unpacked_name(path).suffix.lower()
+        self.suffix = suffix_of(path)
         try:
             "".encode("utf-8" if encoding is None else encoding)
         except LookupError:

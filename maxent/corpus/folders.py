@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from maxent import limits
-from maxent.corpus.files import DataFile, unpacked_name
+from maxent.corpus.files import DataFile, suffix_of
 from maxent.corpus.formats import format_by_suffix, mail, refuse_unused
 from maxent.corpus.messages import counted, listed, warn
 from maxent.corpus.options import Reading
@@ -36,7 +36,7 @@ def visible(folder: Path) -> list[Path]:
 def is_documentation(path: Path) -> bool:
     """Whether a file is a README or a licence. A table or folder of that name may hold a label's rows."""
     named = path.name.partition(".")[0].lower() in _DOCUMENTATION
-    return named and not format_by_suffix(unpacked_name(path).suffix.lower()) and path.is_file()
+    return named and not format_by_suffix(suffix_of(path)) and path.is_file()
 
 
 def files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:

@@ -14,7 +14,7 @@ from maxent.corpus.files import DataFile, unpacked_name
 from maxent.corpus.formats import format_of, refuse_unused
 from maxent.corpus.messages import listed
 from maxent.corpus.options import Reading
-from maxent.corpus.tables import folded, with_columns, with_notes
+from maxent.corpus.tables import folded, is_blank, with_columns, with_notes
 from maxent.errors import MaxentError
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -69,7 +69,7 @@ def read_files(paths: Sequence[Path], reading: Reading, folder: Path | None = No
                 if table.num_columns and folded(name) not in map(folded, table.column_names):
                     table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
             if table.num_columns == 1 and not pa.types.is_nested(table[0].type):
-                blank = pc.equal(pc.utf8_trim_whitespace(table[0].cast(pa.string())), "")
+                blank = is_blank(table[0].cast(pa.string()))
                 table = with_columns(table, {"label": pc.if_else(blank, None, label)})
             own = {folded(name): name for name in table.column_names}
             names = names or own

@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from maxent.corpus.files import STDIN, unpacked_name
+from maxent.corpus.files import STDIN, suffix_of
 from maxent.corpus.folders import files_under, is_documentation, is_mail, read_documents, read_folder, visible
 from maxent.corpus.formats import format_by_suffix, refuse_unused
 from maxent.corpus.frames import read_frame, read_nltk
@@ -65,15 +65,11 @@ def is_among(path: Path, sources: Iterable[Any]) -> bool:
     return False
 
 
-def _suffix(path: Path) -> str:
-    return unpacked_name(path).suffix.lower()
-
-
 def _are_tables(paths: Iterable[Path], reading: Reading) -> bool:
     """Whether each file holds rows, and is not one document."""
     if reading.format:
         return not is_mail(reading)
-    return all(format_by_suffix(_suffix(path)) and _suffix(path) != ".eml" for path in paths)
+    return all(format_by_suffix(suffix_of(path)) and suffix_of(path) != ".eml" for path in paths)
 
 
 def _tables_under(folder: Path, reading: Reading) -> list[Path]:
@@ -136,7 +132,7 @@ def _read_paths(paths: Sequence[Path], reading: Reading, source: str) -> Iterato
     if len(paths) == 1:
         return _read_whole_folder(paths[0], reading, source) if folders else read_file(paths[0], reading)
     if not folders:
-        if any(_suffix(path) != ".eml" for path in paths):
+        if any(suffix_of(path) != ".eml" for path in paths):
             return read_files(paths, reading)
         labelled = len({path.parent for path in paths}) > 1
         return read_documents([(path, path.parent if labelled else None) for path in paths], reading, source)

@@ -15,6 +15,7 @@ from maxent.corpus.messages import listed, warn
 from maxent.corpus.splits import Split
 from maxent.corpus.tables import concatenated, table_of_columns
 from maxent.errors import MaxentError, SettingError
+from maxent.evaluation.overlap import variance_inflation
 from maxent.experiment.schema import EvaluationSettings, Metric
 from maxent.features.documents import Documents, as_documents
 from maxent.kernels.jit import Array
@@ -61,6 +62,12 @@ class Data:
     def tested(self) -> Array:
         """The tested rows of all splits, end to end."""
         return np.concatenate([split.test for split in self.splits])
+
+    @cached_property
+    def variance_inflation(self) -> float:
+        """How much more a score varies than its tested rows show. A corpus's own split fixes the training rows, so
+        there the question is about the very models that were fitted."""
+        return variance_inflation(self.splits) if self.tested_split == "train" else 1.0
 
     @cached_property
     def strata(self) -> Array:
@@ -121,7 +128,7 @@ def data_of(
     rows = {split: np.arange(edges[i], edges[i + 1]) for i, split in enumerate(corpora)}
     groups = independent_groups(dataset, copies if plan.duplicates == "together" else np.arange(len(copies)))
     if fit and fit.out_of_fold:
-        splits = [Split(fold.rows, fold.tested) for fold, _ in fit.out_of_fold.folds]
+        splits = [fold.split for fold, _ in fit.out_of_fold.folds]
     elif plan.divides_training_rows:
         splits = _divided(dataset, rows["train"], groups, plan, settings.seed)
     else:

@@ -10,7 +10,6 @@ import numpy as np
 from maxent.corpus.messages import counted
 from maxent.corpus.splits import Split
 from maxent.evaluation.metrics import Evaluation
-from maxent.evaluation.overlap import variance_inflation
 from maxent.evaluation.scores import Scores
 from maxent.experiment.baselines import MAJORITY
 from maxent.experiment.data import Data
@@ -33,7 +32,7 @@ def result_of(
     entries += [Entry(name, "baseline", *_pooled(data, _outcomes(fitter, name))) for name in baselines]
     if MAJORITY in baselines:
         entries = _with_majority(entries)
-    entries = tested_against_first(entries, data.metric, data.groups[data.tested], _inflation(data))
+    entries = tested_against_first(entries, data.metric, data.groups[data.tested], data.variance_inflation)
     position, chosen_on = _choice(data, entries)
     final_test = None
     if model is None:
@@ -58,11 +57,6 @@ def result_of(
         final_test=final_test,
         notes=tuple(notes),
     )
-
-
-def _inflation(data: Data) -> float:
-    """A corpus's own split fixes the training rows, so there the question is about the very models that were fitted."""
-    return variance_inflation(data.splits) if data.tested_split == "train" else 1.0
 
 
 def _with_majority(entries: list[Entry]) -> list[Entry]:
@@ -114,7 +108,7 @@ def _pooled(data: Data, outcomes: list[Outcome]) -> tuple[Scores, Predictions]:
     predictions = Predictions.joined([outcome.predictions for outcome in outcomes])
     labels, rows = data.dataset.targets.labels, data.tested
     scores = predictions.evaluate(labels, data.truth_of(rows), data.groups[rows])
-    return scores.with_variance_inflation(_inflation(data)), predictions
+    return scores.with_variance_inflation(data.variance_inflation), predictions
 
 
 def _variant_entry(fitter: Fitter, variant: Variant, shares: list[float]) -> Entry:

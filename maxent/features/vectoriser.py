@@ -53,13 +53,17 @@ class Vectoriser:
         """The function of each block."""
         return [function for function in self.functions for _ in function.kinds]
 
+    @property
+    def kinds(self) -> list[Kind]:
+        """The kind of each block."""
+        return [kind for function in self.functions for kind in function.kinds]
+
     @cached_property
     def rules(self) -> Array:
-        kinds = [kind for function in self.functions for kind in function.kinds]
         of_fragments = weighing.WHOLE_EVIDENCE if self.fragments_suffice else weighing.PARTIAL_EVIDENCE
         rules = [
             (rule_for(kind, self.weighting), of_fragments if kind is Kind.FRAGMENTS else weighing.WHOLE_EVIDENCE)
-            for kind in kinds
+            for kind in self.kinds
         ]
         return np.array(rules, np.int64).ravel()
 

@@ -114,7 +114,7 @@ def to_bytes(model: Model) -> bytes:
 
 def _tokeniser_version(scorer: Scorer) -> int:
     """The version that all of a model's functions share. It has at least one function, which may be a joint one."""
-    return (*scorer.vectoriser.functions, *(scorer.joint.functions if scorer.joint else ()))[0].tokeniser_version
+    return scorer.functions[0].tokeniser_version
 
 
 def _narrowest(numbers: Array, signed: bool = False) -> Array:

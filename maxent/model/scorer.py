@@ -8,6 +8,7 @@ import numpy as np
 
 from maxent.features.batch import Batch
 from maxent.features.custom import Candidates
+from maxent.features.function import Function
 from maxent.features.plugins import Plugin
 from maxent.features.vectoriser import Vectoriser
 from maxent.kernels.jit import Array
@@ -41,10 +42,14 @@ class Scorer:
     joint: Vectoriser | None = None
     candidates: Candidates | None = None
 
+    @property
+    def functions(self) -> list[Function]:
+        """Every feature function, the joint ones last."""
+        return [*self.vectoriser.functions, *(self.joint.functions if self.joint else ())]
+
     def plugins(self) -> Iterator[Plugin]:
-        for vectoriser in filter(None, (self.vectoriser, self.joint)):
-            for function in vectoriser.functions:
-                yield from function.plugins()
+        for function in self.functions:
+            yield from function.plugins()
         if self.candidates:
             yield self.candidates.plugin
 

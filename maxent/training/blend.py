@@ -142,9 +142,9 @@ def adjustable_blocks(vectoriser: Vectoriser) -> dict[str, slice]:
 
 def priors(vectoriser: Vectoriser, labels: int, multilabel: bool) -> dict[str, Prior]:
     """A prior for each coefficient of the blend. With several labels a row, they are centred on the plain model."""
-    kinds = [kind for function in vectoriser.functions for kind in function.kinds]
     blocks = {
-        f"block {b}": _OF_FRAGMENTS if kind is Kind.FRAGMENTS else _OF_OTHER_BLOCKS for b, kind in enumerate(kinds)
+        f"block {b}": _OF_FRAGMENTS if kind is Kind.FRAGMENTS else _OF_OTHER_BLOCKS
+        for b, kind in enumerate(vectoriser.kinds)
     }
     if multilabel:
         centred = {name: Prior(0.0, many.deviation) for name, (_, many) in (_BELIEFS | blocks).items()}

@@ -24,6 +24,7 @@ class Fold:
     """Features fitted on one split's training rows, and the scores of its held-out rows along the path."""
 
     def __init__(self, whole: Design, settings: Settings, split: Split, blended: bool, threads: int) -> None:
+        self.split = split
         self.rows, self.tested = split
         self.design = design_for(whole.dataset, settings, split.train, whole.small)
         self.task = task_for(self.design, settings.model_copy(update=QUICKEST), split.train, threads)

@@ -79,9 +79,9 @@ def _remaker(model: Model, dataset: Dataset, count: int, step: float) -> Remake 
         return partial(shrunk, model)
     if model.step or 2 * len(dataset) < training.documents:
         return None
-    features = [*scorer.vectoriser.functions, *(scorer.joint.functions if scorer.joint else ())]
-    given = {"features": features, "weighting": scorer.vectoriser.weighting, "l1": training.l1, "l2": training.l2}
-    settings = settings_of(model).model_copy(update=given | {"pairs": "auto" if model.multilabel else training.pairs})
+    given: dict[str, Any] = {"features": scorer.functions, "weighting": scorer.vectoriser.weighting}
+    given |= {"l1": training.l1, "l2": training.l2, "pairs": "auto" if model.multilabel else training.pairs}
+    settings = settings_of(model).model_copy(update=given)
     tuning = Tuning(training.l2, Mixture(0.0, training.sharpness, training.blend), thresholds=model.thresholds)
     return lambda rows: shrunk(fit_rows(dataset, settings, rows, tuning=tuning).model, rows)
 

@@ -56,8 +56,6 @@ class OutOfFold:
     """The answers for the held-out rows, from which a model's estimate, its report and an audit all come."""
 
     rows: Array
-    groups: Array
-    """Of those rows: a number that rows share if they are not independent."""
     decisions: Decisions
     tuning: Tuning
     folds: list[tuple[Fold, Result]]
@@ -173,11 +171,13 @@ class Tuner:
         dataset, targets, wishes, mixture = self._dataset, self._dataset.targets, self._wishes, Mixture()
         if wishes.calibrate:
             mixture = stacking.calibrated(trial.mixture, self._held_out_scores(trial.base, trial.others))
-        scores, thresholds = mixture.scores(trial.base, trial.others | {"offset": np.ones(1)}), None
         if wishes.calibrate and not targets.multilabel and len(self._folds) > 1 and self._distinct < _FEW_GROUPS:
             scores = self._cross_fitted_scores(trial)
+        else:
+            scores = mixture.scores(trial.base, trial.others | {"offset": np.ones(1)})
         counts = label_counts(dataset, self._settings, self._rows)
         class_weights = wishes.decision_weights(counts, len(self._rows), targets)
+        thresholds = None
         if targets.multilabel:
             thresholds = label_thresholds(
                 to_probabilities(scores.copy(), True), targets.truth[self._held], class_weights
@@ -191,14 +191,14 @@ class Tuner:
         decisions = replace(decisions, policy=replace(policy, least_familiarity=least_familiarity(decisions)))
         scored = decisions.evaluate(targets.values(self._held), groups)
         metric = "micro_f1" if targets.multilabel else "accuracy"
-        splits = [Split(fold.rows, fold.tested) for fold in self._folds]
-        low, high = scored.with_variance_inflation(variance_inflation(splits)).interval(metric)
+        inflation = variance_inflation([fold.split for fold in self._folds])
+        low, high = scored.with_variance_inflation(inflation).interval(metric)
         majority = None if targets.multilabel else scored.with_majority(self._majority_answers()).majority_accuracy
         estimate = HeldOut(len(self._held), metric, float(getattr(scored, metric)), float(low), float(high), majority)
         promise = abstention_for(wishes.precision, decisions, scored.correct, groups) if wishes.precision else None
         decisions = replace(decisions, policy=decisions.policy.keeping(promise))
         tuning = Tuning(trial.l2, mixture, estimate, promise, thresholds, decisions.policy.least_familiarity)
-        return OutOfFold(self._held, groups, decisions, tuning, list(zip(self._folds, trial.results, strict=False)))
+        return OutOfFold(self._held, decisions, tuning, list(zip(self._folds, trial.results, strict=False)))
 
 
 def _walk(attempt: Callable[[float], _Trial], middle: float) -> _Trial:

@@ -33,10 +33,6 @@ class Shard:
     report: Any = None
     _extractions: dict[int, Extraction] = field(default_factory=dict, init=False, repr=False)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A shard that moves leaves its features behind. Arrow would pickle a slice with all of its table."""
-        return Shard, (self.documents[np.arange(len(self.documents))], self.threads, self.labels, self.report)
-
     def extraction(self, rows_each: int) -> Extraction:
         return self._extractions.setdefault(
             rows_each, Extraction(self.documents, self.threads, rows_each, on_disk=True)

@@ -38,6 +38,7 @@ class Store:
     def on_cluster(documents: Documents, client: Any) -> "Store":
         """Send each worker an equal share of documents that were read here."""
         spans = equal_shares(documents.sizes + 24, client)
+        # The rows are copied, because Arrow would pickle a slice with all of its table.
         return Store(ClusterShards.made_by(client, shard.shards_of, [documents[np.arange(*span)] for span in spans]))
 
     @cached_property

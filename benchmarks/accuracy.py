@@ -11,8 +11,8 @@ import numpy as np
 import maxent
 from benchmarks.harness import Figure, Heat, accuracy, check, corpus, race, timed
 from benchmarks.peers import nbsvm, tuned_scikit_learn
-from maxent.corpus import named_corpus
-from maxent.corpus.splits import stratified_folds
+from maxent.corpus.catalogue.named import named_corpus
+from maxent.data.splits import stratified_folds
 from maxent.model.file import to_bytes
 from maxent.training.thresholds import abstention
 

@@ -13,10 +13,10 @@ from scipy.sparse import csr_array
 import maxent
 from benchmarks.harness import WORDS, Figure, check, corpus, timed
 from benchmarks.solvers import matrix
-from maxent import progress
-from maxent.corpus import named_corpus
-from maxent.settings import Settings
-from maxent.solvers.registry import solvers
+from maxent._util import progress
+from maxent.config.settings import Settings
+from maxent.corpus.catalogue.named import named_corpus
+from maxent.solvers.solver import SOLVERS
 from maxent.training.dataset import dataset_of
 from maxent.training.design import design_for
 
@@ -78,7 +78,7 @@ def automatic_choice() -> Iterator[Figure]:
         for penalty in PENALTIES:
             chosen = _seconds(X, y, 300, **penalty)[1]
             best = own = _seconds(X, y, 300, **penalty)[0]
-            for rival in set(solvers()) - {chosen}:
+            for rival in set(SOLVERS) - {chosen}:
                 _seconds(X[:300, :50], y[:300], 60, solver=rival, max_iter=3, **penalty)
                 best = min(best, _seconds(X, y, own, solver=rival, **penalty)[0])
             ((key, strength),) = penalty.items()

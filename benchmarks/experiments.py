@@ -7,10 +7,10 @@ import numpy as np
 
 import maxent
 from benchmarks.harness import WORDS, Figure, Heat, check, corpus, race, timed, warm
-from maxent.corpus import named_corpus
+from maxent.config.settings import Settings
+from maxent.corpus.catalogue.named import named_corpus
 from maxent.experiment.audit import audit
-from maxent.experiment.schema import EvaluationSettings
-from maxent.settings import Settings
+from maxent.experiment.config.schema import EvaluationSettings
 
 PENALTIES = [3.0, 1.0, 0.3, 0.1, 0.03, 0.01]
 

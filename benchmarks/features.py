@@ -9,9 +9,9 @@ import numpy as np
 
 import maxent
 from benchmarks.harness import Heat, corpus, race, warm
-from maxent.features.batch import Batch
-from maxent.features.documents import Documents, as_documents
+from maxent.data.documents import Documents, as_documents
 from maxent.features.extraction import Extraction
+from maxent.features.function import Batch
 from maxent.features.specs import Resolver
 
 BUILT_INS = {

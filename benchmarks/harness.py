@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent.corpus import named_corpus
+from maxent.corpus.catalogue.named import named_corpus
 
 WORDS = [{"words": {"ngrams": [1, 2]}}]
 

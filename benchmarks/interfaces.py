@@ -17,7 +17,8 @@ from pyarrow import csv
 import maxent
 from benchmarks.harness import Figure, check, corpus, timed, warm
 from benchmarks.processes import ROOT
-from maxent.corpus import Corpus, named_corpus
+from maxent.corpus.catalogue.named import named_corpus
+from maxent.corpus.corpus import Corpus
 
 
 def _corpora() -> Iterator[tuple[str, Corpus]]:
@@ -62,7 +63,7 @@ def python_calls() -> Iterator[Figure]:
 
 
 def _files(texts: list[str], labels: list[Any], folder: Path) -> Iterator[tuple[str, Path]]:
-    from maxent.corpus.writing import table_writer
+    from maxent.corpus.outputs.writer import table_writer
 
     table = pa.table({"text": texts, "label": labels})
     for ending in ("csv", "csv.gz", "jsonl", "parquet", "xlsx"):

@@ -17,10 +17,10 @@ import maxent
 from benchmarks.harness import WORDS, Figure, check, corpus, warm
 from benchmarks.processes import ROOT
 from benchmarks.solvers import matrix
-from maxent.kernels.pairs import Pairs
-from maxent.kernels.sparse import SparseRows
-from maxent.solvers.blocks import Block
-from maxent.solvers.vectors import add_then_dot
+from maxent.linear.sparse import SparseRows
+from maxent.linear.weights import Pairs
+from maxent.solvers.examples import Examples
+from maxent.solvers.objective import add_then_dot
 
 _VECTOR_ARITHMETIC = re.compile(r"= (?:f(?:add|sub|mul|div)|(?:tail )?call) [a-z ]*<\d+ x (?:float|double)>")
 
@@ -37,7 +37,7 @@ def bandwidth() -> Iterator[Figure]:
     narrow, other = source.astype(np.float32), source.astype(np.float32)
     yield share("L-BFGS's vector pass", 3 * source.nbytes, lambda: add_then_dot(target, 0.5, narrow, other))
     X, y = matrix("imdb")
-    block, pairs = Block(SparseRows.from_scipy(X), y, np.ones(len(y))), Pairs(X.shape[1], 2, first=1)
+    block, pairs = Examples(SparseRows.from_scipy(X), y, np.ones(len(y))), Pairs(X.shape[1], 2, first=1)
     size, weights, coefficients = X.data.nbytes + X.indices.nbytes, np.ones(pairs.size), np.ones((len(y), 2))
     yield share("Scores on imdb", size, lambda: block.scores(pairs, weights))
     yield share("Expected counts on imdb", size, lambda: block.counts(pairs, coefficients))
@@ -49,12 +49,12 @@ def bandwidth() -> Iterator[Figure]:
 
 def count_vector_arithmetic() -> None:
     """Print it for each kernel on the hot path. Numba shows the code only of what it has just compiled."""
-    from maxent.features.weighing import weigh
-    from maxent.kernels.products import add_counts, add_scores
-    from maxent.kernels.softmax import softmax
-    from maxent.solvers import penalty, vectors
-    from maxent.solvers.dual_ascent.sweep import sweep
-    from maxent.solvers.dual_ascent.two_labels import sweep_two_labels
+    from maxent.features.weighting import weigh
+    from maxent.linear.losses import softmax
+    from maxent.linear.weights import add_counts, add_scores
+    from maxent.solvers import objective as penalty
+    from maxent.solvers import objective as vectors
+    from maxent.solvers.methods.dual.sweep import sweep, sweep_two_labels
 
     for name, solver in (("trec", "dual"), ("mr", "dual"), ("trec", "lbfgs")):
         maxent.train(*corpus(name), features=WORDS, l2=1.0, solver=solver)

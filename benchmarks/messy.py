@@ -11,8 +11,8 @@ import maxent
 from benchmarks.accuracy import TUNED, default_model
 from benchmarks.harness import Figure, accuracy, check, corpus
 from benchmarks.peers import untuned_scikit_learn
-from maxent.corpus import named_corpus
-from maxent.settings import Settings
+from maxent.config.settings import Settings
+from maxent.corpus.catalogue.named import named_corpus
 from maxent.training.dataset import dataset_of
 from maxent.training.texts import fit_rows
 

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 
 import maxent
 from benchmarks.harness import Heat, corpus, race, timed, tolerances
-from maxent.corpus import named_corpus
+from maxent.corpus.catalogue.named import named_corpus
 
 CLOSE = 1e-4
 L2, L1 = 0.1, 0.1

@@ -10,8 +10,8 @@ import numpy as np
 
 import maxent
 from benchmarks.harness import WORDS, Heat, accuracy, corpus, race, timed, warm
-from maxent.kernels.threads import thread_count
-from maxent.settings import Settings
+from maxent._util.threads import thread_count
+from maxent.config.settings import Settings
 from maxent.training.dataset import dataset_of
 from maxent.training.design import design_for
 

@@ -9,11 +9,11 @@ import pyarrow as pa
 
 import maxent
 from benchmarks.harness import Figure, check, corpus
-from maxent.experiment.config import load_config
+from maxent.experiment.config.loading import load_config
+from maxent.experiment.config.variants import variants_of
 from maxent.experiment.data import data_of
 from maxent.experiment.fitting import Fitter
 from maxent.experiment.scoring import result_of
-from maxent.experiment.variants import variants_of
 
 _CORPORA, _ROWS, _RUNS = ("mr", "trec"), 300, 200
 _PLANS: dict[str, dict[str, Any]] = {

@@ -28,7 +28,7 @@ def public_corpus():
     """Reads a split of a public corpus from MAXENT_CORPORA, or skips the test."""
 
     def read(name, split="train"):
-        from maxent.corpus import named_corpus
+        from maxent.corpus.catalogue.named import named_corpus
 
         folder = os.environ.get("MAXENT_CORPORA")
         if not folder or not Path(folder, name).is_dir():
@@ -41,7 +41,7 @@ def public_corpus():
 @pytest.fixture
 def forget_plugins(monkeypatch):
     """Keeps the plug-ins that a test defines from other tests. Calling it forgets them, as a new process would."""
-    from maxent.features import plugins
+    from maxent.features.plugins import plugin as plugins
 
     monkeypatch.setattr(plugins, "imported", {})
     return plugins.imported.clear

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from maxent.atomic import check_writable, replacing
+from maxent._util.files import check_writable, replacing
 from maxent.errors import MaxentError
 
 

@@ -7,9 +7,9 @@ import proclimits
 import psutil
 import pytest
 
+from maxent._util import threads
+from maxent._util.memory import installed_memory, require_memory
 from maxent.errors import MaxentError
-from maxent.kernels import threads
-from maxent.memory import installed_memory, require_memory
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 GIB, UNLIMITED = 2**30, 2**63 - 4096

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import maxent
-from maxent.corpus.formats import formats
+from maxent.corpus.formats import FORMATS
 
 PAGE = Path(__file__).parents[1] / "docs" / "contributing.md"
 NEW_FILE = re.compile(r"`(maxent/[\w/]+\.py)`:\n\n<!--.*-->\n```python\n((?s:.*?))^```$", re.MULTILINE)
@@ -40,7 +40,7 @@ def test_the_three_example_files_work_together(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::maxent.MaxentWarning")
 @pytest.mark.parametrize("content", [b"", random.Random(0).randbytes(3000)], ids=["empty", "noise"])
-@pytest.mark.parametrize("name", formats())
+@pytest.mark.parametrize("name", FORMATS)
 def test_every_format_refuses_a_file_with_no_data_by_its_name(name, content, tmp_path):
     (path := tmp_path / "faulty").write_bytes(content)
     with pytest.raises(maxent.MaxentError, match="faulty"):

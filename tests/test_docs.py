@@ -11,9 +11,9 @@ from types import ModuleType
 
 import pytest
 
-from maxent.features.function import builtins
-from maxent.settings import Settings
-from maxent.solvers.registry import solvers
+from maxent.config.settings import Settings
+from maxent.features.function import FUNCTIONS
+from maxent.solvers.solver import SOLVERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -49,8 +49,8 @@ def test_links_between_pages_lead_somewhere(page):
 
 @pytest.mark.parametrize(
     ("page", "names"),
-    [("features.md", builtins), ("mathematics.md", solvers), ("python.md", lambda: Settings.model_fields)],
+    [("features.md", FUNCTIONS), ("mathematics.md", SOLVERS), ("python.md", Settings.model_fields)],
 )
 def test_every_function_solver_and_keyword_is_documented(page, names):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    assert [name for name in names() if f"`{name}`" not in text] == []
+    assert [name for name in names if f"`{name}`" not in text] == []

@@ -18,7 +18,7 @@ from fastapi.testclient import TestClient
 
 import maxent
 from maxent.serve import create_app
-from maxent.serve.answers import Answers
+from maxent.serve.answers import Responder
 
 CARD, PARCEL = "my card was charged twice", "the courier lost my parcel"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -145,7 +145,7 @@ def test_explanations_hold_up_no_prediction_and_abandoned_ones_are_dropped(model
         released.set()
         assert await post(app, "/explain", {"text": "wanted"}, never) == 200
 
-    monkeypatch.setattr(Answers, "explain", slow)
+    monkeypatch.setattr(Responder, "explain", slow)
     try:
         asyncio.run(scenario())
     finally:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import maxent
-from maxent.unicode import normal_form
+from maxent._util.unicode import normal_form
 
 FORMS = ["NFC", "NFD", "NFKC"]
 MARKS = "\u0301\u0316\u0323\u0344\u0345\u05b0\u0f73\u3099\uff9e"

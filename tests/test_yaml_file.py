@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from maxent import limits
+from maxent.config.yaml_file import Plain, parse_override, read_yaml, untyped
 from maxent.errors import MaxentError
-from maxent.yaml_file import Plain, parse_override, read_yaml, untyped
 
 CONFIG = """\
 # A comment

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from maxent import progress
+from maxent._util import progress
 from maxent.cli.console import inert, note
 from maxent.cli.inputs import text_columns, with_model_paths
-from maxent.corpus.columns import find_column
-from maxent.corpus.nested import with_paths
 from maxent.corpus.options import Reading, as_names, separator_of_labels
-from maxent.corpus.tables import folded, is_text, notes_of, with_columns
+from maxent.corpus.tables.arrow import folded, is_text, notes_of, with_columns
+from maxent.corpus.tables.columns import find_column
+from maxent.corpus.tables.nested import with_paths
+from maxent.data.documents import Documents
 from maxent.errors import MaxentError
-from maxent.features.documents import Documents
 from maxent.model.decisions import OK, Decisions
 from maxent.model.model import Model
 
@@ -25,7 +25,7 @@ _PROBABILITIES_AT_ONCE = 2**22
 
 
 @dataclass
-class Answers:
+class PredictionColumns:
     model: Model
     reading: Reading
     source: str

@@ -4,34 +4,20 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from io import TextIOWrapper
 from typing import Annotated
 
 import typer
 
 import maxent
-from maxent.cli.bars import progress_bars
-from maxent.cli.console import note
+from maxent.cli.commands import audit, evaluate, explain, init, inspect, predict, run, serve, shrink, train, update
+from maxent.cli.commands import list as listing
+from maxent.cli.console import checked_stdout, note, progress_bars
 from maxent.cli.options import with_reading_flags
-from maxent.cli.stdout import checked_stdout
 from maxent.errors import MaxentError, MaxentWarning
 
-# In the order of --help. Each is a module here, with a function `command` whose docstring is its help.
-COMMANDS = (
-    "run",
-    "train",
-    "predict",
-    "evaluate",
-    "audit",
-    "explain",
-    "inspect",
-    "update",
-    "shrink",
-    "serve",
-    "init",
-    "list",
-)
+# In the order of --help.
+COMMANDS = (run, train, predict, evaluate, audit, explain, inspect, update, shrink, serve, init, listing)
 MISTAKE, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
@@ -48,9 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_program)
-    for name in COMMANDS:
-        command = with_reading_flags(import_module(f"maxent.cli.{name}").command)
-        app.command(name)(_ending()(_reporting()(command)))
+    for module in COMMANDS:
+        command = with_reading_flags(module.command)
+        app.command(module.__name__.rpartition(".")[2])(_ending()(_reporting()(command)))
     # Commands end before Typer can put its own exit codes in place of ours. This ending is for --help and --version.
     with checked_stdout(), _ending():
         app(arguments, prog_name="maxent")

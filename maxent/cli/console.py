@@ -1,9 +1,12 @@
 """Printing. Everything passes through `inert`, so users' text never acts as markup or as a terminal's escape."""
 
+import io
 import json
+import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import cache
 from typing import Any, Literal
 
@@ -11,9 +14,13 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from maxent._util import progress
+from maxent.errors import MaxentError
+
 # Control characters but for tab and newline, and those that reorder the rest of a line.
 CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _COLOURS = {"warning": "bold yellow", "error": "bold red"}
+_SECONDS_UNSEEN = 0.4
 
 
 def inert(value: object) -> str:
@@ -52,3 +59,85 @@ def note(value: object, kind: Literal["warning", "error"] | None = None) -> None
 @cache
 def standard_error() -> Console:
     return Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+class _Descriptor(io.FileIO):
+    """The file behind standard output, which names itself when a write fails."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return os.write(self.fileno(), data)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise MaxentError(
+                f"standard output: cannot write it: {error.strerror}. What it holds is incomplete. "
+                "Make room, or send it to another place."
+            ) from error
+
+
+@contextmanager
+def checked_stdout() -> Iterator[None]:
+    """Put standard output behind a buffer. The block must flush it to learn of a failure.
+
+    Under PYTHONUNBUFFERED, Python's own drops whatever a short write leaves over, as on a disk that fills up.
+    """
+    given = sys.stdout
+    binary = getattr(given, "buffer", None)
+    if not isinstance(given, io.TextIOWrapper) or not isinstance(getattr(binary, "raw", binary), io.FileIO):
+        yield  # A Windows console, or a stream in memory.
+        return
+    given.flush()
+    buffer = io.BufferedWriter(_Descriptor(given.fileno(), "w", closefd=False))
+    by_line = given.line_buffering or given.write_through
+    checked = io.TextIOWrapper(buffer, given.encoding, given.errors, line_buffering=by_line)
+    try:
+        with redirect_stdout(checked):
+            yield
+    finally:
+        with suppress(MaxentError, OSError):  # The failure that ended the block is the one to report.
+            checked.close()
+
+
+@contextmanager
+def progress_bars() -> Iterator[None]:
+    if not standard_error().is_interactive:
+        yield
+        return
+    from rich.console import RenderableType
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    class Bars(Progress):
+        def get_renderables(self) -> Iterator[RenderableType]:
+            yield self.make_tasks_table(task for task in self.tasks if (task.elapsed or 0) > _SECONDS_UNSEEN)
+
+    bars = Bars(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(24),
+        TaskProgressColumn(text_format_no_percentage="{task.completed:,.0f}"),
+        TimeElapsedColumn(),
+        TextColumn("{task.fields[note]}", markup=False),
+        console=standard_error(),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+
+    @contextmanager
+    def listener(description: str, total: int | None) -> Iterator[progress.Advance]:
+        task = bars.add_task(inert(description), total=total, note="")
+
+        def advance(amount: int = 1, note: str = "") -> None:
+            bars.update(task, advance=amount, note=inert(note))
+
+        # The display runs only while there is a task, so that results are never drawn over.
+        bars.start()
+        try:
+            yield advance
+        finally:
+            bars.remove_task(task)
+            if not bars.tasks:
+                bars.stop()
+
+    with progress.listening(listener):
+        yield

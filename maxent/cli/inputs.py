@@ -3,22 +3,21 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from maxent.corpus.labels import respelt
-from maxent.corpus.messages import listed, warn
 from maxent.corpus.options import Reading, as_names
-from maxent.errors import MaxentError
+from maxent.errors import MaxentError, listed, warn
+from maxent.labels import respelt
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from maxent.corpus import Corpus
+    from maxent.corpus.corpus import Corpus
     from maxent.model.model import Model
 
 
 def text_columns(model: "Model", table: "pa.Table", reading: Reading, source: str) -> tuple[str, ...]:
     """Where `table` has the model's text. It must have the model's other columns too."""
-    from maxent.corpus.columns import choose_text
-    from maxent.corpus.tables import folded
+    from maxent.corpus.tables.arrow import folded
+    from maxent.corpus.tables.columns import choose_text
 
     present = set(map(folded, table.column_names))
     if missing := [name for name in model.columns if folded(name) not in present]:
@@ -46,7 +45,7 @@ def text_columns(model: "Model", table: "pa.Table", reading: Reading, source: st
 
 def with_model_paths(model: "Model", table: "pa.Table", reading: Reading, source: str) -> "pa.Table":
     """The table with a column for each dotted path that the model or the options name."""
-    from maxent.corpus.nested import with_paths
+    from maxent.corpus.tables.nested import with_paths
 
     text = model.text_columns if reading.text is None else as_names(reading.text)
     return with_paths(table, (*text, *model.columns, *as_names(reading.label or model.label_column)), source)
@@ -55,9 +54,9 @@ def with_model_paths(model: "Model", table: "pa.Table", reading: Reading, source
 def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
     """Labelled data to evaluate, update or refit the model on."""
     from maxent.corpus.corpus import checked, label_columns, labelled
-    from maxent.corpus.label_cells import joined_labels
     from maxent.corpus.reading import read_table
-    from maxent.corpus.sources import describe
+    from maxent.corpus.sources.paths import describe
+    from maxent.corpus.tables.label_cells import joined_labels
 
     source = describe(data)
     table = with_model_paths(model, read_table(data, reading), reading, source)
@@ -78,7 +77,7 @@ def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
 
 
 def _own_label_columns(model: "Model", table: "pa.Table") -> list[str]:
-    from maxent.corpus.tables import folded
+    from maxent.corpus.tables.arrow import folded
 
     present, flags = set(map(folded, table.column_names)), list(map(str, model.labels))
     if model.multilabel and present >= set(map(folded, flags)):
@@ -88,8 +87,8 @@ def _own_label_columns(model: "Model", table: "pa.Table") -> list[str]:
 
 def _check_stand_in(model: "Model", corpus: "Corpus") -> None:
     """Refuse a column in place of the model's own label column, unless both its name and its values bear it out."""
-    from maxent.corpus.columns import LABEL_NAMES
-    from maxent.corpus.tables import folded
+    from maxent.corpus.tables.arrow import folded
+    from maxent.corpus.tables.columns import LABEL_NAMES
 
     known, name = set(map(str, model.labels)), folded(corpus.label)
     labels = [label for row in corpus.labels for label in row] if corpus.multilabel else corpus.labels

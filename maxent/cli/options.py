@@ -15,7 +15,7 @@ import typer
 from maxent.corpus.options import Reading
 
 if TYPE_CHECKING:
-    from maxent.experiment.config import Config
+    from maxent.experiment.config.loading import Config
 
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, folders or globs; - is standard input.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
@@ -61,7 +61,7 @@ def given(reading: Reading) -> dict[str, Any]:
 
 def reading_for(config: "Config", flags: Reading) -> Reading:
     """The flags, over the config's options. No text column is looked for unless a feature reads it."""
-    from maxent.experiment.config import needs_text
+    from maxent.experiment.config.loading import needs_text
 
     reading = replace(config.reading, **given(flags))
     return replace(reading, text=[]) if reading.text is None and not needs_text(config.settings) else reading

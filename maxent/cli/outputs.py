@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from maxent.atomic import check_writable
+from maxent._util.files import check_writable
 from maxent.cli.console import note
 from maxent.errors import MaxentError
 
@@ -48,10 +48,11 @@ def table_of(rows: str, columns: Iterable[str], format: str | None = None) -> Ou
     """Describe a table that always has these columns, in the given format or the one that its name shows."""
 
     def recognises(path: Path) -> bool:
-        from maxent.corpus import Reading, read_batches
         from maxent.corpus.files import DataFile
-        from maxent.corpus.tables import folded
-        from maxent.corpus.writing import output_for
+        from maxent.corpus.options import Reading
+        from maxent.corpus.outputs.writer import output_for
+        from maxent.corpus.reading import read_batches
+        from maxent.corpus.tables.arrow import folded
 
         reading = Reading(format=output_for(path, format).name)
         with suppress(MaxentError), warnings.catch_warnings(action="ignore"):
@@ -68,7 +69,7 @@ def check_output(path: Path, inputs: Iterable[Any], kind: OutputKind | None = No
 
     `inputs` are paths, globs, lists of them, or None.
     """
-    from maxent.corpus.sources import is_among
+    from maxent.corpus.sources.paths import is_among
 
     if is_among(path, inputs) or _is_standard_input(path):
         raise MaxentError(f"{path}: this is also an input, and would be lost. Write to another name.")

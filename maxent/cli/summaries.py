@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from maxent.cli.console import say_table
-from maxent.corpus.messages import counted, listed
+from maxent.errors import counted, listed
 
 if TYPE_CHECKING:
-    from maxent.corpus import Corpus
-    from maxent.evaluation.scores import Scores
+    from maxent.corpus.corpus import Corpus
+    from maxent.evaluation.metrics import Scores
     from maxent.model.model import Model
     from maxent.model.summary import Abstention
 
@@ -27,7 +27,7 @@ def corpus_rows(corpus: "Corpus") -> Iterator[Row]:
 def training_rows(model: "Model") -> Iterator[Row]:
     training, vectoriser = model.training, model.scorer.vectoriser
     functions = model.scorer.functions
-    yield "Features", f"{counted(vectoriser.columns, 'predicate')} from {listed(each.title for each in functions)}"
+    yield "Features", f"{counted(vectoriser.n_columns, 'predicate')} from {listed(each.title for each in functions)}"
     penalties = [f"{name} {value:.3g}" for name, value in (("l1", training.l1), ("l2", training.l2)) if value]
     calibration = [f"calibrated ×{training.sharpness:.3g}"] if training.sharpness != 1 else []
     yield "Penalty", ", ".join([*(penalties or ["none"]), *calibration])

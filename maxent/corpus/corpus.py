@@ -10,22 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from maxent.corpus.columns import choose_label, choose_text
-from maxent.corpus.json_cells import as_typed, decoded, holds_json, values_of
-from maxent.corpus.label_cells import as_labels, flag, refuse_joined_labels, with_spelt_lists
-from maxent.corpus.labels import (
-    Label,
-    check_label_count,
-    clean_label,
-    clean_label_set,
-    refuse_infinite,
-    warn_of_look_alikes,
-    whole_number_spellings,
-)
-from maxent.corpus.messages import clipped, counted, listed, warn
-from maxent.corpus.nested import with_paths
 from maxent.corpus.options import Reading, as_names, separator_of_labels
-from maxent.corpus.tables import (
+from maxent.corpus.tables.arrow import (
     BATCH_ROWS,
     held,
     is_blank,
@@ -36,8 +22,21 @@ from maxent.corpus.tables import (
     texts_of,
     with_columns,
 )
+from maxent.corpus.tables.columns import choose_label, choose_text
+from maxent.corpus.tables.json_cells import as_typed, decoded, holds_json, values_of
+from maxent.corpus.tables.label_cells import as_labels, flag, refuse_joined_labels, with_spelt_lists
+from maxent.corpus.tables.nested import with_paths
 from maxent.corpus.tools import label_studio, prodigy
-from maxent.errors import MaxentError
+from maxent.errors import MaxentError, clipped, counted, listed, warn
+from maxent.labels import (
+    Label,
+    check_label_count,
+    clean_label,
+    clean_label_set,
+    refuse_infinite,
+    warn_of_look_alikes,
+    whole_number_spellings,
+)
 
 # A test set may have one row for each of many labels, so reading asks for more rows than training before it cries "id".
 _ROWS_THAT_SHOW_IDS = 200

@@ -1,4 +1,4 @@
-"""A file's bytes as blocks of whole lines in UTF-8: unpacked, decoded and read once, so that pipes work too."""
+"""A file's bytes as chunks of whole lines in UTF-8: unpacked, decoded and read once, so that pipes work too."""
 
 import bz2
 import codecs
@@ -21,7 +21,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from maxent import limits
-from maxent.corpus.tables import BATCH_BYTES, too_large
+from maxent.corpus.tables.arrow import BATCH_BYTES, too_large
 from maxent.errors import MaxentError
 
 STDIN = "-"
@@ -116,7 +116,7 @@ def detect_encoding(data: bytes) -> str:
     return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
 
-class Block(NamedTuple):
+class Chunk(NamedTuple):
     """Whole lines in UTF-8, and the number of the first."""
 
     data: bytes
@@ -137,7 +137,7 @@ class DataFile:
             raise MaxentError(f"{path}: no encoding '{encoding}'. Try utf-8, cp1252 or gb18030.") from None
         self.encoding = encoding and codecs.lookup(encoding).name
         self._notes: list[str] = []
-        self._unread = self._blocks()
+        self._unread = self._decoded_chunks()
 
     @property
     def notes(self) -> list[str]:
@@ -148,7 +148,7 @@ class DataFile:
         self._notes.append(sentence)
 
     @cached_property
-    def first(self) -> Block:
+    def first(self) -> Chunk:
         return next(self._unread)
 
     @cached_property
@@ -158,24 +158,24 @@ class DataFile:
         whole = lines[:-1] if len(self.first.data) > _HEAD_BYTES and len(lines) > 1 else lines
         return [line.decode(errors="ignore") for line in whole[:200] if line.strip()]
 
-    def blocks(self) -> Iterator[Block]:
-        """At least one block, which is empty if the file is."""
+    def chunks(self) -> Iterator[Chunk]:
+        """At least one chunk, which is empty if the file is."""
         if self.first.last or str(self.path) == STDIN:
             return chain([self.first], self._unread)
         return self._read_ahead()
 
-    def _read_ahead(self) -> Iterator[Block]:
-        """Unpack and check each block on another thread while the one before is parsed."""
-        block = self.first
+    def _read_ahead(self) -> Iterator[Chunk]:
+        """Unpack and check each chunk on another thread while the one before is parsed."""
+        chunk = self.first
         with ThreadPoolExecutor(1) as pool:
-            while not block.last:
+            while not chunk.last:
                 coming = pool.submit(next, self._unread)
-                yield block
-                block = coming.result()
-        yield block
+                yield chunk
+                chunk = coming.result()
+        yield chunk
 
     def text(self) -> str:
-        return b"".join(block.data for block in self.blocks()).decode()
+        return b"".join(chunk.data for chunk in self.chunks()).decode()
 
     @contextmanager
     def _opened(self) -> Iterator[IO[bytes]]:
@@ -187,7 +187,7 @@ class DataFile:
             reason = getattr(error, "strerror", None) or error
             raise MaxentError(f"{self.name}: cannot read it: {reason}. Check that it is whole and readable.") from error
 
-    def chunks(self) -> Iterator[tuple[bytes, bool]]:
+    def raw_chunks(self) -> Iterator[tuple[bytes, bool]]:
         """The file's unpacked bytes from its start, and whether each chunk is the last."""
         with self._opened() as stream:
             chunk, size = _read_chunk(stream), 0
@@ -199,9 +199,9 @@ class DataFile:
                 chunk = following
         yield chunk, True
 
-    def _blocks(self) -> Iterator[Block]:
+    def _decoded_chunks(self) -> Iterator[Chunk]:
         decoder, rest, line = None, bytearray(), 1
-        for chunk, last in self.chunks():
+        for chunk, last in self.raw_chunks():
             # ASCII reads the same in every candidate but UTF-16, whose zero bytes show at once.
             if self.encoding is None and (not chunk.isascii() or b"\0" in chunk[:64]):
                 self.encoding = detect_encoding(chunk)
@@ -232,7 +232,7 @@ class DataFile:
                     f"{self.name}: cannot read it as {self.encoding}: {error}. Leave out --encoding, or name one "
                     "with its byte order, such as utf-16-le."
                 ) from error
-            yield Block(data.removeprefix(codecs.BOM_UTF8) if line == 1 else data, line, last)
+            yield Chunk(data.removeprefix(codecs.BOM_UTF8) if line == 1 else data, line, last)
             line += 0 if last else line_count(data)
 
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from maxent.corpus.corpus import Corpus, checked, labelled
 from maxent.corpus.options import Reading
-from maxent.corpus.sources import describe, tables_of
-from maxent.corpus.tables import BATCH_ROWS, check_document_sizes, concatenated, held
+from maxent.corpus.sources.paths import describe, tables_of
+from maxent.corpus.tables.arrow import BATCH_ROWS, check_document_sizes, concatenated, held
 from maxent.corpus.tools.chat import with_exchanges
 from maxent.corpus.tools.label_studio import with_answers
 from maxent.errors import MaxentError, suggestion

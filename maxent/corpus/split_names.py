@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from maxent.corpus.messages import listed, warn
 from maxent.corpus.options import Reading, ReadingFor
-from maxent.errors import MaxentError, suggestion
+from maxent.errors import MaxentError, listed, suggestion, warn
 
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),

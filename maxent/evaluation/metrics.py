@@ -1,48 +1,237 @@
 """How well predictions match the truth, with one label a document or with several."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from maxent.errors import MaxentError
+from maxent.errors import MaxentError, suggestion
+from maxent.evaluation.confusion import Cells, Codes, ConfusionCounts, Floats
 from maxent.evaluation.curves import Areas, ReliabilityBin, areas, reliability_bins
-from maxent.evaluation.scores import Label, LabelCoder, Scores, checked_probabilities, surprise
-from maxent.evaluation.tally import Codes, Floats, Pairs, Tally
-from maxent.evaluation.uncertainty import group_codes
+from maxent.evaluation.uncertainty import Interval, group_codes, loss_interval, proportion_interval
 
+Label = str | int
+
+# A true label of probability 0 costs −log of this, about 36, so that one document cannot make the log loss infinite.
+SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 PRECISION_RANKS = (1, 3, 5)
 # Work on a documents × labels matrix goes by blocks of this many cells, so that its temporaries stay small.
 _BLOCK_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class LabelScores:
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores(ABC):
+    """Figures are computed when first asked for.
+
+    `labels` holds the model's labels and then any others that were met. Macro averages are over the labels that are
+    true or predicted at least once.
+    """
+
+    labels: tuple[Label, ...]
+    _probabilities: NDArray[Any]
+    _groups: Codes | None
+    _counts: ConfusionCounts
+    _variance_inflation: float = field(default=1.0, kw_only=True)
+
+    _HEADLINES: ClassVar[tuple[str, ...]]
+
+    @property
+    @abstractmethod
+    def correct(self) -> NDArray[np.bool_]:
+        """For each document, whether the prediction is exactly right."""
+
+    @property
+    @abstractmethod
+    def losses(self) -> Floats:
+        """For each document, −log of the probability given to the truth."""
+
+    @property
+    def documents(self) -> int:
+        return self._counts.documents
+
+    @property
+    def unknown_labels(self) -> dict[Label, int]:
+        """The true labels that the model lacks, each with its number of documents."""
+        known = self._probabilities.shape[1]
+        counts = zip(self.labels[known:], self._counts.support[known:].tolist(), strict=True)
+        return {label: count for label, count in counts if count}
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.correct.mean())
+
+    @property
+    def log_loss(self) -> float:
+        return float(self.losses.mean())
+
+    @property
+    def macro_precision(self) -> float:
+        return self._counts.macro(self._counts.precision)
+
+    @property
+    def macro_recall(self) -> float:
+        return self._counts.macro(self._counts.recall)
+
+    @property
+    def macro_f1(self) -> float:
+        return self._counts.macro(self._counts.f1)
+
+    @property
+    def micro_precision(self) -> float:
+        return float(self._counts.pooled.precision[0])
+
+    @property
+    def micro_recall(self) -> float:
+        return float(self._counts.pooled.recall[0])
+
+    @property
+    def micro_f1(self) -> float:
+        return float(self._counts.pooled.f1[0])
+
+    @cached_property
+    def per_label(self) -> dict[Label, LabelScores]:
+        counts = self._counts
+        columns = (column.tolist() for column in (counts.precision, counts.recall, counts.f1, counts.support))
+        return {label: LabelScores(*scores) for label, *scores in zip(self.labels, *columns, strict=True)}
+
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        """The 95% interval of each headline figure, by the figure's name."""
+        return {metric: self.interval(metric) for metric in self._HEADLINES}
+
+    def row_scores(self, metric: str = "accuracy") -> Floats:
+        """A number for each document, whose mean is `metric`: what `paired_test` compares."""
+        if metric == "accuracy":
+            return self.correct.astype(np.float64)
+        if metric == "log_loss":
+            return self.losses
+        if metric in ("macro_f1", "micro_f1"):
+            return self._f1_counts(metric).f1_by_row()
+        valid = ("accuracy", "log_loss", "macro_f1", "micro_f1")
+        raise MaxentError(f"Variants cannot be compared on '{metric}'. {suggestion(metric, valid)}")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure, as values that JSON can hold."""
+        averages = [f"{kind}_{score}" for kind in ("macro", "micro") for score in ("precision", "recall", "f1")]
+        return {name: getattr(self, name) for name in ("documents", "accuracy", *averages, "log_loss")} | {
+            "intervals": {metric: interval.to_list() for metric, interval in self.intervals.items()},
+            "labels": list(self.labels),
+            "unknown_labels": {str(label): count for label, count in self.unknown_labels.items()},
+            "per_label": {str(label): asdict(scores) for label, scores in self.per_label.items()},
+        }
+
+    def __repr__(self) -> str:
+        figures = ", ".join(f"{metric}={getattr(self, metric):.4f}" for metric in self._HEADLINES)
+        return f"{type(self).__name__}(documents={self.documents}, {figures})"
+
+    def __str__(self) -> str:
+        lines = [f"documents  {self.documents:,}"]
+        for metric, (low, high) in self.intervals.items():
+            name = metric.replace("_", " ").replace("f1", "F1")
+            lines.append(f"{name:<10} {getattr(self, metric):.4f}  (95% interval {low:.4f} to {high:.4f})")
+        if unknown := self.unknown_labels:
+            lines.append(f"true labels that the model lacks: {len(unknown):,}, met {sum(unknown.values()):,} times")
+        return "\n".join(lines)
+
+    def _f1_counts(self, metric: str) -> ConfusionCounts:
+        return self._counts if metric == "macro_f1" else self._counts.pooled
+
+    def interval(self, metric: str) -> Interval:
+        """The 95% interval of any figure that `row_scores` takes."""
+        if metric == "log_loss":
+            return loss_interval(self.losses, self._groups, self._variance_inflation)
+        unseen = 0.0 if metric == "accuracy" else self._f1_counts(metric).unseen_f1_variance()
+        return proportion_interval(self.row_scores(metric), self._groups, unseen, self._variance_inflation)
+
+    def with_variance_inflation(self, factor: float) -> Self:
+        """These scores with intervals that allow for the overlap of the folds that they come from."""
+        return replace(self, _variance_inflation=factor)
+
+
+class LabelCoder:
+    """Numbers labels: the model's first, then others as they are met.
+
+    Labels match by their text too, because a file gives "1" for the label that a model knows as the integer 1.
+    """
+
+    def __init__(self, labels: Iterable[Label]) -> None:
+        self.labels = [_builtin(label) for label in labels]
+        self._codes = {key: code for code, label in enumerate(self.labels) for key in (label, str(label))}
+
+    def encode(self, values: Iterable[Label]) -> Codes:
+        items = values.tolist() if isinstance(values, np.ndarray) else list(values)
+        codes = {value: self._code(_builtin(value)) for value in dict.fromkeys(items)}
+        return np.fromiter(map(codes.__getitem__, items), np.intp, len(items))
+
+    def _code(self, label: Label) -> int:
+        for key in label, str(label):
+            if key in self._codes:
+                return self._codes[key]
+        self._codes[str(label)] = len(self.labels)
+        self.labels.append(label)
+        return len(self.labels) - 1
+
+
+def checked_probabilities(probabilities: ArrayLike, documents: int, labels: Sequence[Label]) -> NDArray[Any]:
+    if not documents:
+        raise MaxentError("There are no documents to evaluate. Give at least one, with its label.")
+    matrix = np.asarray(probabilities)
+    if matrix.shape != (documents, len(labels)):
+        raise MaxentError(
+            f"The true labels of {documents} documents and a model of {len(labels)} labels need probabilities of "
+            f"shape {(documents, len(labels))}, not {matrix.shape}. Give as many true labels as documents."
+        )
+    if not (matrix.min() >= 0 and matrix.max() <= 1 + 1e-6):
+        raise MaxentError("Probabilities must be numbers from 0 to 1. Give probabilities, not scores or logarithms.")
+    return matrix
+
+
+def negative_log(probabilities: ArrayLike) -> Floats:
+    """−log p in float64, clipped so that it is finite."""
+    return np.abs(np.log(np.clip(np.asarray(probabilities, dtype=np.float64), SMALLEST_PROBABILITY, 1.0)))
+
+
+def _builtin(label: Any) -> Label:
+    value: Label = label.item() if isinstance(label, np.generic) else label
+    return value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Scores):
     """The scores of a model that gives each document one label."""
 
-    _truth: Codes
-    _predicted: Codes
+    _y_true: Codes
+    _y_pred: Codes
     _majority: Codes | None = None
 
     _HEADLINES = ("accuracy", "macro_f1", "log_loss")
 
     @cached_property
     def correct(self) -> NDArray[np.bool_]:
-        return np.equal(self._truth, self._predicted)
+        return np.equal(self._y_true, self._y_pred)
 
     @cached_property
     def losses(self) -> Floats:
-        return surprise(self._probability_of(self._truth))
+        return negative_log(self._probability_of(self._y_true))
 
     @property
     def majority_accuracy(self) -> float | None:
         """The accuracy of always answering with the label that was commonest in training, among a row's candidates.
         None if that label is not known."""
-        return None if self._majority is None else float(np.mean(self._truth == self._majority))
+        return None if self._majority is None else float(np.mean(self._y_true == self._majority))
 
     def with_majority(self, answers: Codes) -> "Evaluation":
         """These scores with a majority baseline, whose answer for each document is this column of `labels`."""
@@ -60,7 +249,7 @@ class Evaluation(Scores):
 
     @cached_property
     def reliability(self) -> list[ReliabilityBin]:
-        return reliability_bins(self._probability_of(self._predicted), self.correct)
+        return reliability_bins(self._probability_of(self._y_pred), self.correct)
 
     @property
     def calibration_error(self) -> float:
@@ -91,7 +280,7 @@ class Evaluation(Scores):
         }
 
     def _confusion_cells(self) -> Codes:
-        return self._truth * len(self.labels) + self._predicted
+        return self._y_true * len(self.labels) + self._y_pred
 
     def _probability_of(self, codes: Codes) -> Floats:
         rows = np.flatnonzero(codes < self._probabilities.shape[1])
@@ -104,9 +293,9 @@ class Evaluation(Scores):
         known = self._probabilities.shape[1]
         columns = [1] if known == len(self.labels) == 2 else range(known)
         found = [
-            areas(self._probabilities[:, column], self._truth == column)
+            areas(self._probabilities[:, column], self._y_true == column)
             for column in columns
-            if 0 < self._tally.support[column] < self.documents
+            if 0 < self._counts.support[column] < self.documents
         ]
         return Areas(*np.mean(found, axis=0).tolist()) if found else None
 
@@ -118,27 +307,27 @@ class MultilabelEvaluation(Scores):
     `accuracy` is the share of exactly right sets, and a document's log loss is the sum over its yes-or-no decisions.
     """
 
-    _truth: NDArray[np.bool_]
+    _y_true: NDArray[np.bool_]
 
     _HEADLINES = ("accuracy", "micro_f1", "macro_f1", "log_loss")
 
     @cached_property
     def correct(self) -> NDArray[np.bool_]:
         correct = np.ones(self.documents, dtype=np.bool_)
-        correct[self._tally.spurious.rows] = correct[self._tally.missed.rows] = False
+        correct[self._counts.spurious.rows] = correct[self._counts.missed.rows] = False
         return correct
 
     @cached_property
     def losses(self) -> Floats:
-        losses = np.concatenate([surprise(np.where(true, p, 1 - p)).sum(axis=1) for true, p in self._blocks()])
-        missed = self._tally.missed
-        np.add.at(losses, missed.rows[missed.labels >= self._truth.shape[1]], surprise(0.0))
+        losses = np.concatenate([negative_log(np.where(true, p, 1 - p)).sum(axis=1) for true, p in self._blocks()])
+        missed = self._counts.missed
+        np.add.at(losses, missed.rows[missed.labels >= self._y_true.shape[1]], negative_log(0.0))
         return losses
 
     @cached_property
     def precision_at(self) -> dict[int, float]:
         """For each k, the share of the k most probable labels that are true (of all labels, if there are fewer)."""
-        hits = np.zeros(min(max(PRECISION_RANKS), self._truth.shape[1]))
+        hits = np.zeros(min(max(PRECISION_RANKS), self._y_true.shape[1]))
         for true, remaining in self._blocks():
             rows = np.arange(len(true))
             for rank in range(len(hits)):
@@ -152,14 +341,14 @@ class MultilabelEvaluation(Scores):
 
     def _blocks(self) -> Iterable[tuple[NDArray[np.bool_], Floats]]:
         """The truth and a copy of the probabilities, a block of rows at a time."""
-        step = max(1, _BLOCK_CELLS // self._truth.shape[1])
+        step = max(1, _BLOCK_CELLS // self._y_true.shape[1])
         for start in range(0, self.documents, step):
-            yield self._truth[start : start + step], self._probabilities[start : start + step].astype(np.float64)
+            yield self._y_true[start : start + step], self._probabilities[start : start + step].astype(np.float64)
 
 
 def evaluate(
     labels: Sequence[Label],
-    truth: Iterable[Label],
+    y_true: Iterable[Label],
     probabilities: ArrayLike,
     predicted: Iterable[Label] | None = None,
     groups: ArrayLike | None = None,
@@ -170,43 +359,54 @@ def evaluate(
     taken as independent by the intervals. A true label outside `labels` counts as an error.
     """
     coder = LabelCoder(labels)
-    true = coder.encode(truth)
+    true = coder.encode(y_true)
     matrix = checked_probabilities(probabilities, len(true), labels)
     given = matrix.argmax(axis=1) if predicted is None else coder.encode(predicted)
     if len(given) != len(true):
         raise MaxentError(f"There are {len(true)} true labels but {len(given)} predictions. Give one of each a row.")
     right, wrong = np.flatnonzero(true == given), np.flatnonzero(true != given)
-    tally = Tally(
-        len(true), len(coder.labels), Pairs(right, true[right]), Pairs(wrong, given[wrong]), Pairs(wrong, true[wrong])
+    counts = ConfusionCounts(
+        len(true), len(coder.labels), Cells(right, true[right]), Cells(wrong, given[wrong]), Cells(wrong, true[wrong])
     )
     codes = None if groups is None else group_codes(groups, len(true))
-    return Evaluation(tuple(coder.labels), matrix, codes, tally, true, given)
+    return Evaluation(tuple(coder.labels), matrix, codes, counts, true, given)
 
 
 def evaluate_multilabel(
     labels: Sequence[Label],
-    truth: Sequence[Collection[Label]],
+    y_true: Sequence[Collection[Label]],
     probabilities: ArrayLike,
     predicted: ArrayLike,
     groups: ArrayLike | None = None,
 ) -> MultilabelEvaluation:
     """Score `probabilities` and the yes-or-no `predicted` (both documents × `labels`) against sets of true labels."""
-    matrix = checked_probabilities(probabilities, len(truth), labels)
+    matrix = checked_probabilities(probabilities, len(y_true), labels)
     given = np.asarray(predicted, dtype=np.bool_)
     if given.shape != matrix.shape:
         raise MaxentError(f"Predictions have shape {given.shape}. Give documents × labels, which is {matrix.shape}.")
-    if any(isinstance(row, str) or not isinstance(row, Collection) for row in truth):
+    if any(isinstance(row, str) or not isinstance(row, Collection) for row in y_true):
         raise MaxentError("This model gives several labels a document. Give a list of true labels for each document.")
     coder = LabelCoder(labels)
-    columns = coder.encode(chain.from_iterable(truth))
-    rows = np.repeat(np.arange(len(truth)), [len(row) for row in truth])
+    columns = coder.encode(chain.from_iterable(y_true))
+    rows = np.repeat(np.arange(len(y_true)), [len(row) for row in y_true])
     rows, columns = np.divmod(np.unique(rows * len(coder.labels) + columns), len(coder.labels))
     known = columns < len(labels)
     true = np.zeros(matrix.shape, dtype=np.bool_)
     true[rows[known], columns[known]] = True
     found = known.copy()
     found[known] = given[rows[known], columns[known]]
-    right, missed = Pairs(rows[found], columns[found]), Pairs(rows[~found], columns[~found])
-    tally = Tally(len(truth), len(coder.labels), right, Pairs(*np.nonzero(given & ~true)), missed)
-    codes = None if groups is None else group_codes(groups, len(truth))
-    return MultilabelEvaluation(tuple(coder.labels), matrix, codes, tally, true)
+    right, missed = Cells(rows[found], columns[found]), Cells(rows[~found], columns[~found])
+    counts = ConfusionCounts(len(y_true), len(coder.labels), right, Cells(*np.nonzero(given & ~true)), missed)
+    codes = None if groups is None else group_codes(groups, len(y_true))
+    return MultilabelEvaluation(tuple(coder.labels), matrix, codes, counts, true)
+
+
+def majority_answers(label_counts: ArrayLike, rows: int, candidates: NDArray[np.bool_] | None = None) -> Codes:
+    """Give the column of each row's answer, which in a tie is the first.
+
+    `label_counts` is each label's total row weight in training, without class weights. `candidates` is rows × labels.
+    """
+    if candidates is None:
+        return np.full(rows, np.argmax(label_counts))
+    answers: Codes = np.where(candidates, label_counts, -1).argmax(axis=1)
+    return answers

@@ -2,7 +2,7 @@
 
 Rows that share a value of `groups` (copies of a text, one customer's messages, one row met in several repeats of a
 cross-validation) count as one draw. The uncertainty is that of the rows tested, given the fitted models, unless a
-`variance_inflation` says how much their training rows add: see `overlap`. It is all in closed form, with no seed.
+`variance_inflation` says how much their training rows add. It is all in closed form, with no seed.
 """
 
 import math
@@ -13,9 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from maxent._util.types import Array
 from maxent.errors import MaxentError
 
 ALPHA = 0.05
+# With equal variants on 300 rows of mr and trec, the true factor was from 1.2 to 2.1, and highest with no signal.
+_CROSS_VALIDATION = 2.0
+# On the same rows, it was up to 1.2 for folds in time order and for a held-out fifth.
+_LEAST_ONE_WAY = 1.25
 
 
 class Interval(NamedTuple):
@@ -145,3 +150,18 @@ class _Mean:
     @property
     def radius(self) -> float:
         return self.quantile * math.sqrt(self.variance)
+
+
+def variance_inflation(splits: Sequence[tuple[Array, Array]]) -> float:
+    """The factor by which the variance of a mean over the tested rows of `splits` exceeds that of independent rows.
+
+    Write row i's result as a part of its own, plus an effect h(i, j) of each row j that its model was trained on. The
+    spread of the results shows Σ h(i, j)². Cross-validation also tests j on a model trained on i, and rows that are
+    alike help each other alike, so the mean's variance has Σ h(i, j)·h(j, i) too. By Cauchy and Schwarz, that at most
+    doubles it. Repeats meet the same pairs of rows again, so the bound holds for each row's mean over them.
+    """
+    (first_train, _), (last_train, last_test) = splits[0], splits[-1]
+    if any(np.isin(test, first_train).any() for _, test in splits[1:]):
+        return _CROSS_VALIDATION
+    # No two rows swap roles, which leaves the luck of the training rows: Nadeau and Bengio's term for one split.
+    return max(_LEAST_ONE_WAY, 1 + len(last_test) / len(last_train))

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxent.corpus import Corpus
-from maxent.corpus.labels import look_alikes
-from maxent.corpus.messages import counted, listed
+from maxent.config.settings import Settings
+from maxent.corpus.corpus import Corpus
+from maxent.errors import counted, listed
+from maxent.experiment.config.schema import EvaluationSettings
 from maxent.experiment.data import Data, data_of
 from maxent.experiment.outcomes import Predictions
-from maxent.experiment.schema import EvaluationSettings
-from maxent.features.characters import normalised
-from maxent.settings import Settings
+from maxent.features.text.characters import normalised
+from maxent.labels import look_alikes
 from maxent.training.cross_validation import FOLDS
 from maxent.training.texts import cross_validate
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from maxent._util.extras import require
+from maxent._util.types import Array
+from maxent.config.settings import Settings
 from maxent.errors import SettingError
-from maxent.evaluation.majority import majority_answers
+from maxent.evaluation.metrics import majority_answers
 from maxent.experiment.outcomes import Predictions
-from maxent.extras import require
-from maxent.features.custom import Candidates
-from maxent.kernels.jit import Array
-from maxent.settings import Settings
+from maxent.features.plugins.functions import Candidates
 from maxent.training.dataset import Dataset
 from maxent.training.design import design_for
 from maxent.training.magnitudes import label_sizes

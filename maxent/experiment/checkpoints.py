@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from maxent.atomic import replacing
+from maxent._util.files import replacing
 from maxent.experiment.outcomes import Outcome, Predictions
 
 

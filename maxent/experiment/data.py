@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from maxent.corpus import Corpus
-from maxent.corpus.labels import respelt
-from maxent.corpus.messages import listed, warn
-from maxent.corpus.splits import Split
-from maxent.corpus.tables import concatenated, table_of_columns
-from maxent.errors import MaxentError, SettingError
-from maxent.evaluation.overlap import variance_inflation
-from maxent.experiment.schema import EvaluationSettings, Metric
-from maxent.features.documents import Documents, as_documents
-from maxent.kernels.jit import Array
-from maxent.settings import Settings
+from maxent._util.types import Array
+from maxent.config.settings import Settings
+from maxent.corpus.corpus import Corpus
+from maxent.corpus.tables.arrow import concatenated, table_of_columns
+from maxent.data.documents import Documents, as_documents
+from maxent.data.splits import Split
+from maxent.errors import MaxentError, SettingError, listed, warn
+from maxent.evaluation.uncertainty import variance_inflation
+from maxent.experiment.config.schema import EvaluationSettings, Metric
+from maxent.labels import respelt
 from maxent.training.cross_validation import FOLDS, independent_groups, make_splits
 from maxent.training.dataset import Dataset, dataset_of, groups_in, times_of
 from maxent.training.design import functions_of, near_copies

@@ -5,17 +5,17 @@ from typing import Any
 
 import yaml
 
-from maxent.corpus import Corpus
+from maxent.config.settings import Schema, Settings
+from maxent.config.yaml_file import Plain, untyped
+from maxent.corpus.corpus import Corpus
+from maxent.data.documents import as_list, as_text
 from maxent.errors import MaxentError
-from maxent.experiment.config import Config
+from maxent.experiment.config.loading import Config
+from maxent.experiment.config.schema import SPLITS
+from maxent.experiment.config.variants import Choice, Variant
 from maxent.experiment.data import Data
-from maxent.experiment.schema import SPLITS
-from maxent.experiment.variants import Choice, Variant
-from maxent.features.documents import as_list, as_text
-from maxent.features.function import plain
-from maxent.settings import Schema, Settings
+from maxent.features.plugins.plugin import plain
 from maxent.training.design import functions_of
-from maxent.yaml_file import Plain, untyped
 
 
 def filled_config(config: Config, train: Corpus, data: Data, variants: list[Variant]) -> dict[str, Any]:

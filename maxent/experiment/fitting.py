@@ -7,15 +7,15 @@ from functools import partial
 from threading import Lock
 from typing import Any, NamedTuple
 
-from maxent import progress
+from maxent._util import progress
+from maxent._util.threads import parallel_map
+from maxent._util.types import Array
 from maxent.experiment.baselines import MAJORITY, baseline_predictions
 from maxent.experiment.checkpoints import Checkpoints
+from maxent.experiment.config.variants import Variant, blaming, penalty_paths
 from maxent.experiment.data import Data
 from maxent.experiment.mistakes import SHOWN, confident_mistakes
 from maxent.experiment.outcomes import Outcome, Predictions
-from maxent.experiment.variants import Variant, blaming, penalty_paths
-from maxent.kernels.jit import Array
-from maxent.kernels.threads import spread
 from maxent.training.assembly import model_of
 from maxent.training.texts import Fit, fit_rows
 from maxent.training.tuning import OutOfFold
@@ -38,7 +38,7 @@ def record_of(fit: Fit) -> dict[str, Any]:
     summary = fit.model.training.to_dict()
     del summary["constraints"]
     return summary | {
-        "predicates": fit.model.scorer.vectoriser.columns,
+        "predicates": fit.model.scorer.vectoriser.n_columns,
         "weights": int((fit.model.scorer.weights != 0).sum()),
         "seconds": fit.seconds,
         "history": [asdict(step) for step in fit.history],
@@ -70,7 +70,7 @@ class Fitter:
             jobs.insert(0, partial(self.final, self.variants[0]))
         with progress.task("Fitting", total) as self._advance:
             self._warm_up()
-            spread(partial(_without_progress, max(threads // len(jobs), 1)), jobs, threads)
+            parallel_map(partial(_without_progress, max(threads // len(jobs), 1)), jobs, threads)
             for split in splits if MAJORITY in baselines else ():
                 self._baseline(MAJORITY, split, 1)
 

@@ -12,16 +12,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from maxent.atomic import exists
-from maxent.corpus import table_writer
+from maxent._util.files import exists, scratch
+from maxent.corpus.outputs.writer import table_writer
 from maxent.errors import MaxentError
-from maxent.experiment import tables
 from maxent.experiment.checkpoints import Checkpoints
 from maxent.experiment.data import Data
 from maxent.experiment.filled import as_yaml
-from maxent.experiment.report import write_report
+from maxent.experiment.report import tables
+from maxent.experiment.report.page import write_report
 from maxent.experiment.results import Result
-from maxent.scratch import scratch
 
 RUNS = Path("runs")
 _UNFINISHED = ".unfinished-"

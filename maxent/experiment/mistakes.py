@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from maxent._util.types import Array
+from maxent.data.documents import Documents, as_text
 from maxent.experiment.outcomes import Predictions
-from maxent.features.batch import Batch
-from maxent.features.documents import Documents, as_text
-from maxent.kernels.jit import Array
+from maxent.features.function import Batch
 from maxent.model.explanation import explain
 from maxent.model.model import Model
 from maxent.model.scorer import Inputs

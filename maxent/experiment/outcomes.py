@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxent.evaluation.metrics import evaluate, evaluate_multilabel
-from maxent.evaluation.scores import Scores
-from maxent.kernels.jit import Array
+from maxent._util.types import Array
+from maxent.evaluation.metrics import Scores, evaluate, evaluate_multilabel
 from maxent.model.decisions import OK, Decisions
 
 

@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 
 import maxent
+from maxent.config.settings import Settings
 from maxent.experiment.data import Data
-from maxent.features.custom import Candidates, JointFeature
-from maxent.settings import Settings
+from maxent.features.plugins.functions import Candidates, JointFeature
 from maxent.training.design import functions_of
 from maxent.training.placement import store_for
 

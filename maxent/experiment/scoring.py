@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from maxent.corpus.messages import counted
-from maxent.corpus.splits import Split
-from maxent.evaluation.metrics import Evaluation
-from maxent.evaluation.scores import Scores
+from maxent._util.types import Array
+from maxent.data.splits import Split
+from maxent.errors import counted
+from maxent.evaluation.metrics import Evaluation, Scores
 from maxent.experiment.baselines import MAJORITY
+from maxent.experiment.config.variants import Variant
 from maxent.experiment.data import Data
 from maxent.experiment.fitting import Fitter, Trial, merit
 from maxent.experiment.mistakes import SHOWN
 from maxent.experiment.outcomes import Outcome, Predictions
 from maxent.experiment.results import CurvePoint, Entry, Result, tested_against_first
-from maxent.experiment.variants import Variant
-from maxent.kernels.jit import Array
 from maxent.model.majority import with_majority
 from maxent.model.model import Model
 

@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from maxent.features.batch import Batch
-from maxent.features.documents import Documents, as_text
-from maxent.features.keys import KeyTable, key_of, keys_of
-from maxent.features.tally import merge_repeats
-from maxent.features.tokeniser import tokenise
-from maxent.kernels.jit import Array, inline, kernel
-from maxent.kernels.machine import choose, folded_product, prefetch
-from maxent.kernels.sparse import offsets
-from maxent.kernels.threads import spread
+from maxent._util.threads import parallel_map
+from maxent._util.types import Array
+from maxent.data.documents import Documents, as_text
+from maxent.features.function import Batch
+from maxent.features.keys import KeyTable, key_of, keys_of, merge_repeats
+from maxent.features.text.tokeniser import tokenise
+from maxent.kernels.intrinsics import choose, folded_product, prefetch
+from maxent.kernels.jit import inline, kernel
+from maxent.linear.sparse import offsets
 
 # A corpus of long documents is compared on a sample of its shingles: as many as this much text has, in all or for
 # each document, whichever is more.
@@ -99,7 +99,7 @@ def sampled_share(documents: int, characters: int) -> float:
 def shingles_of(documents: Documents, share: float, threads: int) -> Shingles:
     """Tokenise documents for their shingles alone."""
     return Shingles.joined(
-        spread(lambda rows: Shingles.of(Batch(documents[rows]), share), documents.batches(), threads)
+        parallel_map(lambda rows: Shingles.of(Batch(documents[rows]), share), documents.batches(), threads)
     )
 
 

@@ -6,29 +6,26 @@ from threading import Lock
 
 import numpy as np
 
-from maxent import progress
-from maxent.features.batch import Batch
-from maxent.features.documents import Documents
+from maxent._util import progress
+from maxent._util.memory import require_memory
+from maxent._util.spill import spilled
+from maxent._util.threads import parallel_imap
+from maxent._util.types import Array
+from maxent.data.documents import Documents
 from maxent.features.duplicates import Shingles, sampled_share, shingles_of
-from maxent.features.function import Function
-from maxent.features.keys import KeyTable, write_keys_by_block
-from maxent.features.names import GrowingNames, Names
-from maxent.features.tally import Tally, tally
-from maxent.features.terms import Terms, require_room
-from maxent.kernels.jit import Array
-from maxent.kernels.sparse import with_room
-from maxent.kernels.threads import stream
-from maxent.memory import require_memory
-from maxent.spill import spilled
+from maxent.features.function import Batch, Function
+from maxent.features.keys import KeyTable, TermCounts, count_terms, write_keys_by_block
+from maxent.features.terms import GrowingNames, Names, Terms, require_room
+from maxent.linear.sparse import with_room
 
 
-def tally_of(functions: Sequence[Function], batch: Batch, rows_each: int = 1, first_block: int = 0) -> Tally:
+def term_counts(functions: Sequence[Function], batch: Batch, rows_each: int = 1, first_block: int = 0) -> TermCounts:
     blocks, terms = list[Terms](), 0
     for function in functions:
         found = function.terms(batch)
         blocks += found
         require_room(terms := terms + sum(map(len, found)))
-    return tally(blocks, len(batch) * rows_each, first_block)
+    return count_terms(blocks, len(batch) * rows_each, first_block)
 
 
 def usable_threads(functions: Sequence[Function], threads: int) -> int:
@@ -103,15 +100,15 @@ class Extraction:
         wanted = self._wants_shingles and not self._shingles and any(function.guards_text for function in functions)
         shingles, share = dict[int, Shingles](), self._shingle_share
 
-        def run(rows: slice) -> Tally:
+        def run(rows: slice) -> TermCounts:
             batch = Batch(self.documents[rows])
             if wanted:
                 shingles[rows.start] = Shingles.of(batch, share)
-            return tally_of(functions, batch, self.rows_each, first_block)
+            return term_counts(functions, batch, self.rows_each, first_block)
 
         threads = min(usable_threads(functions, self.threads), len(batches))
         with progress.task("Extracting features", len(self.documents)) as advance:
-            for done, (rows, found) in enumerate(zip(batches, stream(run, batches, threads), strict=True)):
+            for done, (rows, found) in enumerate(zip(batches, parallel_imap(run, batches, threads), strict=True)):
                 end = used + len(found.keys)
                 outlook = 1 + 1.15 * (len(batches) - done - 1) / (done + 1)
                 if end > len(numbers):

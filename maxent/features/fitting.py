@@ -6,15 +6,15 @@ from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from maxent.features import statistics, weighing
+from maxent._util.threads import parallel_map
+from maxent._util.types import Array
 from maxent.features.extraction import Extraction
 from maxent.features.function import Function
 from maxent.features.keys import MISSING
-from maxent.features.statistics import LabelCounts
-from maxent.features.vectoriser import Vectoriser, Weighting
-from maxent.kernels.jit import Array, kernel
-from maxent.kernels.sparse import SparseRows, cut, offsets
-from maxent.kernels.threads import spread
+from maxent.features.space import Vectoriser, Weighting
+from maxent.features.weighting import LabelCounts, chi_squared, divergence, information_gain, inverse_frequency, weigh
+from maxent.kernels.jit import kernel
+from maxent.linear.sparse import SparseRows, cut, offsets
 
 # The minimum count grows with the corpus, so that the model does not.
 _DOCUMENTS_PER_COUNT = 100_000
@@ -33,9 +33,9 @@ class Memberships(NamedTuple):
     edges: Array
 
     @staticmethod
-    def of(rows: Array, truth: Array, labels: int) -> "Memberships":
+    def of(rows: Array, truth: Array, n_labels: int) -> "Memberships":
         return Memberships(
-            rows[np.argsort(truth.astype(np.uint16), kind="stable")], offsets(np.bincount(truth, minlength=labels))
+            rows[np.argsort(truth.astype(np.uint16), kind="stable")], offsets(np.bincount(truth, minlength=n_labels))
         )
 
 
@@ -149,7 +149,7 @@ class FittedFeatures(Features):
         groups = (
             cut(members.edges, len(members.rows) // (4 * shares) + 1) if shares > 1 else [(0, len(members.edges) - 1)]
         )
-        parts = [part for group in spread(lambda span: count(range(*span)), groups, shares) for part in group]
+        parts = [part for group in parallel_map(lambda span: count(range(*span)), groups, shares) for part in group]
         predicates, amounts = (np.concatenate(each) for each in zip(*parts, strict=True))
         labels = np.repeat(np.arange(len(parts)), [len(part) for part, _ in parts])
         return LabelCounts.of(predicates, labels, amounts, named, np.diff(members.edges))
@@ -166,20 +166,22 @@ class FittedFeatures(Features):
         entries = (self.spans[:, 1::2] - self.spans[:, ::2]).sum(axis=0)[rows]
         parts = [slice(*span) for span in cut(offsets(entries + 8), _ENTRIES_PER_RANGE)]
         sizes = np.full(len(rows), int(vectoriser.bias))
-        spread(lambda part: _count_kept(rows[part], self.spans, numbers, self.columns, sizes[part]), parts, threads)
+        parallel_map(
+            lambda part: _count_kept(rows[part], self.spans, numbers, self.columns, sizes[part]), parts, threads
+        )
         indptr, evidence = offsets(sizes), np.empty(len(rows), np.float32)
         indices, values = np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], np.float32)
 
         def fill(part: slice) -> None:
             room = entries[part].max() + 1
-            weighing.weigh(
+            weigh(
                 rows[part], self.spans.ravel(), vectoriser.rules, numbers, self.extraction.counts, self.columns,
                 vectoriser.scales, vectoriser.bias, np.empty(room, np.uint32), np.empty(room, np.float32),
                 indptr[part.start : part.stop + 1], indices, values, evidence[part],
             )  # fmt: skip
 
-        spread(fill, parts, threads)
-        return SparseRows(indptr, indices, values, vectoriser.columns), evidence
+        parallel_map(fill, parts, threads)
+        return SparseRows(indptr, indices, values, vectoriser.n_columns), evidence
 
 
 def _each_row(documents: Array, rows_each: int) -> Array:
@@ -226,7 +228,7 @@ def selected(features: Some, members: Memberships, selection: Selection) -> Some
         return features
     merits = features.frequencies.astype(np.float64)
     if selection.by != "count":
-        measure = statistics.chi_squared if selection.by == "chi2" else statistics.information_gain
+        measure = chi_squared if selection.by == "chi2" else information_gain
         merits = measure(features.label_counts(members))
     # Ties go by name, since the order in which predicates were first seen depends on rows outside the training set.
     by_name = features.vectoriser.sorted_columns()
@@ -236,11 +238,11 @@ def selected(features: Some, members: Memberships, selection: Selection) -> Some
 def weighted(features: Some, members: Memberships, documents: int, label_sizes: Array | None = None) -> Some:
     """`documents` and `label_sizes` may count rows from earlier training too."""
     if features.vectoriser.weighting == "tfidf":
-        return features.scaled(statistics.inverse_frequency(features.frequencies, documents))
+        return features.scaled(inverse_frequency(features.frequencies, documents))
     if features.vectoriser.weighting == "informative":
         counts = features.label_counts(members)
         counts = counts if label_sizes is None else replace(counts, label_sizes=label_sizes)
-        return features.scaled(np.sqrt(statistics.divergence(counts)))
+        return features.scaled(np.sqrt(divergence(counts)))
     return features
 
 

@@ -1,25 +1,83 @@
-"""What a feature function is, and the built-in ones by name."""
+"""What a feature function is, and the batch of documents that it is given."""
 
-import importlib
-import pkgutil
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from enum import Enum
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from functools import partial
+from typing import Any, ClassVar, Self, TypeVar
 
+from maxent._util.registry import Registry
+from maxent._util.types import Array
+from maxent.data.documents import Documents
 from maxent.errors import SettingError
-from maxent.features import builtin, tokeniser
-from maxent.features.batch import Batch
-from maxent.features.characters import Case
-from maxent.features.documents import Documents
+from maxent.features.plugins.plugin import Plugin, plain
 from maxent.features.terms import Terms
-from maxent.kernels.jit import Array
+from maxent.features.text import linguistics
+from maxent.features.text.alignment import align
+from maxent.features.text.characters import Case, case_folded, normalised
+from maxent.features.text.tokeniser import FOLDINGS, VERSION, Tokens, encode, from_lists, require_size, tokenise
 
-if TYPE_CHECKING:
-    from maxent.features.plugins import Plugin
-    from maxent.features.specs import Resolver
+T = TypeVar("T")
+
+
+class Batch:
+    def __init__(self, documents: Documents) -> None:
+        self.documents = documents
+        self._shared: dict[Hashable, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.documents)
+
+    def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._shared:
+            self._shared[key] = compute()
+        value: T = self._shared[key]
+        return value
+
+    def cells(self, column: str) -> list[Any]:
+        return self.shared(("cells", column), lambda: self.documents.column(column))
+
+    def texts(self, column: str | None = None) -> list[str]:
+        return self.shared(("texts", column), lambda: self.documents.texts(column))
+
+    def tokens(self, column: str | None = None, case: Case = "folded") -> Tokens:
+        return self.shared(("tokens", column, case), lambda: tokenise(self.texts(column), case))
+
+    def row(self, position: int) -> int:
+        """For messages: the document's row in its source."""
+        return int(self.documents.row_numbers[position])
+
+
+class Document:
+    """One row, as a plug-in sees it: `doc.text`, `doc.tokens` and `doc["column"]`."""
+
+    __slots__ = ("_batch", "_batch_tokens", "_position", "_tokens", "text")
+
+    def __init__(self, batch: Batch, batch_tokens: Callable[[], Tokens], position: int, text: str) -> None:
+        self._batch, self._batch_tokens, self._position, self.text = batch, batch_tokens, position, text
+        self._tokens: list[str] | None = None
+
+    @property
+    def tokens(self) -> list[str]:
+        """Normalised and case-folded."""
+        if self._tokens is None:
+            self._tokens = self._batch_tokens().of(self._position)
+        return self._tokens
+
+    def __getitem__(self, column: str) -> Any:
+        return self._batch.cells(column)[self._position]
+
+    def get(self, column: str, default: Any = None) -> Any:
+        return default if column not in self or self[column] is None else self[column]
+
+    def __contains__(self, column: str) -> bool:
+        documents = self._batch.documents
+        return bool(
+            (documents[self._position : self._position + 1] if documents.are_mappings else documents).find(column)
+        )
+
+    def __repr__(self) -> str:
+        return f"Document({self.text[:60]!r})"
 
 
 class Kind(Enum):
@@ -46,7 +104,7 @@ class Function:
     """The fields that users neither set nor see."""
 
     min_count: int | None = None
-    tokeniser_version: int = tokeniser.VERSION
+    tokeniser_version: int = VERSION
 
     def __post_init__(self) -> None:
         if self.min_count is not None:
@@ -65,7 +123,7 @@ class Function:
         return self
 
     @classmethod
-    def linked(cls, options: dict[str, Any], resolver: "Resolver") -> dict[str, Any]:
+    def linked(cls, options: dict[str, Any], resolver: Any) -> dict[str, Any]:
         """`options`, with those that name other functions or plug-ins resolved."""
         return options
 
@@ -77,14 +135,14 @@ class Function:
     @property
     def folding(self) -> Case:
         """How it folds case, where it does."""
-        return tokeniser.FOLDINGS[self.tokeniser_version]
+        return FOLDINGS[self.tokeniser_version]
 
     @property
     def title(self) -> str:
         """What stands before "=" in the names of its predicates."""
         return self.name if self.reads == (None,) else f"{self.name}[{' & '.join(filter(None, self.reads))}]"
 
-    def plugins(self) -> Iterator["Plugin"]:
+    def plugins(self) -> Iterator[Plugin]:
         """The users' code that it runs."""
         for field in fields(self):
             value = getattr(self, field.name)
@@ -99,19 +157,6 @@ class Function:
         return {self.name: {field.name: plain(getattr(self, field.name)) for field in given}}
 
 
-def plain(value: Any) -> Any:
-    """An option's value, as JSON and YAML can hold it."""
-    if hasattr(value, "spec"):
-        return value.spec()
-    if isinstance(value, dict):
-        return {str(key): plain(each) for key, each in value.items()}
-    if isinstance(value, set | frozenset):
-        return sorted(map(plain, value), key=repr)
-    if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
-    return str(value) if isinstance(value, Path | str) else value
-
-
 def within(value: object, option: str, least: int, most: int) -> None:
     if type(value) is not int or not least <= value <= most:
         raise SettingError(f"{option} is {value!r}, but must be a whole number from {least} to {most:,}.", (option,))
@@ -124,23 +169,86 @@ def check_range(pair: Sequence[int], option: str, most: int) -> None:
         within(value, option, 1, most)
 
 
-F = TypeVar("F", bound=type[Function])
-_registered: dict[str, type[Function]] = {}
+@dataclass(frozen=True, kw_only=True)
+class TokenFunction(Function):
+    quotes_text = True
+
+    column: str | None = None
+    lowercase: bool = True
+    tokeniser: Any = None
+    stop_words: str | list[str] | None = None
+    stem: str | None = None
+    lemmas: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.stem:
+            linguistics.stemmer(self.stem)
+        if self.stem and not self.lowercase:
+            raise SettingError("stemming lowers the case, so lowercase cannot be false with it.", ("lowercase",))
+
+    @classmethod
+    def linked(cls, options: dict[str, Any], resolver: Any) -> dict[str, Any]:
+        if resolver.stored and isinstance(options.get("stop_words"), str):
+            raise SettingError("its stop words are not listed.", ("stop_words",))
+        tokeniser = options.get("tokeniser")
+        if tokeniser is None or (isinstance(tokeniser, str) and tokeniser in linguistics.TOKENISERS):
+            return options
+        return options | {"tokeniser": resolver.tokeniser(tokeniser, also=linguistics.TOKENISERS)}
+
+    def fitted(self, documents: Documents, rows: Array) -> Self:
+        """The model keeps the stop words themselves, so that serving it needs no NLTK data."""
+        if isinstance(self.stop_words, str):
+            return replace(self, stop_words=linguistics.stop_words(self.stop_words))
+        return self
+
+    @property
+    def case(self) -> Case:
+        return self.folding if self.lowercase else "kept"
+
+    @property
+    def uses_plain_tokens(self) -> bool:
+        return not (self.tokeniser or self.stop_words or self.stem or self.lemmas)
+
+    def tokens(self, batch: Batch) -> Tokens:
+        if self.uses_plain_tokens:
+            return batch.tokens(self.column, self.case)
+        key = (self.column, self.case, repr(self.tokeniser), repr(self.stop_words), self.stem, bool(self.lemmas))
+        return batch.shared(key, lambda: self._rewritten(self._split(batch)))
+
+    def split_with(self, texts: list[str], rows: Any = None) -> Tokens:
+        if self.tokeniser is None:
+            return tokenise(texts, self.case)
+        require_size(max(map(len, encode(texts)), default=0))
+        if isinstance(self.tokeniser, str):
+            pieces = list(map(linguistics.TOKENISERS[self.tokeniser](), (normalised(text, "kept") for text in texts)))
+        else:
+            pieces = self.tokeniser.split([normalised(text, "kept") for text in texts], rows)
+        folded = [[normalised(token, self.case) for token in tokens] for tokens in pieces]
+        return from_lists(folded, partial(align, texts))
+
+    def tokens_of(self, texts: list[str]) -> Tokens:
+        """For phrases in the options, which must be treated as the documents are."""
+        return self._rewritten(self.split_with(texts))
+
+    def _split(self, batch: Batch) -> Tokens:
+        if self.tokeniser is None:
+            return batch.tokens(self.column, self.case)
+        key = ("split", self.column, self.case, repr(self.tokeniser))
+        return batch.shared(key, lambda: self.split_with(batch.texts(self.column), batch.documents.row_numbers))
+
+    def _rewritten(self, tokens: Tokens) -> Tokens:
+        if self.stop_words:
+            folding = self.folding
+            stops = {normalised(word, folding) for word in self.stop_words}
+            tokens = tokens.rewritten(
+                lambda words: ["" if case_folded(word, folding) in stops else word for word in words]
+            )
+        if self.lemmas:
+            tokens = tokens.rewritten(partial(map, linguistics.lemmatiser()))
+        if self.stem:
+            tokens = tokens.rewritten(partial(map, linguistics.stemmer(self.stem)))
+        return tokens
 
 
-def register(function: F) -> F:
-    _registered[function.name] = function
-    return function
-
-
-def builtin_named(name: str) -> type[Function] | None:
-    """A model of the default functions has imported them already, and need not import the rest."""
-    return _registered.get(name) or builtins().get(name)
-
-
-@cache
-def builtins() -> dict[str, type[Function]]:
-    """Every function that a file in `builtin` registers."""
-    for module in pkgutil.iter_modules(builtin.__path__, f"{builtin.__name__}."):
-        importlib.import_module(module.name)
-    return dict(sorted(_registered.items()))
+FUNCTIONS = Registry[type[Function]](f"{__package__}.builtin")

@@ -4,12 +4,16 @@ There are no hash buckets: two names share a weight only if all 63 bits of their
 predicates happens to any pair in about one model in 200,000.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from maxent.kernels.jit import Array, inline, kernel
-from maxent.kernels.machine import choose, folded_product, prefetch, read_word
+from maxent._util.types import Array
+from maxent.features.terms import Terms, named
+from maxent.kernels.intrinsics import choose, folded_product, prefetch, read_word
+from maxent.kernels.jit import inline, kernel
 
 MISSING = 2**32 - 1
 _AHEAD = 24
@@ -132,3 +136,79 @@ def keys_of(data: Array, starts: Array, ends: Array, block: int = 0) -> Array:
     keys = np.empty(len(starts), np.uint64)
     write_keys(data, starts, ends, block, keys)
     return keys
+
+
+@inline
+def _table_size(terms: int) -> int:
+    """A power of two, roomy so that probing is rare."""
+    size = 64
+    while size < min(8 * terms, terms + max(terms, 2**16)):
+        size *= 2
+    return size
+
+
+@kernel
+def merge_repeats(
+    indptr: Array, values: Array, at: int, keys: Array, counts: Array, firsts: Array, spans: Array, seen: Array
+) -> int:
+    """Compact the keys from keys[at] in place, so that document i has spans[2i] to spans[2i + 1]. Return their end.
+
+    `seen` remembers where each key was written. Earlier documents' places are too low to be mistaken for this one's.
+    """
+    kept, cleared = at, 0
+    for i in range(len(indptr) - 1):
+        size = _table_size(indptr[i + 1] - indptr[i])
+        for slot in range(cleared, size):
+            seen[slot] = 0
+        cleared, opening, mask = max(cleared, size), kept, np.uint64(size - 1)
+        for t in range(indptr[i], indptr[i + 1]):
+            key, free = keys[np.uint64(at + t)], np.uint64(kept)
+            keys[free], counts[free], firsts[free] = key, 0, t
+            slot = key >> np.uint64(1)
+            while True:
+                after = np.int64(seen[slot & mask])
+                place = np.uint64(choose(after > opening, after - 1, kept))
+                if keys[place] == key:
+                    break
+                slot += np.uint64(1)
+            seen[slot & mask] = place + np.uint64(1)
+            counts[place] += values[np.uint64(t)] if len(values) else np.float32(1)
+            kept += place == free
+        spans[2 * i], spans[2 * i + 1] = opening, kept
+    return kept
+
+
+@dataclass(frozen=True, eq=False)
+class TermCounts:
+    """A block is one stream of terms from one function. Document i has entries spans[b, 2i : 2i + 2] in block b."""
+
+    blocks: Sequence[Terms]
+    spans: Array  # int64
+    keys: Array  # uint64
+    counts: Array  # float32
+    firsts: Array  # uint32: the first of its block's terms that had this key
+
+
+def count_terms(blocks: Sequence[Terms], documents: int, first_block: int = 0) -> TermCounts:
+    room = sum(map(len, blocks))
+    keys, counts, firsts = np.empty(room, np.uint64), np.empty(room, np.float32), np.empty(room, np.uint32)
+    spans, at = np.empty((len(blocks), 2 * documents), np.int64), 0
+    seen = np.empty(4 * max(map(len, blocks), default=0) + 2**17, np.uint32)
+    for number, terms in enumerate(blocks):
+        write_keys(terms.data, terms.starts, terms.ends, first_block + number, keys[at:])
+        at = merge_repeats(terms.indptr, terms.values, at, keys, counts, firsts, spans[number], seen)
+    return TermCounts(blocks, spans, keys[:at], counts[:at], firsts[:at])
+
+
+class Phrases:
+    """Distinct phrases, each with its tokens separated by spaces."""
+
+    def __init__(self, phrases: Sequence[str]) -> None:
+        terms = named(phrases, [0, len(phrases)])
+        self._table = KeyTable()
+        self._table.reserve(max(4 * len(phrases), 1024))
+        self._table.intern(keys_of(terms.data, terms.starts, terms.ends), np.empty(len(phrases), np.uint32))
+
+    def find(self, terms: Terms) -> Array:
+        """Each term's position among the phrases, or MISSING."""
+        return self._table.look_up(keys_of(terms.data, terms.starts, terms.ends))

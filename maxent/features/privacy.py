@@ -4,14 +4,14 @@ import re
 
 import numpy as np
 
-from maxent.features.batch import Batch
-from maxent.features.documents import Documents, as_documents
+from maxent._util.types import Array
+from maxent.data.documents import Documents, as_documents
 from maxent.features.fitting import Some
+from maxent.features.function import Batch
 from maxent.features.keys import MISSING, keys_of
-from maxent.features.names import Names
-from maxent.features.tokens import SPACE
-from maxent.features.vectoriser import Vectoriser
-from maxent.kernels.jit import Array
+from maxent.features.space import Vectoriser
+from maxent.features.terms import Names
+from maxent.features.text.tokeniser import SPACE
 
 # More rows than one person's message and its replies are likely to fill.
 _STOCK_TEXT = 20

@@ -1,24 +1,35 @@
-"""From features as users write them, in YAML or Python, to feature functions."""
+"""Choosing feature functions: from what users write in YAML or Python, or else by the look of the documents."""
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from maxent._util.types import Array
+from maxent.data.documents import Documents, numbers_in
 from maxent.errors import MaxentError, SettingError, suggestion
-from maxent.features import plugins
-from maxent.features.custom import CustomFeature, JointFeature
-from maxent.features.function import Function, builtin_named, builtins
-from maxent.features.plugins import Plugin, Role, mark_of
-from maxent.features.tokeniser import VERSION
+from maxent.features.builtin.columns import Category, Fields, Number
+from maxent.features.builtin.ngrams import Chars, WordPairs, Words
+from maxent.features.function import FUNCTIONS, Function, Kind
+from maxent.features.plugins import plugin as plugins
+from maxent.features.plugins.functions import CustomFeature, JointFeature
+from maxent.features.plugins.plugin import Plugin, Role, mark_of
+from maxent.features.text.tokeniser import VERSION, Tokens, tokenise
 
 _ARGUMENTS: dict[Role, int] = {"feature": 1, "joint_feature": 2, "candidates": 1, "tokeniser": 1}
 # The default functions' options that are safe whatever their type, so that loading a usual model needs no pydantic.
 _DEFAULTS = ("words", "chars", "word_pairs")
 _SELF_CHECKED = {"ngrams", "window", "min_count", "markers", "lowercase", "lemmas"}
+_SAMPLE = 200
+# In longer texts, pairs of nearby words cost much and add nothing that the words do not.
+_SHORT_TEXT = 60
+# Names, codes and search terms have up to this many tokens. A handful of short rows is not taken for a list of them.
+_NAME, _FEWEST_NAMES = 3, 30
 
 
 @contextmanager
@@ -53,7 +64,7 @@ class Resolver:
         if isinstance(spec, Function):
             return spec
         target, options = _parts(spec)
-        if isinstance(target, str) and target not in self.supplied and (builtin := builtin_named(target)):
+        if isinstance(target, str) and target not in self.supplied and (builtin := FUNCTIONS.get(target)):
             with under(target):
                 if not (self.stored and target in _DEFAULTS and options.keys() <= _SELF_CHECKED):
                     options = _converted(target, builtin, 0, options, self.folder)
@@ -63,7 +74,7 @@ class Resolver:
             if "min_count" in options and not self._takes(target, "min_count")
             else {}
         )
-        plugin = self._plugin(target, options, ("feature", "joint_feature"), builtins)
+        plugin = self._plugin(target, options, ("feature", "joint_feature"), FUNCTIONS)
         with under(plugin.mark.name):
             shared = _converted(plugin.mark.name, Function, 0, shared, self.folder) if shared else {}
             kind = CustomFeature if plugin.mark.role == "feature" else JointFeature
@@ -71,10 +82,10 @@ class Resolver:
 
     def tokeniser(self, spec: Any, also: Iterable[str]) -> Plugin:
         with under("tokeniser"):
-            return self._plugin(*_parts(spec), ("tokeniser",), lambda: also)
+            return self._plugin(*_parts(spec), ("tokeniser",), also)
 
     def candidates(self, spec: Any) -> Plugin:
-        return self._plugin(*_parts(spec), ("candidates",), tuple)
+        return self._plugin(*_parts(spec), ("candidates",), ())
 
     def find(self, name: str) -> Callable[..., Any] | None:
         return self.supplied.get(name) or plugins.imported.get(name) or plugins.load_installed(name)
@@ -83,14 +94,12 @@ class Resolver:
         found = self.find(target) if isinstance(target, str) else target
         return found is not None and option in inspect.signature(found).parameters
 
-    def _plugin(
-        self, target: Any, options: dict[str, Any], roles: tuple[Role, ...], others: Callable[[], Iterable[str]]
-    ) -> Plugin:
+    def _plugin(self, target: Any, options: dict[str, Any], roles: tuple[Role, ...], others: Iterable[str]) -> Plugin:
         found = self.find(target) if isinstance(target, str) else target
         if found is None:
             marks = filter(None, map(mark_of, (plugins.imported | dict(self.supplied)).values()))
             known = [mark.name for mark in marks if mark.role in roles]
-            names = [*others(), *known, *plugins.installed()]
+            names = [*others, *known, *plugins.installed()]
             advice = suggestion(target, names) if names else ""
             raise SettingError(
                 f"there is no {roles[0]} '{target}'. {advice} For one of your own, list its file in 'plugins'."
@@ -137,7 +146,7 @@ def _parts(spec: Any) -> tuple[Any, dict[str, Any]]:
 
 
 def _converted(name: str, target: Any, arguments: int, options: dict[str, Any], folder: Path) -> dict[str, Any]:
-    from maxent.validation import checked_options
+    from maxent.config.validation import checked_options
 
     return checked_options(name, target, arguments, options, folder)
 
@@ -176,3 +185,55 @@ def _require_distinct(functions: list[Function]) -> None:
             if targets.setdefault(name, target) is not target:
                 message = f"two different functions are called '{name}'. Rename yours: @maxent.feature(name=...)."
                 raise SettingError(message, (position,))
+
+
+def default_features(documents: Documents, n_labels: int, reserved: Sequence[str] = ()) -> list[Function]:
+    """Choose feature functions by the look of the documents. `reserved` names columns that are no features."""
+    if documents.are_strings or documents.text:
+        tokens = _sample_tokens(documents, np.arange(len(documents)), None)
+        is_short = tokens.sizes.mean() <= _SHORT_TEXT
+        # In Chinese and the like, two tokens are only a word. With two labels, long texts can afford trigrams too.
+        # Cross-validation on samples of five corpora gained about 0.2 points in these cases, and nothing in others.
+        words = Words(ngrams=(1, 3)) if _is_unspaced(tokens) or (n_labels == 2 and not is_short) else Words()
+        return [words, Chars(), WordPairs()] if is_short else [words, Chars()]
+    columns = [name for name in documents.columns if name not in map(documents.find, reserved)]
+    sample = documents[:_SAMPLE]
+    for name in filter(columns.__contains__, sample.columns):
+        cells = [cell for cell in sample.column(name) if isinstance(cell, str)]
+        if sum(len(cell.split()) > 3 or len(cell) > 40 for cell in cells) > len(sample) / 2:
+            raise MaxentError(
+                f"Column '{name}' looks like text. Name it with text=, or list the features that you want."
+            )
+    if documents.are_mappings and len(columns) == len(documents.columns):
+        return [Fields()]
+    if "features" in columns and isinstance(sample.column("features")[0], list | dict):
+        return [Fields(column="features")]
+    if not columns:
+        raise MaxentError("The documents have no columns to learn from.")
+    return [Number(column=name) if _is_numeric(documents, name) else Category(column=name) for name in columns]
+
+
+def are_names(documents: Documents, rows: Array, functions: Sequence[Function]) -> bool:
+    """Whether the texts that are cut into parts of words are so short that a new one seldom has a known word."""
+    columns = {function.reads[0] for function in functions if Kind.FRAGMENTS in function.kinds}
+    samples = (_sample_tokens(documents, rows, column) for column in columns)
+    return len(rows) >= _FEWEST_NAMES and any(tokens.sizes.mean() <= _NAME for tokens in samples)
+
+
+def _sample_tokens(documents: Documents, rows: Array, column: str | None) -> Tokens:
+    sample = documents[rows[:: max(len(rows) // _SAMPLE, 1)]]
+    return tokenise([text[:2000] for text in sample.texts(column)])
+
+
+def _is_unspaced(tokens: Tokens) -> bool:
+    """Whether most tokens are single characters of a script that is written without spaces, which take three bytes."""
+    sizes, first_bytes = np.diff(tokens.starts) - 1, tokens.data[tokens.starts[:-1]]
+    return bool(2 * np.count_nonzero((sizes == 3) & (first_bytes >= 0xE0)) > tokens.sizes.sum())
+
+
+def _is_numeric(documents: Documents, column: str) -> bool:
+    try:
+        numbers_in(documents, column)
+    except MaxentError:
+        return False
+    return True

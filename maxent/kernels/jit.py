@@ -6,14 +6,12 @@ and to call.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
-from numpy.typing import NDArray
 
 from maxent.kernels.numba_internals import njit
 
-Array: TypeAlias = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered and fused, so that loops vectorise. NaN and infinity keep their meaning.

@@ -11,8 +11,7 @@ from typing import Any
 import llvmlite
 import numba
 
-from maxent.kernels import cache
-from maxent.kernels.fingerprint import fingerprint
+from maxent.kernels.cache import code_digest, load_kernel, save_kernel
 
 _NEEDED = attrgetter("core.cpu.CPUTargetOptions._nrt", "core.compiler.CompileResult._rebuild", "core.serialize.dumps")
 
@@ -42,16 +41,16 @@ class _Cache:
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(Exception):
-            if content := cache.load(self._name(signature, context.codegen())):
+            if content := load_kernel(self._name(signature, context.codegen())):
                 return numba.core.compiler.CompileResult._rebuild(context, *pickle.loads(content))
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(Exception):
             if not compiled.library.has_dynamic_globals:  # These are addresses, valid in this process alone.
-                cache.save(self._name(signature, compiled.codegen), numba.core.serialize.dumps(compiled._reduce()))
+                save_kernel(self._name(signature, compiled.codegen), numba.core.serialize.dumps(compiled._reduce()))
 
     def _name(self, signature: Any, codegen: Any) -> str:
         versions = sys.implementation.cache_tag, getattr(sys, "abiflags", ""), numba.__version__, llvmlite.__version__
         target = codegen.magic_tuple(), bool(numba.config.BOUNDSCHECK), repr(numba.config.OPT)
-        return f"{self.dispatcher.__name__}-{fingerprint(self.dispatcher, str(signature), versions, target)}"
+        return f"{self.dispatcher.__name__}-{code_digest(self.dispatcher, str(signature), versions, target)}"

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxent.kernels.jit import Array, inline, kernel
+from maxent._util.types import Array
+from maxent.kernels.jit import inline, kernel
 from maxent.model.scorer import to_probabilities
 from maxent.model.summary import Abstention, Summary
 
@@ -35,11 +36,13 @@ def familiarity_of(scores: Array, evidence: float) -> float:
     Between two labels the lead is only a margin, which is as small for a borderline text as for a strange one, so it
     counts for nothing there and for more with each further label.
     """
-    top, total, labels = -np.inf, 0.0, 0
+    top, total, n_labels = -np.inf, 0.0, 0
     for score in scores:
         if score > -np.inf:
-            top, total, labels = max(top, score), total + score, labels + 1
-    return evidence if labels <= 2 else evidence * (1 + (top - total / labels) * (1 - 2 / labels) / _DOUBLING_LEAD)
+            top, total, n_labels = max(top, score), total + score, n_labels + 1
+    return (
+        evidence if n_labels <= 2 else evidence * (1 + (top - total / n_labels) * (1 - 2 / n_labels) / _DOUBLING_LEAD)
+    )
 
 
 @kernel

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from maxent import limits
+from maxent._util.memory import require_memory
+from maxent._util.types import Array
 from maxent.errors import MaxentError
-from maxent.kernels.jit import Array
-from maxent.memory import require_memory
 
 MAGIC = b"\x89MAXENT\n"
 VERSION = 2

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from maxent._util.types import Array
 from maxent.errors import MaxentError, suggestion
-from maxent.features.batch import Batch
-from maxent.features.custom import CustomFeature
+from maxent.features.function import Batch
 from maxent.features.keys import MISSING, keys_of
-from maxent.features.places import Place
-from maxent.features.vectoriser import Vectoriser
-from maxent.kernels.jit import Array
+from maxent.features.plugins.functions import CustomFeature
+from maxent.features.space import Vectoriser
+from maxent.features.text.alignment import Span
 from maxent.model.scorer import Inputs, Scorer
 
 if TYPE_CHECKING:
     from maxent.model.model import Model
 
-_Places = dict[int, tuple[str | None, list[Place]]]
+_Places = dict[int, tuple[str | None, list[Span]]]
 
 _PRIOR = "<prior>"
 
@@ -33,7 +33,7 @@ class Contribution:
     """The feature's weight for the label, less its weight for the runner-up."""
     contribution: float
     """value × weight."""
-    spans: tuple[Place, ...] = ()
+    spans: tuple[Span, ...] = ()
     """Each (start, end) of the characters from which it came."""
     column: str | None = None
     """The column in which the spans lie, or None for the text."""

@@ -10,19 +10,19 @@ from typing import Any, get_args
 import numpy as np
 
 from maxent import limits
-from maxent.atomic import replacing
+from maxent._util.files import replacing
+from maxent._util.memory import require_memory
+from maxent._util.types import Array
 from maxent.errors import MaxentError, SettingError
-from maxent.features import plugins as plugin_sources
-from maxent.features import tokeniser
-from maxent.features.custom import Candidates, JointFeature
 from maxent.features.function import Function
-from maxent.features.names import Names
+from maxent.features.plugins.functions import Candidates, JointFeature
+from maxent.features.plugins.plugin import supplied
+from maxent.features.space import Vectoriser, Weighting
 from maxent.features.specs import Resolver
-from maxent.features.vectoriser import Vectoriser, Weighting
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.kernels.sparse import offsets
-from maxent.memory import require_memory
+from maxent.features.terms import Names
+from maxent.features.text.tokeniser import FOLDINGS
+from maxent.linear.sparse import offsets
+from maxent.linear.weights import Pairs
 from maxent.model import envelope
 from maxent.model.fingerprint import fingerprint, probe_texts
 from maxent.model.model import Model
@@ -79,7 +79,7 @@ def to_bytes(model: Model) -> bytes:
             {
                 "name": each.mark.name,
                 "version": each.mark.version,
-                "fingerprint": fingerprint(each, texts, model.labels, tokeniser.FOLDINGS[version]),
+                "fingerprint": fingerprint(each, texts, model.labels, FOLDINGS[version]),
             }
             for each in plugins
         ],
@@ -139,12 +139,12 @@ def _name_arrays(vectoriser: Vectoriser, prefix: str) -> dict[str, Array]:
 
 
 def from_bytes(content: bytes | Array, source: str, plugins: Iterable[Any] = ()) -> Model:
-    supplied = plugin_sources.supplied(plugins)
+    given = supplied(plugins)
     try:
         header, arrays = envelope.unpack(np.require(np.frombuffer(content, np.uint8), requirements="W"), source)
-        if header["tokeniser"] not in tokeniser.FOLDINGS:
+        if header["tokeniser"] not in FOLDINGS:
             raise MaxentError(f"{source} needs version {header['tokeniser']} of the tokeniser. Install a newer maxent.")
-        resolver = Resolver(_find_plugins(header, supplied, source), stored=True, tokeniser_version=header["tokeniser"])
+        resolver = Resolver(_find_plugins(header, given, source), stored=True, tokeniser_version=header["tokeniser"])
         model = _model(header, arrays, resolver)
         _check_behaviour(model, header["plugins"], source)
     except SettingError as error:
@@ -168,7 +168,7 @@ def _find_plugins(header: dict[str, Any], supplied: Mapping[str, Any], source: s
 
 def _check_behaviour(model: Model, records: list[dict[str, str]], source: str) -> None:
     texts = probe_texts(model.scorer, model.labels) if records else []
-    folding = tokeniser.FOLDINGS[_tokeniser_version(model.scorer)]
+    folding = FOLDINGS[_tokeniser_version(model.scorer)]
     for plugin, record in zip(model.scorer.plugins(), records, strict=True):
         change = None
         if plugin.mark.version != record["version"]:
@@ -216,18 +216,18 @@ def _vectoriser(
     return vectoriser
 
 
-def _pairs(kind: str, arrays: dict[str, Array], predicates: int, labels: int, prefix: str = "pair_") -> Pairs:
+def _pairs(kind: str, arrays: dict[str, Array], predicates: int, n_labels: int, prefix: str = "pair_") -> Pairs:
     if kind != "observed":
-        return Pairs(predicates, labels, {"all": 0, "reference": 1}[kind])
+        return Pairs(predicates, n_labels, {"all": 0, "reference": 1}[kind])
     starts = offsets(_counts(arrays[f"{prefix}counts"], predicates, "counts of pairs"))
     members = _counts(arrays[f"{prefix}labels"], starts[-1], "labels of pairs").astype(np.uint32)
-    _require(members.max(initial=0) < labels, "labels of pairs")
-    return Pairs(predicates, labels, 0, starts, members)
+    _require(members.max(initial=0) < n_labels, "labels of pairs")
+    return Pairs(predicates, n_labels, 0, starts, members)
 
 
 def _recollection(unit: float, arrays: dict[str, Array], weighted: Pairs) -> Recollection:
-    pairs = _pairs("observed", arrays, weighted.predicates, weighted.labels, "sum_")
-    sizes = {"curvatures": pairs.predicates, "label_sizes": pairs.labels, "sums": pairs.size}
+    pairs = _pairs("observed", arrays, weighted.n_predicates, weighted.n_labels, "sum_")
+    sizes = {"curvatures": pairs.n_predicates, "label_sizes": pairs.n_labels, "sums": pairs.size}
     curvatures, label_sizes, sums = (_floats(arrays[name], size, name, 1e39) for name, size in sizes.items())
     _require(type(unit) is float and unit > 0, "unit")
     _require(all(each.min(initial=0) >= 0 for each in (curvatures, label_sizes, sums)), "negative totals")
@@ -239,7 +239,7 @@ def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver)
     _require(2 <= len(set(labels)) == len(labels) <= limits.LABELS, "labels")
     _require(all(isinstance(label, str | int | float) for label in labels), "labels")
     _require(all(isinstance(name, str) for name in [*header["text_columns"], header["label_column"] or ""]), "columns")
-    folding = tokeniser.FOLDINGS[resolver.tokeniser_version]
+    folding = FOLDINGS[resolver.tokeniser_version]
     candidates = header["candidates"] and Candidates(resolver.candidates(header["candidates"]), labels, folding)
     functions, joint_functions = resolver.functions(header["features"]), resolver.functions(header["joint_features"])
     _require(not any(isinstance(each, JointFeature) for each in functions), "features")
@@ -248,10 +248,10 @@ def _model(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver)
     if joint_functions:
         bound = tuple(replace(each, labels=labels, candidates=candidates) for each in joint_functions)  # type: ignore[call-arg]
         joint = _vectoriser(bound, header, arrays, "joint_")
-    pairs, step = _pairs(header["pairs"], arrays, vectoriser.columns, len(labels)), header["step"]
+    pairs, step = _pairs(header["pairs"], arrays, vectoriser.n_columns, len(labels)), header["step"]
     _require(step is None or (type(step) is float and 0 < step <= limits.FEATURE_VALUE), "step")
     weights = arrays["weights"] if step is None else arrays["weights"].astype(np.float32) * np.float32(step)
-    weights = _floats(weights, pairs.size + (joint.columns if joint else 0), "weights")
+    weights = _floats(weights, pairs.size + (joint.n_columns if joint else 0), "weights")
     training = Summary.from_dict(header["training"])
     for by_label in filter(None, (training.label_counts, training.class_weights)):
         _require(_floats(np.array(by_label), len(labels), "figures by label").min() >= 0 < training.documents, "counts")

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from maxent.features.characters import Case
-from maxent.features.plugins import Plugin
-from maxent.features.tokeniser import tokenise
-from maxent.features.tokens import SPACE
+from maxent.features.plugins.plugin import Plugin
+from maxent.features.text.characters import Case
+from maxent.features.text.tokeniser import SPACE, tokenise
 from maxent.model.scorer import Scorer
 
 # Changing anything below changes the fingerprints in saved models, and needs a new version of the model file.

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from maxent._util.types import Array
 from maxent.errors import MaxentError
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
+from maxent.linear.weights import Pairs
 from maxent.model.summary import Summary
 
 if TYPE_CHECKING:
@@ -80,13 +80,13 @@ def inspect(model: "Model", top: int) -> Inspection:
         [_strength(joint.name(j), shared[j], shared[j]) for j in _top(np.abs(shared), top)] if joint else []
     )
     return Inspection(
-        strongest, strongest_joint, scorer.vectoriser.columns, int(np.count_nonzero(scorer.weights)), model.training
+        strongest, strongest_joint, scorer.vectoriser.n_columns, int(np.count_nonzero(scorer.weights)), model.training
     )
 
 
 def _search_table(pairs: Pairs, weights: Array, listed: Array, share: float, top: int) -> _Found:
-    found: _Found = [[] for _ in range(pairs.labels)]
-    step = max(_CELLS_AT_ONCE // pairs.labels, 1)
+    found: _Found = [[] for _ in range(pairs.n_labels)]
+    step = max(_CELLS_AT_ONCE // pairs.n_labels, 1)
     for first in range(0, len(listed), step):
         part, own = pairs.take(np.arange(first, min(first + step, len(listed))), weights)
         table = part.table(own).astype(np.float64)
@@ -107,7 +107,7 @@ def _search_pairs(pairs: Pairs, weights: Array, listed: Array, share: float, top
     unpaired = np.flatnonzero(unpaired_leads > 0)
     unpaired = unpaired[np.argsort(-unpaired_leads[unpaired])]
     leads = ((1 + share) * weights + unpaired_leads[predicates]) * listed[predicates]
-    sizes = np.bincount(members, minlength=pairs.labels)
+    sizes = np.bincount(members, minlength=pairs.n_labels)
     found: _Found = []
     for own in np.split(np.argsort(members, kind="stable"), np.cumsum(sizes)[:-1]):
         others = np.setdiff1d(unpaired[: top + len(own)], predicates[own], assume_unique=True)[:top]

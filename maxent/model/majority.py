@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from maxent.evaluation.majority import majority_answers
-from maxent.features.documents import Documents
+from maxent.data.documents import Documents
+from maxent.evaluation.metrics import majority_answers
 
 if TYPE_CHECKING:
     from maxent.model.model import Model

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from maxent import progress
+from maxent._util import progress
+from maxent._util.threads import parallel_map
+from maxent._util.types import Array
+from maxent.data.documents import Documents, as_documents
 from maxent.errors import MaxentError
-from maxent.features.batch import Batch
-from maxent.features.documents import Documents, as_documents
-from maxent.features.tokenising import TokenFunction
-from maxent.kernels.jit import Array
-from maxent.kernels.threads import spread
+from maxent.features.function import Batch, TokenFunction
 from maxent.model import one_text
 from maxent.model.decisions import NO_EVIDENCE, OK, UNCERTAIN, UNFAMILIAR, Decisions, Policy, Prediction
 from maxent.model.recollection import Recollection
@@ -138,7 +137,7 @@ class Model:
         return small
 
     def _respelt(self, documents: Any, labels: Any) -> list[Any] | None:
-        from maxent.corpus.labels import respelt
+        from maxent.labels import respelt
         from maxent.model.truth import given_labels
 
         return None if documents is None and labels is None else respelt(given_labels(documents, labels), self.labels)
@@ -185,7 +184,7 @@ class Model:
 
             # Threads wait less for each other on larger batches. A conjunction could outgrow its limit on one.
             scale = 2 if all(isinstance(each, TokenFunction) for each in self.scorer.vectoriser.functions) else 1
-            spread(decide_batch, documents.batches(_CELLS_PER_BATCH // len(self._labels), scale), threads)
+            parallel_map(decide_batch, documents.batches(_CELLS_PER_BATCH // len(self._labels), scale), threads)
 
     @cached_property
     def policy(self) -> Policy:
@@ -204,6 +203,6 @@ class Model:
 
     def __repr__(self) -> str:
         return (
-            f"Model({len(self._labels)} labels, {self.scorer.vectoriser.columns:,} predicates, "
+            f"Model({len(self._labels)} labels, {self.scorer.vectoriser.n_columns:,} predicates, "
             f"solver={self.training.solver!r}, status={self.training.status!r})"
         )

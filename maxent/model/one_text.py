@@ -9,17 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from maxent.features.builtin.ngrams import Chars, Words
-from maxent.features.builtin.word_pairs import WordPairs, find_pairs
-from maxent.features.characters import character_table
-from maxent.features.keys import look_up, write_keys
-from maxent.features.ngrams import find_char_ngrams, find_word_ngrams
-from maxent.features.tally import merge_repeats
-from maxent.features.tokeniser import split, survey
-from maxent.features.weighing import weigh
-from maxent.kernels.jit import Array, kernel
-from maxent.kernels.products import gather
-from maxent.kernels.softmax import normalise
+from maxent._util.types import Array
+from maxent.features.builtin.ngrams import Chars, WordPairs, Words, find_char_ngrams, find_pairs, find_word_ngrams
+from maxent.features.keys import look_up, merge_repeats, write_keys
+from maxent.features.text.tokeniser import character_table, split, survey
+from maxent.features.weighting import weigh
+from maxent.kernels.jit import kernel
+from maxent.linear.losses import normalise
+from maxent.linear.weights import gather
 from maxent.model.decisions import Policy, familiarity_of
 from maxent.model.scorer import Scorer
 
@@ -42,7 +39,7 @@ def _classify(
     `by_label` has room for the scores, then each label's class weight, then its prior score or NaN.
     """
     scores, class_weights, prior = by_label[0], by_label[1], by_label[2]
-    size, blocks, labels = len(text), len(plan) - 1, len(scores)
+    size, blocks, n_labels = len(text), len(plan) - 1, len(scores)
     for at in range(size):
         bytes_[at] = text[at]
     ends, documents, terms, row, only = wide[0:2], wide[2:4], wide[4:6], wide[6:8], wide[8:9]
@@ -72,15 +69,15 @@ def _classify(
     values, evidence = floats[room:], floats[3 * room :]
     bias, amounts = plan[0, 1] > 0, floats[2 * room :]
     weigh(only, spans, rules, numbers, floats, None, scales, bias, closes, amounts, row, opens, values, evidence)
-    for k in range(labels):
+    for k in range(n_labels):
         scores[k] = 0
-    gather(opens, values, 0, row[1], weights, labels - plan[0, 0], starts, members, scores, plan[0, 0])
-    for k in range(0 if evidence[0] or np.isnan(prior[0]) else labels):
+    gather(opens, values, 0, row[1], weights, n_labels - plan[0, 0], starts, members, scores, plan[0, 0])
+    for k in range(0 if evidence[0] or np.isnan(prior[0]) else n_labels):
         scores[k] = prior[k]
     familiarity = familiarity_of(scores, evidence[0])
-    normalise(scores, 0, labels)
+    normalise(scores, 0, n_labels)
     best = 0
-    for k in range(labels):
+    for k in range(n_labels):
         best = k if scores[k] * class_weights[k] > scores[best] * class_weights[best] else best
     return best, scores[best], familiarity
 
@@ -94,7 +91,7 @@ class Scratch(threading.local):
     def __init__(self, scorer: Scorer, policy: Policy, plan: Array) -> None:
         vectoriser, pairs, room = scorer.vectoriser, scorer.pairs, (2 * LONGEST + _SLACK) * int(plan[0, 2])
         wide = np.concatenate([np.zeros(9 + vectoriser.rules.size, np.int64), vectoriser.rules.ravel()])
-        by_label = np.ones((3, pairs.labels))
+        by_label = np.ones((3, pairs.n_labels))
         by_label[1] = 1 if policy.class_weights is None else policy.class_weights
         by_label[2] = np.nan if policy.prior is None else policy.prior
         self.arguments: tuple[Any, ...] = (

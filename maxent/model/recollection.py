@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
+from maxent._util.types import Array
+from maxent.linear.weights import Pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +24,8 @@ class Recollection:
     def of(curvatures: Array, label_sizes: Array, unit: float, table: Array | None) -> "Recollection":
         every = Pairs(len(curvatures), len(label_sizes))
         if table is None:
-            nothing = np.zeros(every.predicates + 1, np.int64), np.empty(0, np.uint32)
-            pairs, sums = Pairs(every.predicates, every.labels, 0, *nothing), np.empty(0, np.float32)
+            nothing = np.zeros(every.n_predicates + 1, np.int64), np.empty(0, np.uint32)
+            pairs, sums = Pairs(every.n_predicates, every.n_labels, 0, *nothing), np.empty(0, np.float32)
         else:
             present = table.ravel() != 0
             pairs, sums = every.only(present), table.ravel().compress(present)

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from maxent.corpus.messages import listed
-from maxent.errors import MaxentError
+from maxent.errors import MaxentError, listed
 from maxent.model.model import Model
 
 

@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxent.features.batch import Batch
-from maxent.features.custom import Candidates
-from maxent.features.function import Function
-from maxent.features.plugins import Plugin
-from maxent.features.vectoriser import Vectoriser
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.kernels.softmax import softmax
-from maxent.kernels.sparse import SparseRows
+from maxent._util.types import Array
+from maxent.features.function import Batch, Function
+from maxent.features.plugins.functions import Candidates
+from maxent.features.plugins.plugin import Plugin
+from maxent.features.space import Vectoriser
+from maxent.linear.losses import softmax
+from maxent.linear.sparse import SparseRows
+from maxent.linear.weights import Pairs
 
 
 class Inputs(NamedTuple):
@@ -59,7 +58,7 @@ class Scorer:
 
     def scores(self, inputs: Inputs) -> Array:
         """Documents × labels, with −∞ for labels that are no candidates."""
-        scores = np.zeros((len(inputs.matrix), self.pairs.labels))
+        scores = np.zeros((len(inputs.matrix), self.pairs.n_labels))
         self.pairs.add_scores(inputs.matrix, self.weights, scores, (0, len(scores)))
         if inputs.joint is not None:
             shared = self.weights[self.pairs.size :]
@@ -70,7 +69,7 @@ class Scorer:
 
     def take(self, columns: Array, joint_columns: Array | None = None) -> "Scorer":
         """With only these named columns and joint features, in this order."""
-        with_bias = np.append(columns, np.arange(len(self.vectoriser.names), self.vectoriser.columns))
+        with_bias = np.append(columns, np.arange(len(self.vectoriser.names), self.vectoriser.n_columns))
         pairs, weights = self.pairs.take(with_bias, self.weights[: self.pairs.size])
         joint, shared = self.joint, self.weights[self.pairs.size :]
         if joint and joint_columns is not None:

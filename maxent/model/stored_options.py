@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from maxent.errors import MaxentError, SettingError
-from maxent.features.function import plain
-from maxent.features.plugins import Plugin
+from maxent.features.plugins.plugin import Plugin, plain
 from maxent.features.specs import with_options
 from maxent.model.fingerprint import fingerprint
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from maxent.corpus.labels import clean_label, clean_label_set, refuse_infinite
-from maxent.corpus.messages import counted, listed, warn
-from maxent.errors import MaxentError
-from maxent.features.documents import Documents, as_list, is_blank
+from maxent.data.documents import Documents, as_list, is_blank
+from maxent.errors import MaxentError, counted, listed, warn
+from maxent.labels import clean_label, clean_label_set, refuse_infinite
 
 
 def _is_set(value: object) -> bool:

@@ -10,13 +10,10 @@ import numpy as np
 from nltk.classify import maxent as original
 from nltk.probability import DictionaryProbDist
 
-from maxent.corpus.messages import warn
-from maxent.errors import BadValue, MaxentError, suggestion
-from maxent.kernels.jit import Array
-from maxent.nltk.cutoffs import Cutoffs
+from maxent._util.types import Array
+from maxent.errors import BadValue, MaxentError, suggestion, warn
 from maxent.nltk.encodings import Featureset, Index, Token, by_precedence, observed_encoding
-from maxent.nltk.trace import Trace
-from maxent.nltk.training import trained_weights
+from maxent.nltk.training import Cutoffs, Trace, trained_weights
 
 _SOLVERS = {"gis": "gis", "iis": "iis", "megam": "lbfgs", "tadm": "lbfgs", "lbfgs": "lbfgs"}
 # NLTK never reads "norm". The others choose the format of the file that it hands to megam, and not the model.
@@ -96,7 +93,7 @@ class MaxentClassifier(original.MaxentClassifier):  # type: ignore[misc]
 
     def _scores(self, index: Index, featuresets: Iterable[Featureset]) -> Array:
         rows = index.rows(featuresets)
-        scores = np.zeros((len(rows), index.pairs.labels))
+        scores = np.zeros((len(rows), index.pairs.n_labels))
         index.pairs.add_scores(rows, self._pair_weights, scores, (0, len(scores)))
         return scores
 

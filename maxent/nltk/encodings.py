@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from nltk.classify.maxent import BinaryMaxentFeatureEncoding
 
+from maxent._util.types import Array
 from maxent.errors import BadValue
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.kernels.sparse import SparseRows, offsets
+from maxent.linear.sparse import SparseRows, offsets
+from maxent.linear.weights import Pairs
 
 Featureset: TypeAlias = Mapping[Any, Any]
 Token: TypeAlias = tuple[Featureset, Any]
@@ -74,7 +74,7 @@ class Index:
                 columns.append(_ALWAYS)
             ends.append(len(columns))
         indices = np.array(columns, np.uint32)
-        return SparseRows(np.array(ends, np.int64), indices, np.ones(len(indices)), self.pairs.predicates)
+        return SparseRows(np.array(ends, np.int64), indices, np.ones(len(indices)), self.pairs.n_predicates)
 
 
 def by_precedence(labels: Sequence[Any]) -> list[int]:

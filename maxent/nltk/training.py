@@ -1,25 +1,75 @@
-"""Our solvers' steps, under NLTK's rules for stopping."""
+"""Our solvers' steps, under NLTK's rules for stopping and with its table of progress."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxent._util.types import Array
 from maxent.errors import BadValue
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.kernels.sparse import SparseRows
-from maxent.nltk.cutoffs import Cutoffs, Score
+from maxent.linear.sparse import SparseRows
+from maxent.linear.weights import Pairs
 from maxent.nltk.encodings import Index, Token, by_precedence, joint_rows
-from maxent.nltk.trace import Trace
-from maxent.solvers.blocks import Block
-from maxent.solvers.choice import named_solver
-from maxent.solvers.penalty import Penalty
-from maxent.solvers.problem import Point, Problem
+from maxent.solvers.examples import Examples
+from maxent.solvers.minimize import named_solver
+from maxent.solvers.objective import Penalty, Point, Problem
 
 # NLTK has no test of convergence. Past this one, its remaining iterations would change nothing that can be seen.
 _TOL = 1e-10
+
+
+class Score(NamedTuple):
+    log_likelihood: float
+    """As NLTK defines it: the logarithm of the true labels' mean probability."""
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    max_iter: int = 100
+    min_ll: float | None = None
+    min_lldelta: float | None = None
+    max_acc: float | None = None
+    min_accdelta: float | None = None
+
+    @property
+    def need_scores(self) -> bool:
+        return any(each is not None for each in (self.min_ll, self.min_lldelta, self.max_acc, self.min_accdelta))
+
+    def reached(self, score: Score, previous: Score | None) -> bool:
+        """`previous` is None after the first update, whose gain NLTK does not judge."""
+        if self.min_ll is not None and score.log_likelihood >= -abs(self.min_ll):
+            return True
+        if self.max_acc is not None and score.accuracy >= self.max_acc:
+            return True
+        return previous is not None and any(
+            least is not None and new - old <= abs(least)
+            for least, new, old in zip((self.min_lldelta, self.min_accdelta), score, previous, strict=True)
+        )
+
+
+@dataclass(frozen=True)
+class Trace:
+    level: int
+
+    @property
+    def shows_scores(self) -> bool:
+        return self.level > 2
+
+    def begin(self, iterations: int) -> None:
+        if self.level > 0:
+            print(f"  ==> Training ({iterations} iterations)")
+        if self.shows_scores:
+            print(f"\n{'Iteration':>15}{'Log Likelihood':>18}{'Accuracy':>12}\n{'-' * 39:>45}")
+
+    def row(self, iteration: int | str, score: Score | None) -> None:
+        if score and self.shows_scores:
+            print(f"{iteration:>14}{score.log_likelihood:18.5f}{score.accuracy:13.3f}")
+
+    def interrupted(self) -> None:
+        print("      Training stopped: keyboard interrupt")
 
 
 def trained_weights(
@@ -28,23 +78,25 @@ def trained_weights(
     """In the encoding's order and, as NLTK keeps them, in base 2."""
     codes = {label: code for code, label in enumerate(encoding.labels())}
     try:
-        truth = np.array([codes[label] for _, label in tokens], np.int64)
+        y = np.array([codes[label] for _, label in tokens], np.int64)
     except KeyError as error:
         raise BadValue(f"Unexpected label {error}. Add it to the labels, which are {list(codes)}.") from None
     featuresets, ones = [featureset for featureset, _ in tokens], np.ones(len(tokens))
     if index:
-        block, pairs = Block(index.rows(featuresets), truth, ones), index.pairs
+        examples, pairs = Examples(index.rows(featuresets), y, ones), index.pairs
     else:
         nothing = SparseRows(np.zeros(len(tokens) + 1, np.int64), np.empty(0, np.uint32), np.empty(0), 0)
-        block, pairs = Block(nothing, truth, ones, joint_rows(encoding, featuresets)), Pairs(0, len(codes))
-    problem = Problem(block, pairs, Penalty(0.0, l2), block.joint_size, _TOL)
+        examples, pairs = Examples(nothing, y, ones, joint_rows(encoding, featuresets)), Pairs(0, len(codes))
+    problem = Problem(examples, pairs, Penalty(0.0, l2), examples.joint_size, _TOL)
     weights = np.zeros(encoding.length())
-    natural = _iterate(problem, block, solver, cutoffs, trace, np.array(by_precedence(list(codes))))
+    natural = _iterate(problem, examples, solver, cutoffs, trace, np.array(by_precedence(list(codes))))
     weights[index.features if index else slice(None)] = natural / math.log(2)
     return weights
 
 
-def _iterate(problem: Problem, block: Block, solver_name: str, cutoffs: Cutoffs, trace: Trace, order: Array) -> Array:
+def _iterate(
+    problem: Problem, examples: Examples, solver_name: str, cutoffs: Cutoffs, trace: Trace, order: Array
+) -> Array:
     """Unlike our own loop, this goes on when the labels are separated: NLTK's users set the number of iterations."""
     solver = named_solver(solver_name)
     if complaint := solver.complaint(problem):
@@ -53,10 +105,10 @@ def _iterate(problem: Problem, block: Block, solver_name: str, cutoffs: Cutoffs,
     def score_at(point: Point) -> Score | None:
         if not (trace.shows_scores or cutoffs.need_scores):
             return None
-        probabilities = block.probabilities(problem.pairs, point.weights, point.stamp)
-        right = probabilities.take(block.true_cells(problem.pairs.labels))
+        probabilities = examples.probabilities(problem.pairs, point.weights, point.stamp)
+        right = probabilities.take(examples.true_cells(problem.pairs.n_labels))
         chosen = order[probabilities.take(order, axis=1).argmax(axis=1)]
-        return Score(math.log(right.mean()), float((chosen == block.truth).mean()))
+        return Score(math.log(right.mean()), float((chosen == examples.y).mean()))
 
     # NLTK's own algorithms count the starting weights as the first iteration.
     updates = cutoffs.max_iter if solver_name == "lbfgs" else max(cutoffs.max_iter - 1, 1)
@@ -65,7 +117,7 @@ def _iterate(problem: Problem, block: Block, solver_name: str, cutoffs: Cutoffs,
     trace.begin(cutoffs.max_iter)
     try:
         for iteration in range(1, updates + 1):
-            if point.distance <= problem.tol or (step := next(steps, None)) is None:
+            if point.relative_gap <= problem.tol or (step := next(steps, None)) is None:
                 break
             trace.row(iteration, score)
             point = step if isinstance(step, Point) else step.exact()

@@ -1,6 +1,6 @@
 """A model over HTTP."""
 
-from maxent.extras import require
+from maxent._util.extras import require
 
 require("fastapi", "serve")
 require("uvicorn", "serve")

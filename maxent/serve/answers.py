@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from maxent.errors import MaxentError
-from maxent.features.characters import normalised
+from maxent.features.text.characters import normalised
 from maxent.model.model import Model
 from maxent.model.requests import complete_document
-from maxent.serve.messages import Document
+from maxent.serve.messages import JsonDocument
 
 
 @dataclass(frozen=True)
-class Answers:
+class Responder:
     model: Model
 
     def describe(self) -> dict[str, Any]:
@@ -26,12 +26,12 @@ class Answers:
             "other_columns": [name for name in self.model.columns if name not in self.model.text_columns],
         }
 
-    def predict(self, document: Document, top: int | None) -> dict[str, Any]:
+    def predict(self, document: JsonDocument, top: int | None) -> dict[str, Any]:
         if top:
             return self.predict_batch([document], top)[0]
         return self.model.classify(self._text_of(document) or self._complete(document))._asdict()
 
-    def predict_batch(self, documents: Sequence[str | Document], top: int | None) -> list[dict[str, Any]]:
+    def predict_batch(self, documents: Sequence[str | JsonDocument], top: int | None) -> list[dict[str, Any]]:
         texts = list(map(self._text_of, documents))
         decisions = self.model.decide(texts if None not in texts else self._all_complete(documents))
         answers = [decisions[row]._asdict() for row in range(len(decisions))]
@@ -42,11 +42,11 @@ class Answers:
                 answer["top"] = [{"label": labels[k], "probability": float(row[k])} for k in ranked]
         return answers
 
-    def explain(self, document: Document, label: str | None, top: int | None) -> dict[str, Any]:
+    def explain(self, document: JsonDocument, label: str | None, top: int | None) -> dict[str, Any]:
         explanation = self.model.explain(self._text_of(document) or self._complete(document), label)
         return explanation.to_dict(top) | {"highlights": explanation.highlights()}
 
-    def is_longer(self, document: Document, limit: int) -> bool:
+    def is_longer(self, document: JsonDocument, limit: int) -> bool:
         """Whether the columns that the model reads have over `limit` characters, as they are or once normalised."""
         complete = self._complete(document)
         text = "".join(str(complete[name] or "") for name in {*self.model.text_columns, *self.model.columns})
@@ -55,13 +55,13 @@ class Answers:
     def warm_up(self) -> None:
         """Load or compile every kernel that a request needs. A plug-in may refuse these made-up documents."""
         for text in "Warm up.", "Réchauffe\u0301 好":
-            document: Document = dict.fromkeys(self.describe()["other_columns"]) | {"text": text}
+            document: JsonDocument = dict.fromkeys(self.describe()["other_columns"]) | {"text": text}
             with suppress(MaxentError):
                 self.predict(document, None)
                 self.predict_batch([document, document], 2)
                 self.explain(document, None, None)
 
-    def _text_of(self, document: str | Document) -> str | None:
+    def _text_of(self, document: str | JsonDocument) -> str | None:
         """The text, where that is all there is to the document, since a string takes the model's quickest path."""
         if not self.model.text_columns or self.model.columns:
             return None
@@ -70,7 +70,7 @@ class Answers:
         text = document.get("text") if len(document) == 1 else None
         return text if isinstance(text, str) else None
 
-    def _complete(self, document: str | Document) -> dict[str, Any]:
+    def _complete(self, document: str | JsonDocument) -> dict[str, Any]:
         given = {"text": document} if isinstance(document, str) else document
         complete = complete_document(self.model, given, "Send an object with those keys; null is an empty cell.")
         for name in self.model.text_columns:
@@ -78,7 +78,7 @@ class Answers:
                 raise MaxentError("A document's text must be one string. For many, post to /predict/batch.")
         return complete
 
-    def _all_complete(self, documents: Sequence[str | Document]) -> list[dict[str, Any]]:
+    def _all_complete(self, documents: Sequence[str | JsonDocument]) -> list[dict[str, Any]]:
         complete: list[dict[str, Any]] = []
         try:
             for document in documents:

@@ -13,12 +13,11 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 import maxent
 from maxent import limits
-from maxent.corpus.messages import clipped
-from maxent.errors import MaxentError
-from maxent.kernels.threads import thread_count
+from maxent._util.threads import thread_count
+from maxent.errors import MaxentError, clipped
 from maxent.model.model import Model
-from maxent.serve.answers import Answers
-from maxent.serve.messages import Batch, Body, Document, Prediction, Predictions, Refusal
+from maxent.serve.answers import Responder
+from maxent.serve.messages import BatchRequest, BatchResponse, Body, JsonDocument, PredictionResponse, Refusal
 from maxent.serve.queues import Queue
 
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")
@@ -51,7 +50,7 @@ def create_app(
     `hosts` are the Host headers that it answers, or None for any. Checking them keeps a web page on another site from
     reaching a local server by pointing its own name at this machine.
     """
-    answers = Answers(model)
+    answers = Responder(model)
     answers.warm_up()
     # The documentation pages that FastAPI offers fetch their scripts from another site.
     app = FastAPI(title="maxent", version=maxent.__version__, docs_url=None, redoc_url=None)
@@ -75,9 +74,9 @@ def create_app(
     return app
 
 
-def _add_predictions(app: FastAPI, answers: Answers, max_body: int, max_batch: int, max_explain: int) -> None:
-    one = Body[Document](Document, {"text": "My card was declined"})
-    many = Body[Batch](Batch, {"documents": ["My card was declined", {"text": "Where is my parcel?"}]})
+def _add_predictions(app: FastAPI, answers: Responder, max_body: int, max_batch: int, max_explain: int) -> None:
+    one = Body[JsonDocument](JsonDocument, {"text": "My card was declined"})
+    many = Body[BatchRequest](BatchRequest, {"documents": ["My card was declined", {"text": "Where is my parcel?"}]})
     # Users' functions may be slow, and need not be safe on several threads.
     has_plugins = any(answers.model.scorer.plugins())
     guard = Lock() if has_plugins else nullcontext()
@@ -85,7 +84,7 @@ def _add_predictions(app: FastAPI, answers: Answers, max_body: int, max_batch: i
     # Explaining is slow and holds the GIL, so more threads would gain nothing, and no prediction queues behind it.
     explanations = Queue(1, guard)
 
-    @app.post("/predict", **_documented(one, Prediction, "top"))
+    @app.post("/predict", **_documented(one, PredictionResponse, "top"))
     async def predict(request: Request) -> Response:
         """The label of one document: an object with `text`, and any other columns that the model reads."""
         top, (document, size) = _top(request, "top"), await one.read(request, max_body)
@@ -93,7 +92,7 @@ def _add_predictions(app: FastAPI, answers: Answers, max_body: int, max_batch: i
             return await predictions.answer(request, lambda: answers.predict(document, top))
         return JSONResponse(answers.predict(document, top))
 
-    @app.post("/predict/batch", **_documented(many, Predictions, "top"))
+    @app.post("/predict/batch", **_documented(many, BatchResponse, "top"))
     async def predict_batch(request: Request) -> Response:
         """A prediction for each document, in order. A document is a string or an object."""
         top, (batch, _) = _top(request, "top"), await many.read(request, max_body)

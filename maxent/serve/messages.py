@@ -6,35 +6,35 @@ from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 
-from maxent.corpus.messages import clipped
+from maxent.errors import clipped
 
 T = TypeVar("T")
-Number = Annotated[float, Field(allow_inf_nan=False)]
-Label = str | int | float | bool
-Scalar = str | bool | int | Number | None
-Document = dict[str, Scalar | list[Scalar] | dict[str, Scalar]]
+FiniteNumber = Annotated[float, Field(allow_inf_nan=False)]
+JsonLabel = str | int | float | bool
+Scalar = str | bool | int | FiniteNumber | None
+JsonDocument = dict[str, Scalar | list[Scalar] | dict[str, Scalar]]
 
 
-class Batch(BaseModel):
+class BatchRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    documents: list[str | Document] = Field(fail_fast=True)
+    documents: list[str | JsonDocument] = Field(fail_fast=True)
 
 
 class Ranked(BaseModel):
-    label: Label
+    label: JsonLabel
     probability: float
 
 
-class Prediction(BaseModel):
-    label: Label | list[Label] = Field(description="A list from a multi-label model.")
+class PredictionResponse(BaseModel):
+    label: JsonLabel | list[JsonLabel] = Field(description="A list from a multi-label model.")
     probability: float
     status: Literal["ok", "uncertain", "unfamiliar", "no_evidence"]
     top: list[Ranked] = Field(default_factory=list, description="Present when ?top= asks for it.")
 
 
-class Predictions(BaseModel):
-    predictions: list[Prediction]
+class BatchResponse(BaseModel):
+    predictions: list[PredictionResponse]
 
 
 class Refusal(BaseModel):

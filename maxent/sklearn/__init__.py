@@ -1,6 +1,6 @@
 """scikit-learn estimators. Their parameters are maxent's settings, where None stands for maxent's default."""
 
-from maxent.extras import require
+from maxent._util.extras import require
 
 require("sklearn", "sklearn")
 

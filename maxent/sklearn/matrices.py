@@ -7,12 +7,11 @@ from scipy.special import log_softmax
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from maxent._util.types import Array
+from maxent.config.settings import SolverSettings
 from maxent.errors import BadValue
-from maxent.kernels.jit import Array
 from maxent.model.scorer import to_probabilities
-from maxent.settings import SolverSettings
-from maxent.sklearn.bridge import as_value_errors, keywords_of
-from maxent.sklearn.classes import Classifier, class_weights_for, plain_classes
+from maxent.sklearn.conventions import ScoredClassifier, as_value_errors, class_weights_for, keywords_of, plain_classes
 from maxent.training.matrices import fit
 
 _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
@@ -21,7 +20,7 @@ _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 _TINY = 128
 
 
-class MaxentClassifier(Classifier):
+class MaxentClassifier(ScoredClassifier):
     """Multinomial logistic regression on a dense or sparse matrix. `l2` is 1/C, and the bias is penalised too.
 
     After `fit` it has `classes_`, `coef_`, `intercept_`, `n_iter_`, `status_`, `objective_` and `gap_`.

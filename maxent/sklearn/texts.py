@@ -7,16 +7,24 @@ import numpy as np
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted
 
+from maxent._util.types import Array
 from maxent.errors import BadValue
-from maxent.kernels.jit import Array
 from maxent.model.decisions import Decisions
 from maxent.model.truth import cleaned
-from maxent.sklearn.bridge import as_value_errors, keywords_of, reading_text
-from maxent.sklearn.classes import Classifier, class_weights_for, labels_in, plain_classes, require_classes
+from maxent.sklearn.conventions import (
+    ScoredClassifier,
+    as_value_errors,
+    class_weights_for,
+    keywords_of,
+    labels_in,
+    plain_classes,
+    reading_text,
+    require_classes,
+)
 from maxent.training.texts import train
 
 
-class TextClassifier(Classifier):
+class TextClassifier(ScoredClassifier):
     """From raw documents to classes. After `fit`, `model_` is a maxent Model, which can explain and be saved."""
 
     def __init__(

@@ -8,20 +8,26 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from maxent._util.threads import parallel_map, thread_count
+from maxent._util.types import Array
+from maxent.config.settings import Settings
 from maxent.corpus.options import as_names
+from maxent.data.documents import as_documents
 from maxent.errors import MaxentError
-from maxent.features.batch import Batch
-from maxent.features.custom import JointFeature
-from maxent.features.documents import as_documents
 from maxent.features.extraction import usable_threads
 from maxent.features.fitting import FittedFeatures
-from maxent.kernels.jit import Array
-from maxent.kernels.sparse import SparseRows
-from maxent.kernels.threads import spread, thread_count
+from maxent.features.function import Batch
+from maxent.features.plugins.functions import JointFeature
+from maxent.linear.sparse import SparseRows
 from maxent.model.truth import cleaned
-from maxent.settings import Settings
-from maxent.sklearn.bridge import as_value_errors, keywords_of, reading_text
-from maxent.sklearn.classes import holds_classes, labels_in, plain_classes
+from maxent.sklearn.conventions import (
+    as_value_errors,
+    holds_classes,
+    keywords_of,
+    labels_in,
+    plain_classes,
+    reading_text,
+)
 from maxent.training.dataset import Dataset
 from maxent.training.design import design_for
 from maxent.training.targets import Targets, targets_of
@@ -91,13 +97,13 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         with as_value_errors():
             documents = as_documents(X, self._text or None, fallback="text")
             threads = usable_threads(vectoriser.functions, thread_count(self.threads))
-            parts = spread(lambda rows: vectoriser.rows(Batch(documents[rows]))[0], documents.batches(), threads)
-        return _stacked(parts) if parts else sparse.csr_matrix(np.empty((0, vectoriser.columns), np.float32))
+            parts = parallel_map(lambda rows: vectoriser.rows(Batch(documents[rows]))[0], documents.batches(), threads)
+        return _stacked(parts) if parts else sparse.csr_matrix(np.empty((0, vectoriser.n_columns), np.float32))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Such as "words=card declined". The names do not depend on `input_features`, which Pipeline passes."""
         check_is_fitted(self)
-        return np.array(list(map(self._vectoriser.name, range(self._vectoriser.columns))), object)
+        return np.array(list(map(self._vectoriser.name, range(self._vectoriser.n_columns))), object)
 
     def __sklearn_tags__(self) -> Any:
         return reading_text(super().__sklearn_tags__())

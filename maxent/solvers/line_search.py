@@ -2,8 +2,8 @@
 
 import math
 
-from maxent.kernels.jit import Array
-from maxent.solvers.problem import ROUNDING, Point, Problem
+from maxent._util.types import Array
+from maxent.solvers.objective import ROUNDING, Point, Problem
 
 TRIALS = 40
 
@@ -14,36 +14,36 @@ def decreases(point: Point, trial: Point, predicted_change: float) -> bool:
 
 
 def wolfe_search(
-    problem: Problem, point: Point, direction: Array, length: float = 1.0, flatness: float = 0.9
+    problem: Problem, point: Point, direction: Array, step_size: float = 1.0, c2: float = 0.9
 ) -> tuple[Point, float] | None:
-    """A point along `direction` where F is lower and its slope at most `flatness` of the first, with its length."""
+    """A point along `direction` where F is lower and its slope at most `c2` of the first, with its length."""
     first_slope = problem.dot(point.gradient, direction)
     if not first_slope < 0:
         return None
     short, short_slope, long, long_slope = 0.0, first_slope, math.inf, math.nan
     fallback = None
     for _ in range(TRIALS):
-        weights = direction * length
+        weights = direction * step_size
         weights += point.weights
         trial = problem.at(weights)
-        slope, lower = problem.dot(trial.gradient, direction), decreases(point, trial, length * first_slope)
-        if lower and (abs(slope) <= -flatness * first_slope or trial.separates):
-            return trial, length
+        slope, lower = problem.dot(trial.gradient, direction), decreases(point, trial, step_size * first_slope)
+        if lower and (abs(slope) <= -c2 * first_slope or trial.separates):
+            return trial, step_size
         if lower and slope < 0:
-            short, short_slope, fallback = length, slope, (trial, length)
+            short, short_slope, fallback = step_size, slope, (trial, step_size)
         else:
-            long, long_slope = length, slope
+            long, long_slope = step_size, slope
         if long == math.inf:
             reach = first_slope / (first_slope - slope) if slope > first_slope else math.inf
-            length *= min(max(reach, 1.5), 100)
+            step_size *= min(max(reach, 1.5), 100)
         else:
             # F is convex, so the slope rises through zero between the two ends.
             share = short_slope / (short_slope - long_slope) if long_slope > short_slope else 0.1
-            length = short + (long - short) * min(max(share, 0.05), 0.9)
+            step_size = short + (long - short) * min(max(share, 0.05), 0.9)
     return fallback
 
 
-def opening_length(problem: Problem, point: Point, direction: Array) -> float:
+def initial_step_size(problem: Problem, point: Point, direction: Array) -> float:
     """The length at which F's quadratic model is least, for a direction that carries no scale of its own."""
-    curvature = problem.dot(direction, problem.curvature_along(point, direction))
+    curvature = problem.dot(direction, problem.hessian_vector_product(point, direction))
     return -problem.dot(point.gradient, direction) / curvature if curvature > 0 else 1.0

@@ -7,10 +7,11 @@ import math
 
 import numpy as np
 
-from maxent.kernels.jit import Array, kernel
-from maxent.kernels.pairs import Pairs
-from maxent.solvers.blocks import Block
-from maxent.solvers.problem import Problem
+from maxent._util.types import Array
+from maxent.kernels.jit import kernel
+from maxent.linear.weights import Pairs
+from maxent.solvers.examples import Examples
+from maxent.solvers.objective import Problem
 
 # With no prior, a feature that was never observed has its optimum at −∞. Each step cuts its count to this share.
 _UNSEEN_SHARE = 0.01
@@ -51,8 +52,8 @@ def scaling_step(problem: Problem, weights: Array, expected: Array, masses: Arra
 
 def largest_feature_sum(problem: Problem) -> float:
     """The most that f#(x, y) = Σ_j f_j(x, y) reaches."""
-    return problem.rows.total(_largest_feature_sum, problem.pairs, combine=max)
+    return problem.rows.map_reduce(_largest_feature_sum, problem.pairs, combine=max)
 
 
-def _largest_feature_sum(block: Block, pairs: Pairs) -> float:
-    return float(block.feature_sums(pairs).max(initial=0))
+def _largest_feature_sum(examples: Examples, pairs: Pairs) -> float:
+    return float(examples.feature_sums(pairs).max(initial=0))

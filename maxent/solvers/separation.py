@@ -16,16 +16,16 @@ from typing import Any
 
 import numpy as np
 
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.kernels.threads import abandoned
-from maxent.solvers.blocks import Block, add_each
-from maxent.solvers.methods.newton_cg import NewtonConjugateGradient
-from maxent.solvers.problem import Point, Problem
+from maxent._util.threads import abandoned
+from maxent._util.types import Array
+from maxent.linear.weights import Pairs
+from maxent.solvers.examples import Examples, add_each
+from maxent.solvers.methods.newton_cg import NewtonCG
+from maxent.solvers.objective import Point, Problem
 
 # Chosen on random tables whose answer a linear program gave. Most take under ten steps, but those that are barely
 # separated take hundreds, which only a small problem can afford: steps × products in a pass stay within the budget.
-_NEWTON = NewtonConjugateGradient(inner_steps=100, loose_steps=0, forcing=1e-4)
+_NEWTON = NewtonCG(inner_steps=100, loose_steps=0, forcing=1e-4)
 _FEWEST_STEPS, _MOST_STEPS, _BUDGET = 30, 1000, 10**8
 # φ has reached its minimum when a step lowers it by less than this share, and is worth a test below this value.
 _LEVEL, _NEARLY_ZERO = 1e-9, 1e-12
@@ -41,7 +41,7 @@ def is_separated(problem: Problem) -> bool:
     if _has_one_sided_predicate(problem):
         return True
     search = _Violations(problem.rows, problem.pairs, problem.penalty, problem.joint_size, threads=problem.threads)
-    steps, previous = min(max(_BUDGET // problem.total(_products_in_a_pass), _FEWEST_STEPS), _MOST_STEPS), np.inf
+    steps, previous = min(max(_BUDGET // problem.map_reduce(_products_in_a_pass), _FEWEST_STEPS), _MOST_STEPS), np.inf
     for point in islice(_NEWTON.steps(search, np.zeros(problem.size)), steps):
         if abandoned():
             raise KeyboardInterrupt
@@ -53,27 +53,30 @@ def is_separated(problem: Problem) -> bool:
     return False
 
 
-def _products_in_a_pass(block: Block, pairs: Pairs) -> int:
-    joint = 0 if block.joint is None else len(block.joint.values)
-    return (len(block.matrix.values) + len(block)) * pairs.labels + joint
+def _products_in_a_pass(examples: Examples, pairs: Pairs) -> int:
+    joint = 0 if examples.joint is None else len(examples.joint.values)
+    return (len(examples.matrix.values) + len(examples)) * pairs.n_labels + joint
 
 
 def _has_one_sided_predicate(problem: Problem) -> bool:
     """Whether a predicate of one sign never occurs with some label. That settles most text at once."""
-    sums, sizes, _ = problem.moments[: problem.pairs.predicates].T
-    one_signed, labels = (np.abs(sums) == sizes) & (sizes > 0), problem.pairs.labels
-    tables = (problem.rows.total(count, labels, combine=operator.add) for count in (Block.seen_pairs, _candidate_pairs))
+    sums, sizes, _ = problem.moments[: problem.pairs.n_predicates].T
+    one_signed, n_labels = (np.abs(sums) == sizes) & (sizes > 0), problem.pairs.n_labels
+    tables = (
+        problem.rows.map_reduce(count, n_labels, combine=operator.add)
+        for count in (Examples.seen_pairs, _candidate_pairs)
+    )
     seen, possible = (np.diff(table.tocsr().indptr) for table in tables)
-    return bool((one_signed & (seen < np.where(possible > 0, possible, labels))).any())
+    return bool((one_signed & (seen < np.where(possible > 0, possible, n_labels))).any())
 
 
-def _candidate_pairs(block: Block, labels: int) -> Any:
+def _candidate_pairs(examples: Examples, n_labels: int) -> Any:
     """Like Block.seen_pairs, for the labels that rows may take. Empty when no row is restricted."""
     from scipy.sparse import csr_array
 
-    if block.candidates is None:
-        return csr_array((block.matrix.columns, labels))
-    return abs(block.matrix.to_scipy()).T @ csr_array(block.candidates * block.row_weights[:, None])
+    if examples.candidates is None:
+        return csr_array((examples.matrix.n_columns, n_labels))
+    return abs(examples.matrix.to_scipy()).T @ csr_array(examples.candidates * examples.row_weights[:, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,68 +86,70 @@ class _Violations(Problem):
     @cached_property
     def _total_slopes(self) -> Array:
         """The gradient of Σ m_ik."""
-        slopes: Array = self.total(_total_margin_slopes)
+        slopes: Array = self.map_reduce(_total_margin_slopes)
         return slopes
 
     def at(self, weights: Array) -> Point:
-        squares, gradient = self.rows.total(_violations, self.pairs, weights, combine=add_each)
+        squares, gradient = self.rows.map_reduce(_violations, self.pairs, weights, combine=add_each)
         shortfall = 1 - self.dot(self._total_slopes, weights)
         value = (squares + shortfall**2) / 2
         return Point(weights, value, None, value, gradient - shortfall * self._total_slopes, 0)
 
-    def curvature_along(self, point: Point, direction: Array) -> Array:
-        product: Array = self.total(_violation_curvature, point.weights, direction)
+    def hessian_vector_product(self, point: Point, direction: Array) -> Array:
+        product: Array = self.map_reduce(_violation_hessian_product, point.weights, direction)
         product += self.dot(self._total_slopes, direction) * self._total_slopes
         return product
 
 
 def _recedes(problem: Problem, direction: Array) -> bool:
-    effects = np.abs(direction) / np.sqrt(problem.step_scales)
+    effects = np.abs(direction) / np.sqrt(problem.preconditioner)
     for share in _NEGLIGIBLE:
-        negative, positive = problem.total(_count_signs, np.where(effects > share * effects.max(), direction, 0))
+        negative, positive = problem.map_reduce(_count_signs, np.where(effects > share * effects.max(), direction, 0))
         if positive and not negative:
             return True
     return False
 
 
-def _rivals(block: Block, labels: int) -> Array:
+def _rivals(examples: Examples, n_labels: int) -> Array:
     """Rows × labels: where a row that counts has a margin."""
-    rivals: Array = (block.truth[:, None] != np.arange(labels)) & (block.row_weights > 0)[:, None]
-    return rivals if block.candidates is None else rivals & block.candidates
+    rivals: Array = (examples.y[:, None] != np.arange(n_labels)) & (examples.row_weights > 0)[:, None]
+    return rivals if examples.candidates is None else rivals & examples.candidates
 
 
-def _margins(block: Block, pairs: Pairs, direction: Array) -> Array:
+def _margins(examples: Examples, pairs: Pairs, direction: Array) -> Array:
     """m_ik as rows × labels, or 0 where there is none."""
-    scores = block.scores(pairs, direction)
-    return np.where(_rivals(block, pairs.labels), scores.take(block.true_cells(pairs.labels))[:, None] - scores, 0)
+    scores = examples.scores(pairs, direction)
+    return np.where(
+        _rivals(examples, pairs.n_labels), scores.take(examples.true_cells(pairs.n_labels))[:, None] - scores, 0
+    )
 
 
-def _margin_slopes(block: Block, pairs: Pairs, factors: Array) -> Array:
+def _margin_slopes(examples: Examples, pairs: Pairs, factors: Array) -> Array:
     """The gradient of Σ factors_ik·m_ik, for factors that are 0 where there is no margin."""
     coefficients = -factors
-    coefficients.ravel()[block.true_cells(pairs.labels)] = factors.sum(axis=1)
-    return block.counts(pairs, coefficients)
+    coefficients.ravel()[examples.true_cells(pairs.n_labels)] = factors.sum(axis=1)
+    return examples.counts(pairs, coefficients)
 
 
-def _total_margin_slopes(block: Block, pairs: Pairs) -> Array:
-    return _margin_slopes(block, pairs, _rivals(block, pairs.labels).astype(np.float64))
+def _total_margin_slopes(examples: Examples, pairs: Pairs) -> Array:
+    return _margin_slopes(examples, pairs, _rivals(examples, pairs.n_labels).astype(np.float64))
 
 
-def _violations(block: Block, pairs: Pairs, direction: Array) -> tuple[float, Array]:
+def _violations(examples: Examples, pairs: Pairs, direction: Array) -> tuple[float, Array]:
     """Σ min(m_ik, 0)², and the gradient of half of it."""
-    violations = np.minimum(_margins(block, pairs, direction), 0)
-    return float(np.square(violations).sum()), _margin_slopes(block, pairs, violations)
+    violations = np.minimum(_margins(examples, pairs, direction), 0)
+    return float(np.square(violations).sum()), _margin_slopes(examples, pairs, violations)
 
 
-def _violation_curvature(block: Block, pairs: Pairs, at: Array, direction: Array) -> Array:
-    return _margin_slopes(block, pairs, _margins(block, pairs, direction) * (_margins(block, pairs, at) <= 0))
+def _violation_hessian_product(examples: Examples, pairs: Pairs, at: Array, direction: Array) -> Array:
+    return _margin_slopes(examples, pairs, _margins(examples, pairs, direction) * (_margins(examples, pairs, at) <= 0))
 
 
-def _count_signs(block: Block, pairs: Pairs, direction: Array) -> Array:
+def _count_signs(examples: Examples, pairs: Pairs, direction: Array) -> Array:
     """How many margins are negative, and how many positive. Each is judged by the size of its own terms, so that one
     outlying row cannot make the others look like ties."""
-    joint = None if block.joint is None else block.joint.with_values(np.abs(block.joint.values))
-    absolute = replace(block, matrix=block.matrix.with_values(np.abs(block.matrix.values)), joint=joint)
-    sizes, margins = absolute.scores(pairs, np.abs(direction)), _margins(block, pairs, direction)
-    sizes += sizes.take(block.true_cells(pairs.labels))[:, None]
+    joint = None if examples.joint is None else examples.joint.with_values(np.abs(examples.joint.values))
+    absolute = replace(examples, matrix=examples.matrix.with_values(np.abs(examples.matrix.values)), joint=joint)
+    sizes, margins = absolute.scores(pairs, np.abs(direction)), _margins(examples, pairs, direction)
+    sizes += sizes.take(examples.true_cells(pairs.n_labels))[:, None]
     return np.array([np.count_nonzero(margins < -_TIED * sizes), np.count_nonzero(margins > _CLEAR * sizes)])

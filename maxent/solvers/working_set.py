@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.solvers.blocks import Block
-from maxent.solvers.folding import keep_columns
-from maxent.solvers.problem import Estimate, Point, Problem
+from maxent._util.types import Array
+from maxent.linear.weights import Pairs
+from maxent.solvers.examples import Examples
+from maxent.solvers.objective import LazyPoint, Point, Problem
+from maxent.solvers.presolve import keep_columns
 
 # A round ends when its own distance is this share of the whole problem's at its start.
 _ROUND_GAIN = 0.04
@@ -18,23 +18,23 @@ _LEAST_NEWCOMERS = 4000
 _SHORT_ROW = 40
 
 
-def by_rounds(
+def working_set_steps(
     problem: Problem, start: Array, steps: Callable[[Problem, Point], Iterator[Point]]
-) -> Iterator[Point | Estimate]:
+) -> Iterator[Point | LazyPoint]:
     point = problem.at(start)
     while True:
         chosen = _may_move(problem, point)
         part = _restricted(problem, chosen)
         lift = partial(_lift, problem, chosen)
-        goal = max(_ROUND_GAIN * point.distance, 0.5 * problem.tol)
+        goal = max(_ROUND_GAIN * point.relative_gap, 0.5 * problem.tol)
         latest = None
         for latest in steps(part, replace(point, weights=point.weights[chosen], gradient=point.gradient[chosen])):
             if part is problem:
                 yield latest
-            elif latest.distance <= goal:
+            elif latest.relative_gap <= goal:
                 break
             else:
-                yield Estimate(latest.objective, max(latest.distance, 1.01 * problem.tol), partial(lift, latest))
+                yield LazyPoint(latest.objective, max(latest.relative_gap, 1.01 * problem.tol), partial(lift, latest))
         if latest is None:
             return
         point = lift(latest)
@@ -63,27 +63,31 @@ def _restricted(problem: Problem, chosen: Array) -> Problem:
         return problem
     positions, rows, pairs = np.flatnonzero(chosen), problem.rows, problem.pairs
     owners, members = pairs.locate(positions[: len(positions) - problem.joint_size])
-    used = owners[np.diff(owners, prepend=-1) > 0] if isinstance(rows, Block) else np.arange(pairs.predicates)
+    used = owners[np.diff(owners, prepend=-1) > 0] if isinstance(rows, Examples) else np.arange(pairs.n_predicates)
     if pairs.starts is None and len(owners) == len(used) * pairs.width:
-        pairs = replace(pairs, predicates=len(used))
+        pairs = replace(pairs, n_predicates=len(used))
     else:
         pairs = Pairs(
-            len(used), pairs.labels, 0, np.append(np.searchsorted(owners, used), len(owners)), members.astype(np.uint32)
+            len(used),
+            pairs.n_labels,
+            0,
+            np.append(np.searchsorted(owners, used), len(owners)),
+            members.astype(np.uint32),
         )
-    if isinstance(rows, Block):
+    if isinstance(rows, Examples):
         rows = _shortest_first(replace(rows, matrix=keep_columns(rows.matrix, used)))
-    moments = np.concatenate([problem.moments[used], problem.moments[problem.pairs.predicates :]])
+    moments = np.concatenate([problem.moments[used], problem.moments[problem.pairs.n_predicates :]])
     return replace(problem, rows=rows, pairs=pairs, penalty=problem.penalty.only(positions), known_moments=moments)
 
 
-def _shortest_first(block: Block) -> Block:
+def _shortest_first(examples: Examples) -> Examples:
     """On short rows half the time goes to mispredicting where each ends, unless it is as long as the one before."""
-    if block.joint is not None or len(block.matrix.values) > _SHORT_ROW * len(block):
-        return block
-    order = np.argsort(np.minimum(np.diff(block.matrix.indptr), 255).astype(np.uint8), kind="stable")
-    candidates = None if block.candidates is None else block.candidates[order]
+    if examples.joint is not None or len(examples.matrix.values) > _SHORT_ROW * len(examples):
+        return examples
+    order = np.argsort(np.minimum(np.diff(examples.matrix.indptr), 255).astype(np.uint8), kind="stable")
+    candidates = None if examples.candidates is None else examples.candidates[order]
     return replace(
-        block, matrix=block.matrix.take(order), truth=block.truth[order], row_weights=block.row_weights[order],
+        examples, matrix=examples.matrix.take(order), y=examples.y[order], row_weights=examples.row_weights[order],
         candidates=candidates,
     )  # fmt: skip
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from maxent.kernels.jit import Array
+from maxent._util.types import Array
+from maxent.config.settings import Settings
 from maxent.model.model import Model
 from maxent.model.recollection import Recollection
 from maxent.model.scorer import Scorer
 from maxent.model.summary import Constraint, Summary
-from maxent.settings import Settings
-from maxent.solvers.certificate import Certificate
-from maxent.solvers.solve import Result
+from maxent.solvers.diagnostics import Certificate
+from maxent.solvers.minimize import SolverResult
 from maxent.training import blend
 from maxent.training.design import Design
 from maxent.training.magnitudes import label_counts, sizes_and_unit
@@ -24,7 +24,13 @@ SOLVER_KEYS = ("solver", "tol", "max_iter", "seed")
 
 
 def summary_of(
-    result: Result, proof: Certificate, scorer: Scorer, labels: tuple[object, ...], documents: int, l1: float, l2: float
+    result: SolverResult,
+    proof: Certificate,
+    scorer: Scorer,
+    labels: tuple[object, ...],
+    documents: int,
+    l1: float,
+    l2: float,
 ) -> Summary:
     constraints, pairs = [], scorer.pairs
     for position, observed, expected in proof.imbalances:
@@ -81,7 +87,7 @@ def _remembered(settings: Settings) -> dict[str, Any]:
 
 
 def model_of(
-    design: Design, task: Task, rows: Array, result: Result, l2: float, tuning: Tuning, given: Settings
+    design: Design, task: Task, rows: Array, result: SolverResult, l2: float, tuning: Tuning, given: Settings
 ) -> Model:
     """Make the model of a solved task. `given` are the user's settings, which the task may follow only in part."""
     dataset, settings, mixture = design.dataset, task.settings, tuning.mixture

@@ -11,12 +11,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from maxent.features import weighing
+from maxent._util.threads import parallel_map
+from maxent._util.types import Array
 from maxent.features.function import Kind
-from maxent.features.vectoriser import Vectoriser
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.kernels.threads import spread
+from maxent.features.space import Vectoriser
+from maxent.features.weighting import UNIT
+from maxent.linear.weights import Pairs
 from maxent.training.stacking import BASE, Prior
 
 # Smoothing, in units of a typical feature value.
@@ -115,7 +115,7 @@ class Ingredients:
 
         blocks = _text_blocks(self.vectoriser).values()
         pieces = [slice(at, min(at + step, rows.stop)) for rows in blocks for at in range(rows.start, rows.stop, step)]
-        spread(write, pieces, self.threads)
+        parallel_map(write, pieces, self.threads)
         if self.vectoriser.bias:
             prior = np.log((self.label_sizes + 1) / (self.label_sizes.mean() + 1)).astype(np.float32)
             table[-1] = prior * np.float32(coefficients.get(_PRIOR, 0))
@@ -132,7 +132,7 @@ class Ingredients:
 
 def _text_blocks(vectoriser: Vectoriser) -> dict[str, slice]:
     spans = enumerate(zip(vectoriser.spans(), vectoriser.rules[::2], strict=True))
-    return {f"block {b}": slice(*span) for b, (span, rule) in spans if rule == weighing.UNIT}
+    return {f"block {b}": slice(*span) for b, (span, rule) in spans if rule == UNIT}
 
 
 def adjustable_blocks(vectoriser: Vectoriser) -> dict[str, slice]:
@@ -140,7 +140,7 @@ def adjustable_blocks(vectoriser: Vectoriser) -> dict[str, slice]:
     return dict(list(_text_blocks(vectoriser).items())[1:_MOST_BLOCKS])
 
 
-def priors(vectoriser: Vectoriser, labels: int, multilabel: bool) -> dict[str, Prior]:
+def priors(vectoriser: Vectoriser, n_labels: int, multilabel: bool) -> dict[str, Prior]:
     """A prior for each coefficient of the blend. With several labels a row, they are centred on the plain model."""
     blocks = {
         f"block {b}": _OF_FRAGMENTS if kind is Kind.FRAGMENTS else _OF_OTHER_BLOCKS
@@ -149,7 +149,7 @@ def priors(vectoriser: Vectoriser, labels: int, multilabel: bool) -> dict[str, P
     if multilabel:
         centred = {name: Prior(0.0, many.deviation) for name, (_, many) in (_BELIEFS | blocks).items()}
         return centred | {BASE: Prior(1.0, 1.0), "offset": Prior(0.0, 1.0)}
-    return {name: both[labels > 2] for name, both in (_BELIEFS | blocks).items()}
+    return {name: both[n_labels > 2] for name, both in (_BELIEFS | blocks).items()}
 
 
 def has_text(vectoriser: Vectoriser) -> bool:
@@ -166,7 +166,7 @@ def is_blended(coefficients: Mapping[str, float]) -> bool:
 
 def factors(vectoriser: Vectoriser, sharpness: float, coefficients: Mapping[str, float]) -> Array:
     """What each predicate's maximum-entropy weights are multiplied by."""
-    result = np.full(vectoriser.columns, sharpness, np.float32)
+    result = np.full(vectoriser.n_columns, sharpness, np.float32)
     for name, rows in adjustable_blocks(vectoriser).items():
         result[rows] += coefficients.get(name, 0)
     return result

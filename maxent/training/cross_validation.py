@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from maxent.corpus.splits import Split, group_count, held_out, merge_groups, stratified_folds, time_folds
-from maxent.kernels.jit import Array
+from maxent._util.types import Array
+from maxent.data.splits import Split, group_count, held_out, merge_groups, stratified_folds, time_folds
 from maxent.training.dataset import Dataset
 
 FOLDS = 5

@@ -8,17 +8,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from maxent.corpus.labels import warn_of_look_alikes
+from maxent._util.threads import thread_count
+from maxent._util.types import Array
+from maxent.config.settings import Settings
 from maxent.corpus.options import as_names
+from maxent.data.documents import Documents, as_documents, as_list, as_text, numbers_in
 from maxent.errors import MaxentError, SettingError
-from maxent.features.builtin.columns import numbers_in
-from maxent.features.custom import Candidates
-from maxent.features.documents import Documents, as_documents, as_list, as_text
 from maxent.features.extraction import Extraction
-from maxent.kernels.jit import Array
-from maxent.kernels.threads import thread_count
+from maxent.features.plugins.functions import Candidates
+from maxent.labels import warn_of_look_alikes
 from maxent.model.truth import labelled_documents
-from maxent.settings import Settings
 from maxent.training.targets import Targets, checked_row_weights, targets_of
 from maxent.training.times import times_in
 

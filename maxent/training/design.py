@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from maxent.corpus.messages import listed
-from maxent.corpus.splits import group_count
-from maxent.errors import MaxentError
-from maxent.features.custom import Candidates, JointFeature
+from maxent._util.types import Array
+from maxent.config.settings import Settings
+from maxent.data.splits import group_count
+from maxent.errors import MaxentError, listed
 from maxent.features.duplicates import Shingles, group_copies, sampled_share, shingles_of
 from maxent.features.fitting import (
     Features,
@@ -21,16 +21,15 @@ from maxent.features.fitting import (
     weighted,
 )
 from maxent.features.function import Function
+from maxent.features.plugins.functions import Candidates, JointFeature
 from maxent.features.privacy import without_lone_text
-from maxent.features.vectoriser import Weighting
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.kernels.sparse import offsets
+from maxent.features.space import Weighting
+from maxent.features.specs import are_names, default_features
+from maxent.linear.sparse import offsets
+from maxent.linear.weights import Pairs
 from maxent.model.scorer import Inputs, Scorer
-from maxent.settings import Settings
-from maxent.solvers.blocks import Block, Rows
+from maxent.solvers.examples import Examples, TrainingSet
 from maxent.training.dataset import Dataset
-from maxent.training.defaults import are_names, default_features
 from maxent.training.inputs import inputs_of
 from maxent.training.placement import store_for
 
@@ -65,14 +64,14 @@ class Design:
         mask = self.dataset.candidate_mask(self.candidates)[rows] if self.candidates else None
         return inputs_of(self.features, self.joint, mask, rows, threads)
 
-    def blocks(self, rows: Array, truth: Array, row_weights: Array, threads: int) -> Rows:
+    def blocks(self, rows: Array, truth: Array, row_weights: Array, threads: int) -> TrainingSet:
         """Training rows, as solvers take them."""
         if self.store:
             return self.store.blocks(self._recipe(), rows, truth, row_weights)
         found = self.inputs(rows, threads)
         if self.candidates and found.candidates is not None:
             self.candidates.require_among(found.candidates, truth, self.dataset.documents.row_numbers[rows])
-        return Block(found.matrix, truth, row_weights, found.joint, found.candidates, threads)
+        return Examples(found.matrix, truth, row_weights, found.joint, found.candidates, threads)
 
     def copies(self) -> Array:
         """A number for every row of the dataset, shared by near-copies."""

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from maxent.corpus.splits import Split
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.settings import Settings
-from maxent.solvers.penalty import Penalty
-from maxent.solvers.solve import Result
+from maxent._util.types import Array
+from maxent.config.settings import Settings
+from maxent.data.splits import Split
+from maxent.linear.weights import Pairs
+from maxent.solvers.minimize import SolverResult
+from maxent.solvers.objective import Penalty
 from maxent.training import blend
 from maxent.training.design import Design, design_for
 from maxent.training.magnitudes import sizes_and_unit
@@ -29,19 +29,22 @@ class Fold:
         self.design = design_for(whole.dataset, settings, split.train, whole.small)
         self.task = task_for(self.design, settings.model_copy(update=QUICKEST), split.train, threads)
         self.inputs = self.design.inputs(split.test, threads)
-        self.result: Result | None = None
+        self.result: SolverResult | None = None
         self.l2 = math.nan
         self._fixed: dict[str, Array] = {}
         self._blocks: dict[str, slice] = {}
         vectoriser, matrix = self.design.features.vectoriser, self.inputs.matrix
         self.label_sizes, unit = sizes_and_unit(self.design, settings, split.train)
         if blended and blend.can_blend(vectoriser, self.task.pairs):
-            self._blocks, every = blend.adjustable_blocks(vectoriser), Pairs(vectoriser.columns, self.task.pairs.labels)
+            self._blocks, every = (
+                blend.adjustable_blocks(vectoriser),
+                Pairs(vectoriser.n_columns, self.task.pairs.n_labels),
+            )
             ingredients = blend.Ingredients.of(vectoriser, self.task.label_sums(), self.label_sizes, unit, threads)
             table = np.zeros(ingredients.sums.shape, np.float32)
             for name in ingredients.names:
                 ingredients.write_sum({name: 1}, table)
-                self._fixed[name] = np.zeros((len(matrix), every.labels))
+                self._fixed[name] = np.zeros((len(matrix), every.n_labels))
                 every.add_scores(matrix, table.ravel(), self._fixed[name], (0, len(matrix)))
 
     def scores(self, l2: float) -> tuple[Array, dict[str, Array]]:
@@ -56,7 +59,7 @@ class Fold:
         scorer, matrix, parts = self.design.scorer(self.task.pairs, self.result.weights), self.inputs.matrix, {}
         for name, columns in self._blocks.items():
             inside = (matrix.indices >= columns.start) & (matrix.indices < columns.stop)
-            parts[name] = np.zeros((len(matrix), scorer.pairs.labels))
+            parts[name] = np.zeros((len(matrix), scorer.pairs.n_labels))
             scorer.pairs.add_scores(
                 matrix.with_values(matrix.values * inside), scorer.weights, parts[name], (0, len(matrix))
             )

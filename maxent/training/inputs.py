@@ -1,7 +1,7 @@
 """Rows of an extraction as numbers."""
 
+from maxent._util.types import Array
 from maxent.features.fitting import FittedFeatures
-from maxent.kernels.jit import Array
 from maxent.model.scorer import Inputs
 
 

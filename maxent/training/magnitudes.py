@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from maxent.kernels.jit import Array
-from maxent.settings import Settings
-from maxent.solvers.blocks import Block
+from maxent._util.types import Array
+from maxent.config.settings import Settings
+from maxent.solvers.examples import Examples
 from maxent.training.dataset import Dataset
 from maxent.training.design import Design
 from maxent.training.targets import Targets
@@ -19,13 +19,13 @@ _MANY_ROWS = 25_000
 
 def usual_l2(task: Task) -> float:
     """The middle of the path. Scaling every feature by c calls for c² times the l2."""
-    squares, mass = task.rows.total(Block.squared_lengths)
+    squares, mass = task.rows.map_reduce(Examples.squared_lengths)
     return _middle(squares / mass, mass, task)
 
 
 def _middle(squared_length: float, rows: float, task: Task) -> float:
     growth = math.sqrt(max(rows / _MANY_ROWS, 1))
-    return float(f"{growth * max(squared_length, 1e-12) / (40 if task.pairs.labels > 2 else 20):.1g}")
+    return float(f"{growth * max(squared_length, 1e-12) / (40 if task.pairs.n_labels > 2 else 20):.1g}")
 
 
 def starting_l2s(design: Design, task: Task, rows: Array) -> list[float]:

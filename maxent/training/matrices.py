@@ -6,20 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from maxent._util.threads import thread_count
+from maxent._util.types import Array
+from maxent.config.settings import SolverSettings
+from maxent.data.documents import as_list
 from maxent.errors import MaxentError
-from maxent.features.documents import as_list
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.kernels.threads import thread_count
+from maxent.linear.validation import checked, with_ones
+from maxent.linear.weights import Pairs
 from maxent.model.scorer import to_probabilities
 from maxent.model.truth import cleaned
-from maxent.settings import SolverSettings
-from maxent.solvers.blocks import Block
-from maxent.solvers.loop import Status, Step
-from maxent.solvers.penalty import Penalty
-from maxent.solvers.problem import Problem
-from maxent.solvers.solve import choose_pairs, solve
-from maxent.training.matrix_input import checked, with_ones
+from maxent.solvers.examples import Examples
+from maxent.solvers.minimize import Status, Step, choose_pairs, solve
+from maxent.solvers.objective import Penalty, Problem
 from maxent.training.status import warn_of
 from maxent.training.targets import Targets, checked_row_weights, targets_of, with_class_weights
 
@@ -65,7 +63,7 @@ class Solution:
         """Rows × labels: the log-probabilities, up to a constant for each row."""
         block = _block(X, self._bias, joint, candidates, len(self.labels))
         given, wanted = (
-            (block.matrix.columns - self._bias, block.joint_size),
+            (block.matrix.n_columns - self._bias, block.joint_size),
             (len(self.weights), len(self.joint_weights)),
         )
         if given != wanted:
@@ -97,8 +95,8 @@ def fit(X: Any, y: Any, *, joint: Any = None, candidates: Any = None, **keywords
         raise MaxentError(f"Row {allowed.argmin() + 1}'s label is not among its candidates.")
     row_weights = checked_row_weights(settings.row_weights, len(truth))
     row_weights = with_class_weights(row_weights, truth, targets.labels, settings.class_weights)
-    block = Block(given.matrix, truth, row_weights, given.joint, given.candidates, threads)
-    pairs = choose_pairs(settings.pairs, block, block.matrix.columns, labels)
+    block = Examples(given.matrix, truth, row_weights, given.joint, given.candidates, threads)
+    pairs = choose_pairs(settings.pairs, block, block.matrix.n_columns, labels)
     penalty = Penalty(settings.l1, float(not settings.l1) if settings.l2 is None else settings.l2)
     problem = Problem(block, pairs, penalty, block.joint_size, settings.tol, threads, settings.seed)
     result = solve(problem, settings.solver, settings.max_iter)
@@ -129,19 +127,19 @@ def _targets(y: Any, declared: list[Any] | None) -> Targets:
     return targets_of(values, declared, "y")
 
 
-def _block(X: Any, bias: bool, joint: Any, candidates: Any, labels: int) -> Block:
+def _block(X: Any, bias: bool, joint: Any, candidates: Any, n_labels: int) -> Examples:
     matrix = checked(X, "X")
     if joint is not None:
         joint = checked(np.reshape(joint, (-1, np.shape(joint)[-1])) if np.ndim(joint) == 3 else joint, "joint")
-        if len(joint) != len(matrix) * labels:
+        if len(joint) != len(matrix) * n_labels:
             raise MaxentError(
-                f"joint has {len(joint):,} rows, and needs one for each of {len(matrix):,} rows × {labels} labels."
+                f"joint has {len(joint):,} rows, and needs one for each of {len(matrix):,} rows × {n_labels} labels."
             )
     if candidates is not None:
         candidates = np.array(candidates, bool, order="C")
-        if candidates.shape != (len(matrix), labels) or not candidates.any(axis=1).all():
+        if candidates.shape != (len(matrix), n_labels) or not candidates.any(axis=1).all():
             raise MaxentError(
-                f"candidates must be a mask of {len(matrix):,} rows × {labels} labels, with one in every row."
+                f"candidates must be a mask of {len(matrix):,} rows × {n_labels} labels, with one in every row."
             )
     rows = len(matrix)
-    return Block(with_ones(matrix) if bias else matrix, np.zeros(rows, np.int64), np.ones(rows), joint, candidates)
+    return Examples(with_ones(matrix) if bias else matrix, np.zeros(rows, np.int64), np.ones(rows), joint, candidates)

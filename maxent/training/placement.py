@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from maxent._util.memory import installed_memory
+from maxent.config.settings import Settings
 from maxent.errors import SettingError
-from maxent.features.batch import Batch
-from maxent.features.custom import JointFeature
-from maxent.features.extraction import tally_of
-from maxent.features.function import Function
-from maxent.memory import installed_memory
-from maxent.settings import Settings
+from maxent.features.extraction import term_counts
+from maxent.features.function import Batch, Function
+from maxent.features.plugins.functions import JointFeature
 from maxent.training.dataset import Dataset
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ def _needs_disk(dataset: Dataset, settings: Settings, functions: Sequence[Functi
     crossed = [each.fitted(sample, np.arange(len(sample))) for each in functions if not isinstance(each, JointFeature)]
 
     def entries() -> float:
-        found = sum(len(tally_of(crossed, Batch(sample[rows])).keys) for rows in sample.batches())
+        found = sum(len(term_counts(crossed, Batch(sample[rows])).keys) for rows in sample.batches())
         return found * len(documents) / len(sample)
 
     return dataset.kept(crossed, entries) > min(MOST_ENTRIES_IN_MEMORY, installed_memory() // 2 // _BYTES_PER_ENTRY)

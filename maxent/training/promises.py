@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxent import progress
-from maxent.corpus.messages import warn
-from maxent.corpus.splits import group_count
-from maxent.errors import SettingError
-from maxent.kernels.jit import Array
+from maxent._util import progress
+from maxent._util.types import Array
+from maxent.data.splits import group_count
+from maxent.errors import SettingError, warn
 from maxent.model.decisions import OK, Decisions
 from maxent.model.model import Model
 from maxent.training.cross_validation import ENOUGH_ROWS, FEWEST_GROUPS, independent_groups, tuning_splits

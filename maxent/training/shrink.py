@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from maxent import progress
+from maxent._util import progress
+from maxent._util.types import Array
 from maxent.errors import MaxentError
-from maxent.features.weighing import RAW
-from maxent.kernels.jit import Array
+from maxent.features.weighting import RAW
 from maxent.model.file import to_bytes
 from maxent.model.model import Model
 from maxent.model.scorer import Scorer
-from maxent.solvers.penalty import Penalty
+from maxent.solvers.objective import Penalty
 from maxent.training.dataset import Dataset
 from maxent.training.fold import QUICKEST
 from maxent.training.magnitudes import usual_l2
@@ -120,7 +120,7 @@ def _largest_that_fits(
     """With the first weights of `order`; how many; and whether that is all of them that do not round to 0."""
     order, best_count = _visible(scorer, order, step), 0
     costs = np.full(len(order), _WEIGHT_BYTES)
-    firsts = np.full(scorer.pairs.predicates, len(order))
+    firsts = np.full(scorer.pairs.n_predicates, len(order))
     np.minimum.at(firsts, scorer.pairs.locate(order)[0], np.arange(len(order)))
     costs[firsts[firsts < len(order)]] += _PREDICATE_BYTES
     costs, allowance, best, least = np.cumsum(costs), float(budget), None, budget
@@ -163,10 +163,10 @@ def _worths(model: Model) -> tuple[Scorer, Array]:
         table = pairs.table(weights[: pairs.size])
         table -= np.median(table, axis=1, keepdims=True)
     # Dropping a weight raises the loss by about curvature·w²/2 (LeCun, Denker and Solla 1989).
-    curvatures = model.recollection.curvatures if model.recollection else np.ones(pairs.predicates, np.float32)
+    curvatures = model.recollection.curvatures if model.recollection else np.ones(pairs.n_predicates, np.float32)
     losses = weights[: pairs.size] ** 2 * pairs.repeat(curvatures + np.float32(1e-12))
     if scorer.vectoriser.bias:
-        losses[pairs.repeat(np.arange(pairs.predicates) == pairs.predicates - 1)] = np.inf
+        losses[pairs.repeat(np.arange(pairs.n_predicates) == pairs.n_predicates - 1)] = np.inf
     return replace(scorer, weights=weights), losses.astype(np.float32, copy=False)
 
 
@@ -203,7 +203,7 @@ def _refitted(model: Model, scorer: Scorer, dataset: Dataset) -> Scorer:
     else:
         # Each label is fitted over all the predicates, and keeps the pairs that it had.
         result = task.solve(Penalty(l2=l2, centres=pairs.table(scorer.weights).ravel().astype(np.float64)), tol=1e-2)
-        weights = task.pairs.table(result.weights)[pairs.repeat(np.arange(pairs.predicates)), pairs.label_of_each()]
+        weights = task.pairs.table(result.weights)[pairs.repeat(np.arange(pairs.n_predicates)), pairs.label_of_each()]
     if result.status == "interrupted":
         raise KeyboardInterrupt
     return design.scorer(pairs, weights)

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxent.kernels.jit import Array, kernel
-from maxent.kernels.softmax import normalise
+from maxent._util.types import Array
+from maxent.kernels.jit import kernel
+from maxent.linear.losses import normalise
 
 BASE = "maximum entropy"
 # However useless the scores seem on held-out rows, they keep their order.
@@ -69,26 +70,26 @@ def _add_log_loss(
 
     `tables` is ingredients × rows × labels. `scratch` is float32, with room for two rows and one of each ingredient.
     """
-    count, rows, labels = tables.shape
-    chances, weighted, means, loss = scratch[:labels], scratch[labels : 2 * labels], scratch[2 * labels :], 0.0
+    count, rows, n_labels = tables.shape
+    chances, weighted, means, loss = scratch[:n_labels], scratch[n_labels : 2 * n_labels], scratch[2 * n_labels :], 0.0
     for i in range(rows):
-        for k in range(labels):
+        for k in range(n_labels):
             chances[k] = bars[i, k]
         for c in range(count):
-            for k in range(labels):
+            for k in range(n_labels):
                 chances[k] += coefficients[c] * tables[c, i, k]
-        top, mass = normalise(chances, 0, labels)
+        top, mass = normalise(chances, 0, n_labels)
         loss += row_weights[i] * (top + math.log(mass))
         for c in range(count):
             mean = np.float32(0)
-            for k in range(labels):
+            for k in range(n_labels):
                 weighted[k] = chances[k] * tables[c, i, k]
                 mean += weighted[k]
             means[c] = mean
             gradient[c] += row_weights[i] * mean
             for d in range(c + 1):
                 product = np.float32(0)
-                for k in range(labels):
+                for k in range(n_labels):
                     product += weighted[k] * (tables[d, i, k] - means[d])
                 hessian[c, d] += row_weights[i] * product
     return loss

@@ -1,6 +1,6 @@
 """Telling users when training ended short of the optimum."""
 
-from maxent.corpus.messages import warn
+from maxent.errors import warn
 
 _ADVICE = {
     "iteration_limit": "it reached max_iter before the optimum. Raise max_iter{or_another_solver}.",

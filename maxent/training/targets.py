@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from maxent.corpus.labels import check_label_count
+from maxent._util.types import Array
 from maxent.errors import MaxentError, SettingError, suggestion
-from maxent.kernels.jit import Array
+from maxent.labels import check_label_count
 from maxent.model.truth import cleaned
 
 

@@ -4,18 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maxent import progress
+from maxent._util import progress
+from maxent._util.memory import require_memory
+from maxent._util.threads import parallel_map
+from maxent._util.types import Array
+from maxent.config.settings import Settings
 from maxent.errors import SettingError
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.kernels.threads import spread
-from maxent.memory import require_memory
-from maxent.settings import Settings
-from maxent.solvers.blocks import Block, Rows
-from maxent.solvers.certificate import Certificate, certificate
-from maxent.solvers.penalty import Penalty
-from maxent.solvers.problem import Problem
-from maxent.solvers.solve import Result, choose_pairs, solve
+from maxent.linear.weights import Pairs
+from maxent.solvers.diagnostics import Certificate, certificate
+from maxent.solvers.examples import Examples, TrainingSet
+from maxent.solvers.minimize import SolverResult, choose_pairs, solve
+from maxent.solvers.objective import Penalty, Problem
 from maxent.training.design import Design
 from maxent.training.targets import with_class_weights
 
@@ -27,7 +26,7 @@ _FEW_BLANK_ROWS = 0.02
 class Task:
     """One label a row."""
 
-    rows: Rows
+    rows: TrainingSet
     pairs: Pairs
     joint_size: int
     settings: Settings
@@ -37,7 +36,7 @@ class Task:
         rough, tol = tol is not None, max(self.settings.tol, tol or 0)
         return Problem(self.rows, self.pairs, penalty, self.joint_size, tol, self.threads, self.settings.seed, rough)
 
-    def solve(self, penalty: Penalty, start: Array | None = None, tol: float | None = None) -> Result:
+    def solve(self, penalty: Penalty, start: Array | None = None, tol: float | None = None) -> SolverResult:
         """With `tol`, a rough fit at no tighter a tolerance than that."""
         return solve(self.problem(penalty, tol), self.settings.solver, self.settings.max_iter, start)
 
@@ -46,15 +45,15 @@ class Task:
 
     def label_sums(self) -> Array:
         """Predicates × labels: each predicate's total over the rows of each label."""
-        return self.rows.total(Block.label_sums, self.pairs.labels)
+        return self.rows.map_reduce(Examples.label_sums, self.pairs.n_labels)
 
     def lacks_blank_rows(self) -> bool:
         """Whether so few rows have no feature but the bias that the weights cannot say what such a row means."""
-        blank, rows = self.rows.total(_blank_rows, self.settings.bias)
+        blank, rows = self.rows.map_reduce(_blank_rows, self.settings.bias)
         return bool(blank < _FEW_BLANK_ROWS * rows)
 
 
-def _blank_rows(block: Block, bias: bool) -> Array:
+def _blank_rows(block: Examples, bias: bool) -> Array:
     """How many of a block's rows have no feature but the bias, and how many rows it has."""
     sizes = np.diff(block.matrix.indptr) - bias
     if block.joint is not None and len(block):
@@ -76,21 +75,21 @@ class MultilabelTask(Task):
         return 1 if whole is None else self.threads if whole.in_memory else min(self.threads, 2)
 
     def _of_label(self, k: int) -> Task:
-        truth, binary = self.truth[:, k].astype(np.int64), Pairs(self.pairs.predicates, 2, first=1)
+        truth, binary = self.truth[:, k].astype(np.int64), Pairs(self.pairs.n_predicates, 2, first=1)
         row_weights = with_class_weights(self.row_weights, truth, (0, 1), self.settings.class_weights)
         return Task(self.rows.relabelled(truth, row_weights), binary, 0, self.settings, 1)
 
-    def solve(self, penalty: Penalty, start: Array | None = None, tol: float | None = None) -> Result:
-        labels = self.pairs.labels
-        table = np.zeros((labels, self.pairs.predicates), np.float32)
+    def solve(self, penalty: Penalty, start: Array | None = None, tol: float | None = None) -> SolverResult:
+        labels = self.pairs.n_labels
+        table = np.zeros((labels, self.pairs.n_predicates), np.float32)
         if (first := penalty.centres if start is None else start) is not None:
             # What a label keeps if Ctrl-C comes before its turn.
             table[:] = self.pairs.table(first).T
         elif self.settings.bias:
             table[:, -1] = np.log((self.truth.sum(axis=0) + 0.5) / ((~self.truth).sum(axis=0) + 0.5))
-        results: list[Result] = []
+        results: list[SolverResult] = []
 
-        def solve_one(k: int) -> Result:
+        def solve_one(k: int) -> SolverResult:
             task, own = self._of_label(k), slice(k, None, labels)
             with progress.listening(None):
                 result = task.solve(penalty.only(own), None if start is None else start[own].astype(np.float64), tol)
@@ -103,7 +102,7 @@ class MultilabelTask(Task):
 
         with progress.task("Training a model for each label", labels) as advance:
             try:
-                results = spread(solve_one, range(self.pairs.labels), self._labels_at_once)
+                results = parallel_map(solve_one, range(self.pairs.n_labels), self._labels_at_once)
             except KeyboardInterrupt:
                 if not results:
                     raise
@@ -119,10 +118,10 @@ class MultilabelTask(Task):
 
         def of_label(k: int) -> Certificate:
             proof = self._of_label(k).certificate(table[:, k].astype(np.float32))
-            moved = [each._replace(weight=each.weight * self.pairs.labels + k) for each in proof.imbalances]
+            moved = [each._replace(weight=each.weight * self.pairs.n_labels + k) for each in proof.imbalances]
             return replace(proof, imbalances=moved, curvatures=proof.curvatures.astype(np.float32))
 
-        proofs = spread(of_label, range(self.pairs.labels), self._labels_at_once)
+        proofs = parallel_map(of_label, range(self.pairs.n_labels), self._labels_at_once)
         imbalances = sorted((each for proof in proofs for each in proof.imbalances), key=lambda each: -each.size)
         return Certificate(
             sum(proof.log_likelihood for proof in proofs),
@@ -132,14 +131,14 @@ class MultilabelTask(Task):
         )
 
     def label_sums(self) -> Array:
-        return self.rows.relabelled(self.truth, self.row_weights).total(_sums_by_label)
+        return self.rows.relabelled(self.truth, self.row_weights).map_reduce(_sums_by_label)
 
 
-def _sums_by_label(block: Block) -> Array:
+def _sums_by_label(block: Examples) -> Array:
     """For a block whose truth is a mask of rows × labels."""
-    pairs = Pairs(block.matrix.columns, block.truth.shape[1])
+    pairs = Pairs(block.matrix.n_columns, block.y.shape[1])
     sums = np.zeros(pairs.size, np.float32)
-    pairs.add_counts(block.matrix, block.truth * block.row_weights[:, None], sums, block.threads)
+    pairs.add_counts(block.matrix, block.y * block.row_weights[:, None], sums, block.threads)
     return pairs.table(sums)
 
 
@@ -153,11 +152,11 @@ def weights_of_rows(design: Design, settings: Settings, rows: Array) -> Array:
 
 def task_for(design: Design, settings: Settings, rows: Array, threads: int) -> Task:
     targets, row_weights = design.dataset.targets, weights_of_rows(design, settings, rows)
-    truth, labels, predicates = targets.truth[rows], len(targets.labels), design.features.vectoriser.columns
+    truth, labels, predicates = targets.truth[rows], len(targets.labels), design.features.vectoriser.n_columns
     if not targets.multilabel:
         blocks, joint = design.blocks(rows, truth, row_weights, threads), design.joint
         pairs = choose_pairs(settings.pairs, blocks, predicates, labels)
-        return Task(blocks, pairs, joint.vectoriser.columns if joint else 0, settings, threads)
+        return Task(blocks, pairs, joint.vectoriser.n_columns if joint else 0, settings, threads)
     if settings.pairs not in ("auto", "all"):
         raise SettingError("with several labels a row, every label has its own weights. Remove pairs.", ("pairs",))
     pairs = Pairs(predicates, labels)

@@ -7,18 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from maxent.corpus.messages import warn
+from maxent._util.threads import thread_count
+from maxent._util.types import Array
+from maxent.config.settings import Settings
 from maxent.corpus.options import Reading
-from maxent.corpus.splits import Split
-from maxent.errors import MaxentError, SettingError
-from maxent.kernels.jit import Array
-from maxent.kernels.threads import thread_count
+from maxent.data.splits import Split
+from maxent.errors import MaxentError, SettingError, warn
 from maxent.model.decisions import Decisions
 from maxent.model.model import Model
-from maxent.settings import Settings
-from maxent.solvers.choice import named_solver
-from maxent.solvers.loop import Step
-from maxent.solvers.penalty import Penalty
+from maxent.solvers.minimize import Step, named_solver
+from maxent.solvers.objective import Penalty
 from maxent.training import blend
 from maxent.training.assembly import model_of
 from maxent.training.dataset import Dataset, dataset_of

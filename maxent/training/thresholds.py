@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from maxent.corpus.messages import warn
-from maxent.kernels.jit import Array
+from maxent._util.types import Array
+from maxent.errors import warn
 from maxent.model.decisions import Decisions
 from maxent.model.summary import Abstention
 

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from maxent.corpus.messages import clipped
-from maxent.errors import MaxentError
-from maxent.features.documents import as_text
-from maxent.kernels.jit import Array
+from maxent._util.types import Array
+from maxent.data.documents import as_text
+from maxent.errors import MaxentError, clipped
 
 
 def times_in(cells: list[Any], row_numbers: Array) -> Array:

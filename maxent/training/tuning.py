@@ -5,17 +5,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from maxent import progress
-from maxent.corpus.splits import Split, group_count
-from maxent.evaluation.majority import majority_answers
-from maxent.evaluation.overlap import variance_inflation
-from maxent.kernels.jit import Array
-from maxent.kernels.threads import spread
+from maxent._util import progress
+from maxent._util.threads import parallel_map
+from maxent._util.types import Array
+from maxent.config.settings import Settings
+from maxent.data.splits import Split, group_count
+from maxent.evaluation.metrics import majority_answers
+from maxent.evaluation.uncertainty import variance_inflation
 from maxent.model.decisions import Decisions, Policy, prior_scores
 from maxent.model.scorer import to_probabilities
 from maxent.model.summary import Abstention, HeldOut
-from maxent.settings import Settings
-from maxent.solvers.solve import Result
+from maxent.solvers.minimize import SolverResult
 from maxent.training import blend, stacking
 from maxent.training.cross_validation import FEWEST_GROUPS, independent_groups, tuning_splits
 from maxent.training.design import Design, NothingToLearn
@@ -58,7 +58,7 @@ class OutOfFold:
     rows: Array
     decisions: Decisions
     tuning: Tuning
-    folds: list[tuple[Fold, Result]]
+    folds: list[tuple[Fold, SolverResult]]
     """Each fold with its fit at the chosen l2, in the order of `rows`."""
 
 
@@ -68,7 +68,7 @@ class _Trial:
     base: Array
     others: dict[str, Array]
     mixture: Mixture
-    results: list[Result]
+    results: list[SolverResult]
 
 
 class Tuner:
@@ -116,7 +116,7 @@ class Tuner:
             splits = [split for split in splits if all(np.isin(side, counted).any() for side in split)]
         blended, each = self._wishes.blend, max(self._threads // max(len(splits), 1), 1)
         try:
-            self._folds = spread(
+            self._folds = parallel_map(
                 lambda split: Fold(self._design, self._settings, split, blended, each), splits, self._threads
             )
         except NothingToLearn:
@@ -136,7 +136,7 @@ class Tuner:
         )
 
     def _trial(self, l2: float, explained: bool) -> _Trial:
-        found = spread(lambda fold: fold.scores(l2), self._folds, self._threads)
+        found = parallel_map(lambda fold: fold.scores(l2), self._folds, self._threads)
         base = np.concatenate([scores for scores, _ in found])
         others = {
             name: np.concatenate([parts[name] for _, parts in found])

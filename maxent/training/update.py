@@ -10,21 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from maxent.corpus.labels import look_alikes
+from maxent._util.threads import thread_count
+from maxent._util.types import Array
+from maxent.config.settings import Settings
 from maxent.errors import MaxentError
 from maxent.features.fitting import attached, frequent_features, weighted
 from maxent.features.keys import MISSING
-from maxent.features.vectoriser import Vectoriser
-from maxent.kernels.jit import Array
-from maxent.kernels.pairs import Pairs
-from maxent.kernels.threads import thread_count
+from maxent.features.space import Vectoriser
+from maxent.labels import look_alikes
+from maxent.linear.weights import Pairs
 from maxent.model.model import Model
 from maxent.model.recollection import Recollection
 from maxent.model.scorer import Scorer
 from maxent.model.summary import Summary
 from maxent.model.truth import labelled_documents
-from maxent.settings import Settings
-from maxent.solvers.penalty import Penalty
+from maxent.solvers.objective import Penalty
 from maxent.training import blend
 from maxent.training.assembly import SOLVER_KEYS, finished, summary_of, unfinished
 from maxent.training.dataset import Dataset
@@ -123,10 +123,10 @@ def _updated(model: Model, past: Recollection, dataset: Dataset) -> Model:
     if targets.multilabel and scorer.vectoriser.bias:
         # The old rows all said no to a new label.
         biases = pairs.table(centres)[-1]
-        biases[np.setdiff1d(np.arange(pairs.labels), old_labels)] = biases[old_labels].min()
+        biases[np.setdiff1d(np.arange(pairs.n_labels), old_labels)] = biases[old_labels].min()
     shared, task = np.zeros(task.joint_size), replace(task, pairs=pairs)
     shared[old_joint] = old.weights[old.pairs.size :]
-    curvatures = np.zeros(pairs.predicates)
+    curvatures = np.zeros(pairs.n_predicates)
     curvatures[old_columns] = past.curvatures
 
     l2 = training.l2 or usual_l2(task)
@@ -151,11 +151,11 @@ def _updated(model: Model, past: Recollection, dataset: Dataset) -> Model:
     )  # fmt: skip
     thresholds = None
     if model.thresholds is not None:
-        thresholds = np.full(pairs.labels, np.median(model.thresholds), np.float32)
+        thresholds = np.full(pairs.n_labels, np.median(model.thresholds), np.float32)
         thresholds[old_labels] = model.thresholds
     kept = Recollection.of(curvatures + proof.curvatures, sizes, past.unit, ingredients.sums if ingredients else None)
     plain, scorer = scorer, finished(scorer, training, ingredients)
-    if ingredients and scorer.vectoriser.bias and (targets.multilabel or len(old_labels) < pairs.labels):
+    if ingredients and scorer.vectoriser.bias and (targets.multilabel or len(old_labels) < pairs.n_labels):
         # The blend was fitted among the old labels, and its ingredients shift with the labels' sizes and number. So
         # it may add no more to the mean old row's score for a new label than for the rarest old one. With several
         # labels a row no softmax cancels a shift, so for the old labels it also goes on adding what it did.
@@ -163,7 +163,7 @@ def _updated(model: Model, past: Recollection, dataset: Dataset) -> Model:
         added = _added_by_blend(scorer, plain, training, mean_row, old_columns)
         kept_up = added[old_labels]
         if targets.multilabel:
-            kept_up = _added_by_blend(model.scorer, old, training, mean_row, np.arange(old.pairs.predicates))
+            kept_up = _added_by_blend(model.scorer, old, training, mean_row, np.arange(old.pairs.n_predicates))
         rarest = np.where(past.label_sizes > 0, past.label_sizes, np.inf).argmin()
         rarity = np.log(np.clip(sizes / sizes[old_labels[rarest]], 1e-6, 1))
         wanted = np.minimum(added, kept_up[rarest]) + _RARITY_COST * rarity
@@ -194,7 +194,7 @@ def _added_by_blend(blended: Scorer, plain: Scorer, training: Summary, row: Arra
 
 def _kind(old: Pairs, targets: Targets) -> str:
     """Under `reference` a new label would start level with the first, whose weights are 0 too, and take its rows."""
-    return "all" if old.kind == "reference" and old.labels < len(targets.labels) else old.kind
+    return "all" if old.kind == "reference" and old.n_labels < len(targets.labels) else old.kind
 
 
 def _grown(old: Scorer, dataset: Dataset, sizes: Array, documents: int) -> tuple[Scorer, Array, Array]:
@@ -216,18 +216,18 @@ def _extended(known: Vectoriser, found: Vectoriser) -> tuple[Vectoriser, Array]:
     fresh = found.take(np.flatnonzero(known.table.look_up(found.keys()) == MISSING))
     both = known.joined(fresh)
     moved = np.arange(len(known.names)) + np.repeat(fresh.edges[:-1], np.diff(known.edges))
-    return both, np.append(moved, np.arange(len(both.names), both.columns))
+    return both, np.append(moved, np.arange(len(both.names), both.n_columns))
 
 
 def _moved(old: Pairs, weights: Array, columns: Array, labels: Array, new: Pairs) -> tuple[Pairs, Array]:
     """Pairs that cover both sets, and the old weights laid out for them."""
     if old.members is None:
-        table, given = np.zeros((new.predicates, new.labels)), old.table(weights)
+        table, given = np.zeros((new.n_predicates, new.n_labels)), old.table(weights)
         table[np.ix_(columns, labels)] = given - given.mean(axis=1, keepdims=True) if old.first > new.first else given
         return new, (table[:, 1:] - table[:, :1] if new.first else table).ravel()
-    old_cells = old.repeat(columns) * new.labels + labels[old.members]
-    cells = np.union1d(old_cells, new.repeat(np.arange(new.predicates)) * new.labels + new.label_of_each())
+    old_cells = old.repeat(columns) * new.n_labels + labels[old.members]
+    cells = np.union1d(old_cells, new.repeat(np.arange(new.n_predicates)) * new.n_labels + new.label_of_each())
     centres = np.zeros(len(cells))
     centres[np.searchsorted(cells, old_cells)] = weights
-    starts = np.searchsorted(cells, np.arange(new.predicates + 1) * new.labels)
-    return replace(new, starts=starts, members=(cells % new.labels).astype(np.uint32)), centres
+    starts = np.searchsorted(cells, np.arange(new.n_predicates + 1) * new.n_labels)
+    return replace(new, starts=starts, members=(cells % new.n_labels).astype(np.uint32)), centres

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from maxent._util.types import Array
+from maxent.config.settings import Settings
 from maxent.errors import SettingError
-from maxent.kernels.jit import Array
-from maxent.settings import Settings
 from maxent.training.targets import Targets, class_factors
 
 

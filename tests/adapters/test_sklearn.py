@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import maxent
-from maxent.settings import Settings, SolverSettings
+from maxent.config.settings import Settings, SolverSettings
 from maxent.sklearn import MaxentClassifier, TextClassifier, TextVectorizer
 
 CORPUS = maxent.read_corpus(Path(__file__).parents[2] / "corpora/support.csv")

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 import maxent
-from maxent.corpus import Reading
-from maxent.extras import require
+from maxent._util.extras import require
+from maxent.corpus.options import Reading
 
 MAXENT = [sys.executable, "-m", "maxent"]
 ESCAPE = "\x1b]0;title\x07"

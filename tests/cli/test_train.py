@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import maxent
-from maxent.solvers.methods.lbfgs import LimitedMemoryBFGS
+from maxent.solvers.methods.lbfgs import LBFGS
 
 FIXED = ("--set", "l2=0.1")
 PLUGIN = """
@@ -142,7 +142,7 @@ def test_the_output_is_checked_before_the_data_is_read(cli, output):
 
 @pytest.mark.parametrize("penalty", ["0.1", "auto"])
 def test_ctrl_c_keeps_the_best_weights_and_the_finished_model(cli, support, support_model, monkeypatch, penalty):
-    steps, taken = LimitedMemoryBFGS.steps, []
+    steps, taken = LBFGS.steps, []
 
     def interrupted_steps(*arguments):
         for point in steps(*arguments):
@@ -151,7 +151,7 @@ def test_ctrl_c_keeps_the_best_weights_and_the_finished_model(cli, support, supp
                 signal.raise_signal(signal.SIGINT)
             yield point
 
-    monkeypatch.setattr(LimitedMemoryBFGS, "steps", interrupted_steps)
+    monkeypatch.setattr(LBFGS, "steps", interrupted_steps)
     Path("m.maxent").write_bytes(support_model.read_bytes())
     settings = ["--set", "solver=lbfgs", "--set", f"l2={penalty}", "--set", "threads=1"]
     ending = cli("train", support, "-o", "m.maxent", *settings, code=130)

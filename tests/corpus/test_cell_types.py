@@ -10,8 +10,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import maxent
-from maxent.corpus import Reading, files, read_batches, read_corpus, table_writer
-from maxent.features.documents import as_documents
+from maxent.corpus import files
+from maxent.corpus.options import Reading
+from maxent.corpus.outputs.writer import table_writer
+from maxent.corpus.reading import read_batches, read_corpus
+from maxent.data.documents import as_documents
 
 VALUES = [False, "false", 12, "12", 1.5, ["a", 2], '["a"', {"k": None}, '"quoted"', "plain", None, "null", "", "12\n"]
 

@@ -7,9 +7,12 @@ import pyarrow as pa
 import pytest
 
 from maxent import limits
-from maxent.corpus import Reading, choose_text, labelled, read_batches, read_corpus
-from maxent.corpus.labels import check_label_count, clean_label, look_alikes
+from maxent.corpus.corpus import labelled
+from maxent.corpus.options import Reading
+from maxent.corpus.reading import read_batches, read_corpus
+from maxent.corpus.tables.columns import choose_text
 from maxent.errors import MaxentError, MaxentWarning
+from maxent.labels import check_label_count, clean_label, look_alikes
 
 PROSE = [f"message number {n} about a card" for n in range(8)]
 KINDS = ["a", "b"] * 4
@@ -119,5 +122,5 @@ def test_several_labels_in_a_cell_or_in_columns(saved):
 
 
 def test_labels_and_options_load_without_pyarrow():
-    code = "import sys, maxent.corpus.labels, maxent.corpus.options; sys.exit('pyarrow' in sys.modules)"
+    code = "import sys, maxent.labels, maxent.corpus.options; sys.exit('pyarrow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

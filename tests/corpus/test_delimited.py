@@ -11,8 +11,10 @@ import pyarrow as pa
 import pytest
 
 from maxent import limits
-from maxent.corpus import Reading, files, read_batches, read_corpus
-from maxent.corpus.quoting import scan_quotes
+from maxent.corpus import files
+from maxent.corpus.formats.dialect import scan_quotes
+from maxent.corpus.options import Reading
+from maxent.corpus.reading import read_batches, read_corpus
 from maxent.errors import MaxentError, MaxentWarning
 
 pytestmark = pytest.mark.filterwarnings("error::maxent.errors.MaxentWarning")

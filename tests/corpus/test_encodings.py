@@ -2,7 +2,9 @@ import random
 
 import pytest
 
-from maxent.corpus import Reading, files, read_batches, read_corpus
+from maxent.corpus import files
+from maxent.corpus.options import Reading
+from maxent.corpus.reading import read_batches, read_corpus
 from maxent.errors import MaxentError
 
 SENTENCES = {

@@ -5,8 +5,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import maxent
-from maxent.corpus import Reading, read_corpus
-from maxent.corpus.sources import table_files
+from maxent.corpus.options import Reading
+from maxent.corpus.reading import read_corpus
+from maxent.corpus.sources.paths import table_files
 from maxent.errors import MaxentError, MaxentWarning
 
 pytestmark = pytest.mark.filterwarnings("error::maxent.errors.MaxentWarning")

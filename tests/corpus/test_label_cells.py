@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 import maxent
-from maxent.corpus import read_corpus
-from maxent.corpus.labels import respelt
+from maxent.corpus.reading import read_corpus
 from maxent.errors import MaxentError, MaxentWarning
+from maxent.labels import respelt
 
 pytestmark = pytest.mark.filterwarnings("error::maxent.errors.MaxentWarning")
 

@@ -10,7 +10,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from maxent import limits
-from maxent.corpus import catalogue, named, named_corpus, splits_of
+from maxent.corpus.catalogue import named
+from maxent.corpus.catalogue.download import catalogue
+from maxent.corpus.catalogue.named import named_corpus, splits_of
 from maxent.errors import MaxentError
 
 # For each corpus: files laid out as its publishers lay them out, and the first training row that they should give.

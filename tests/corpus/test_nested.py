@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 import maxent
-from maxent.corpus import files, read_corpus
+from maxent.corpus import files
+from maxent.corpus.reading import read_corpus
 from maxent.errors import MaxentError, MaxentWarning
 
 pytestmark = pytest.mark.filterwarnings("error::maxent.errors.MaxentWarning")

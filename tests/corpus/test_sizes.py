@@ -6,9 +6,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from maxent import limits
-from maxent.corpus import Reading, read_batches, read_corpus, tables
+from maxent.corpus import tables
+from maxent.corpus.options import Reading
+from maxent.corpus.reading import read_batches, read_corpus
+from maxent.data.documents import as_documents
 from maxent.errors import MaxentError
-from maxent.features.documents import as_documents
 
 
 def test_rows_are_taken_from_a_text_column_of_over_2_gib():

@@ -5,7 +5,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import TimeSeriesSplit
 
-from maxent.corpus.splits import held_out, merge_groups, stratified_folds, time_folds
+from maxent.data.splits import held_out, merge_groups, stratified_folds, time_folds
 from maxent.errors import MaxentError, MaxentWarning
 
 pytestmark = pytest.mark.filterwarnings("error")

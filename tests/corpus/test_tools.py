@@ -7,7 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from maxent.corpus import Reading, files, read_batches, read_corpus
+from maxent.corpus import files
+from maxent.corpus.options import Reading
+from maxent.corpus.reading import read_batches, read_corpus
 from maxent.errors import MaxentError, MaxentWarning
 
 pytestmark = pytest.mark.filterwarnings("error::maxent.errors.MaxentWarning")

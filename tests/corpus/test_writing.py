@@ -7,8 +7,11 @@ import openpyxl
 import pyarrow as pa
 import pytest
 
-from maxent.corpus import Reading, read_batches, table_writer, with_columns
+from maxent.corpus.options import Reading
 from maxent.corpus.outputs import xlsx
+from maxent.corpus.outputs.writer import table_writer
+from maxent.corpus.reading import read_batches
+from maxent.corpus.tables.arrow import with_columns
 from maxent.errors import MaxentError
 
 SUFFIXES = ["csv", "tsv", "jsonl", "parquet", "xlsx", "csv.gz"]

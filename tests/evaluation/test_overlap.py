@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import maxent
-from maxent.corpus.splits import held_out, stratified_folds, time_folds
-from maxent.evaluation.overlap import variance_inflation
-from maxent.evaluation.uncertainty import ALPHA, paired_test
+from maxent.data.splits import held_out, stratified_folds, time_folds
+from maxent.evaluation.uncertainty import ALPHA, paired_test, variance_inflation
 
 ROWS, RUNS = 120, 600
 LABELS, PAIRS = np.arange(ROWS) % 2, np.arange(ROWS) // 2

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 import maxent
-from maxent.experiment.config import load_config
-from maxent.experiment.schema import CorpusSettings, EvaluationSettings, Experiment, json_schema
-from maxent.experiment.variants import variants_of
+from maxent.experiment.config.loading import load_config
+from maxent.experiment.config.schema import CorpusSettings, EvaluationSettings, Experiment, json_schema
+from maxent.experiment.config.variants import variants_of
 from maxent.training.times import times_in
 
 

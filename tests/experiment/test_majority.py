@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import maxent
-from maxent.cli.evaluate import command as evaluate_command
+from maxent.cli.commands.evaluate import command as evaluate_command
 from maxent.corpus.options import Reading
 
 # "b" is commonest in training, and "a" among the tested rows.

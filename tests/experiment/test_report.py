@@ -6,7 +6,7 @@ import pytest
 
 import maxent
 from maxent.cli import main
-from maxent.experiment.report import write_model_report
+from maxent.experiment.report.models import write_model_report
 
 MARKUP = "</p><img src=x onerror=alert(1)><script>alert(2)</script>"
 

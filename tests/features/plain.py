@@ -6,8 +6,8 @@ from collections import Counter
 
 import numpy as np
 
-from maxent.features.batch import Batch
-from maxent.features.documents import as_documents
+from maxent.data.documents import as_documents
+from maxent.features.function import Batch
 from maxent.features.specs import Resolver
 
 UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "BOPOMOFO")

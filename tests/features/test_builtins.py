@@ -10,7 +10,7 @@ import pytest
 from features.plain import made_up_texts, ngrams, predicates, tokens_of
 
 import maxent
-from maxent.features.function import builtins
+from maxent.features.function import FUNCTIONS
 
 TEXTS = made_up_texts()
 
@@ -106,7 +106,7 @@ TESTED_APART = {"category", "number", "fields", "pos", "embedding"}
 
 
 def test_every_built_in_has_a_case():
-    assert {name for name, _, _ in CASES} | TESTED_APART == set(builtins())
+    assert {name for name, _, _ in CASES} | TESTED_APART == set(FUNCTIONS)
 
 
 @pytest.mark.parametrize(("name", "options", "plain"), CASES)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from training.corpora import topical
 
+from maxent.data.documents import as_documents
 from maxent.features import duplicates
-from maxent.features.documents import as_documents
 
 TEXTS, _ = topical(600, words=4000, length=12)
 SIGNATURE = (

@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose
 from onnx import TensorProto, helper, numpy_helper
 
 import maxent
+from maxent.config.settings import Settings
 from maxent.features.builtin import embedding
-from maxent.features.sentences.encoder import Encoder
-from maxent.settings import Settings
+from maxent.features.builtin.embedding.encoder import Encoder
 from maxent.training.dataset import dataset_of
 from maxent.training.design import design_for
 

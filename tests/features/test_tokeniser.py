@@ -8,10 +8,10 @@ import pytest
 from features.plain import made_up_texts, tokens_of
 from hypothesis import given, settings, strategies
 
-from maxent.features import characters
-from maxent.features.characters import kind_of
-from maxent.features.tokeniser import tokenise
-from maxent.kernels.threads import spread
+from maxent._util.threads import parallel_map
+from maxent.features.text import characters
+from maxent.features.text.characters import kind_of
+from maxent.features.text.tokeniser import tokenise
 
 # Characters that combine, fold, expand or vanish, among which the interesting cases lie.
 AWKWARD = (
@@ -102,5 +102,5 @@ def test_threads_that_start_together_share_one_table_of_characters(monkeypatch):
 
     monkeypatch.setattr(characters, "_tables", {})
     monkeypatch.setattr(characters, "learn", learn_in_step)
-    first, second = spread(characters.character_table, ["folded"] * 2, 2)
+    first, second = parallel_map(characters.character_table, ["folded"] * 2, 2)
     assert first is second is characters.character_table("folded")

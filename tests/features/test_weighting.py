@@ -9,8 +9,8 @@ from sklearn.metrics import mutual_info_score
 from sklearn.preprocessing import normalize
 
 import maxent
-from maxent.features.batch import Batch
-from maxent.settings import Settings
+from maxent.config.settings import Settings
+from maxent.features.function import Batch
 from maxent.training.dataset import dataset_of
 from maxent.training.design import design_for
 
@@ -28,7 +28,7 @@ def table(design):
     vectoriser, documents = design.features.vectoriser, design.dataset.documents
     matrix = design.inputs(np.arange(len(documents)), 2).matrix.to_scipy().toarray()
     np.testing.assert_array_equal(vectoriser.rows(Batch(documents))[0].to_scipy().toarray(), matrix)
-    return {vectoriser.name(j): matrix[:, j] for j in range(vectoriser.columns)}
+    return {vectoriser.name(j): matrix[:, j] for j in range(vectoriser.n_columns)}
 
 
 def counted(texts, least):

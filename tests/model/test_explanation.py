@@ -7,9 +7,9 @@ import pytest
 from features.plain import made_up_texts, tokens_of
 
 import maxent
-from maxent.features.batch import Batch
-from maxent.features.places import align
-from maxent.kernels.pairs import Pairs
+from maxent.features.function import Batch
+from maxent.features.text.alignment import align
+from maxent.linear.weights import Pairs
 from maxent.model.explanation import explain
 
 
@@ -162,9 +162,9 @@ def test_observed_pairs_are_inspected_as_their_table_would_be_without_building_i
     model = maxent.train(*messages, features=["words"], pairs="observed", l2=1)
     pairs = model.scorer.pairs
     weights = np.random.default_rng(0).normal(size=pairs.size).astype(np.float32)
-    model.thresholds = np.full(pairs.labels, 0.5) if multilabel else None
+    model.thresholds = np.full(pairs.n_labels, 0.5) if multilabel else None
     sparse = replace(model, scorer=replace(model.scorer, weights=weights))
-    full = replace(model.scorer, pairs=Pairs(pairs.predicates, pairs.labels), weights=pairs.table(weights).ravel())
+    full = replace(model.scorer, pairs=Pairs(pairs.n_predicates, pairs.n_labels), weights=pairs.table(weights).ravel())
     wanted = replace(model, scorer=full).inspect(top).strongest
     monkeypatch.delattr(Pairs, "table")
     for label, found in sparse.inspect(top).strongest.items():

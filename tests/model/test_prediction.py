@@ -114,7 +114,7 @@ def test_a_document_past_the_limit_is_refused(tokeniser):
 
 
 def test_features_that_would_not_fit_in_memory_are_refused(model, monkeypatch):
-    monkeypatch.setattr("maxent.memory.installed_memory", lambda: 2**28)
+    monkeypatch.setattr("maxent._util.memory.installed_memory", lambda: 2**28)
     with pytest.raises(maxent.MaxentError, match=r"needs about .* GB of memory"):
         model.classify("word " * 500_000)
 

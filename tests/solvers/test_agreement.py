@@ -7,9 +7,9 @@ import pytest
 from solvers.problems import KINDS, Plain, make
 
 import maxent
-from maxent.solvers.registry import solvers
+from maxent.solvers.solver import SOLVERS
 
-SMOOTH_ONLY = {name: "smooth objective" for name in solvers() if name not in ("owlqn", "pss")}
+SMOOTH_ONLY = {name: "smooth objective" for name in SOLVERS if name not in ("owlqn", "pss")}
 REFUSED = {
     "l1": SMOOTH_ONLY,
     "elastic net": SMOOTH_ONLY,
@@ -29,11 +29,11 @@ def case(kind):
 
 
 def test_the_ten_textbook_solvers_are_registered():
-    assert set(solvers()) >= {"gis", "iis", "lbfgs", "owlqn", "dual", "gd", "irls", "newton-cg", "dfp", "bfgs"}
+    assert set(SOLVERS) >= {"gis", "iis", "lbfgs", "owlqn", "dual", "gd", "irls", "newton-cg", "dfp", "bfgs"}
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("solver", ["auto", *solvers()])
+@pytest.mark.parametrize("solver", ["auto", *SOLVERS])
 def test_a_solver_reaches_the_optimum_or_refuses_clearly(solver, kind):
     X, y, options, plain, optimum = case(kind)
     if reason := REFUSED.get(kind, {}).get(solver):
@@ -51,7 +51,7 @@ def test_a_solver_reaches_the_optimum_or_refuses_clearly(solver, kind):
 
 @pytest.mark.filterwarnings("ignore::maxent.MaxentWarning")
 @pytest.mark.parametrize(
-    ("solver", "kind"), [(name, kind) for name in solvers() for kind in KINDS if name not in REFUSED.get(kind, {})]
+    ("solver", "kind"), [(name, kind) for name in SOLVERS for kind in KINDS if name not in REFUSED.get(kind, {})]
 )
 def test_the_gap_bounds_the_distance_to_the_optimum_wherever_a_solver_stops(solver, kind):
     X, y, options, plain, optimum = case(kind)

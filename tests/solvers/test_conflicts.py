@@ -3,7 +3,7 @@
 import pytest
 
 import maxent
-from maxent.solvers.registry import solvers
+from maxent.solvers.solver import SOLVERS
 from maxent.training.status import warn_of
 
 
@@ -32,7 +32,7 @@ def test_the_dual_is_not_swapped_when_it_is_named(messages):
 
 
 @pytest.mark.parametrize("status", ["iteration_limit", "stalled"])
-@pytest.mark.parametrize("solver", solvers())
+@pytest.mark.parametrize("solver", SOLVERS)
 def test_the_advice_never_names_the_solver_in_use(solver, status):
     with pytest.warns(maxent.MaxentWarning) as caught:
         warn_of(status, solver)

@@ -5,8 +5,8 @@ import pytest
 from solvers.problems import Plain, make
 
 import maxent
-from maxent.solvers.dual_ascent import damping
-from maxent.solvers.dual_ascent.order import shuffled
+from maxent.solvers.methods.dual import proximal
+from maxent.solvers.methods.dual.sweep import shuffled
 
 TALL = {"rows": 3000, "columns": 12, "l2": 0.05}
 
@@ -29,7 +29,7 @@ def test_damping_saves_passes_and_leaves_the_optimum_and_the_gap_true(kind, monk
     plain, damped = Plain(X, y, options), maxent.fit(X, y, solver="dual", **options)
     assert damped.objective == pytest.approx(plain.objective(plain.weights_of(damped)), rel=1e-12)
     assert 0 <= damped.objective - plain.optimum() <= damped.gap <= 1e-4 * damped.objective
-    monkeypatch.setattr(damping, "_STRENGTH_WHEN_TALL", 0.0)
+    monkeypatch.setattr(proximal, "_STRENGTH_WHEN_TALL", 0.0)
     assert damped.iterations < maxent.fit(X, y, solver="dual", **options).iterations / 2
 
 

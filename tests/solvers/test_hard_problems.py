@@ -11,10 +11,10 @@ from scipy.optimize import minimize
 from solvers.problems import Plain, make
 
 import maxent
-from maxent import progress
-from maxent.solvers.registry import solvers
+from maxent._util import progress
+from maxent.solvers.solver import SOLVERS
 
-UNPENALISED = [name for name in solvers() if name != "dual"]
+UNPENALISED = [name for name in SOLVERS if name != "dual"]
 
 
 @pytest.mark.parametrize("solver", ["irls", "bfgs", "dfp"])
@@ -89,7 +89,7 @@ def test_columns_scaled_from_1_to_10000_converge_by_default(labels, penalty):
     assert plain.objective(plain.weights_of(solution)) == pytest.approx(best, rel=1e-4)
 
 
-@pytest.mark.parametrize("solver", solvers())
+@pytest.mark.parametrize("solver", SOLVERS)
 def test_ctrl_c_stops_training_and_keeps_the_best_weights(solver, messages):
     steps, pressed = [], []
 

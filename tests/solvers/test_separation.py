@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from solvers.problems import Plain
 
 import maxent
-from maxent.solvers.registry import solvers
+from maxent.solvers.solver import SOLVERS
 
 pytestmark = pytest.mark.filterwarnings("ignore::maxent.MaxentWarning")
 
@@ -27,7 +27,7 @@ def has_a_direction_of_recession(X, y, options):
     return -linprog(-total, np.vstack([-margins, total]), limits, bounds=(None, None)).fun > 0.5
 
 
-@pytest.mark.parametrize("solver", ["auto", *(name for name in solvers() if name != "dual")])
+@pytest.mark.parametrize("solver", ["auto", *(name for name in SOLVERS if name != "dual")])
 def test_quasi_separation_has_no_finite_optimum(solver):
     assert is_unbounded([[0], [0], [0], [1], [1], [1]], [0, 0, 0, 0, 1, 1], solver=solver)
 

@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster, get_worker
 from training.corpora import topical
 
 import maxent
-from maxent.spill import spilled
+from maxent._util.spill import spilled
 from maxent.training.large import recovery
 from maxent.training.large.cluster import ClusterShards
 from maxent.training.large.connection import client_for
@@ -45,18 +45,18 @@ def numbers(client):
 def test_a_worker_holds_more_shards_than_its_memory_limit(client):
     before = client.run(os.getpid)
     shards = ClusterShards.made_by(client, LocalShards, [[1] * 24])
-    on_disk = shards.derive(lambda value: spilled(np.full(32 * MIB, value, np.uint8))[0])
-    assert [on_disk.total(np.count_nonzero) for _ in range(2)] == [24 * 32 * MIB] * 2
-    resident = on_disk.each(lambda array: array.all() and psutil.Process().memory_info().rss)
+    on_disk = shards.map(lambda value: spilled(np.full(32 * MIB, value, np.uint8))[0])
+    assert [on_disk.map_reduce(np.count_nonzero) for _ in range(2)] == [24 * 32 * MIB] * 2
+    resident = on_disk.gather(lambda array: array.all() and psutil.Process().memory_info().rss)
     assert max(resident) < 0.8 * 600 * MIB
     assert client.run(os.getpid) == before
 
 
 def test_a_part_goes_when_nothing_refers_to_it(client):
     shards = numbers(client)
-    assert shards.derive(lambda number: 2 * number).total(int) == 12
+    assert shards.map(lambda number: 2 * number).map_reduce(int) == 12
     for _ in range(1000):
-        if (held := shards.total(lambda _: len(get_worker().plugins["maxent"]), combine=max)) == 1:
+        if (held := shards.map_reduce(lambda _: len(get_worker().plugins["maxent"]), combine=max)) == 1:
             break
     assert held == 1
 
@@ -68,16 +68,16 @@ def test_work_goes_on_when_the_only_worker_restarts(client, tmp_path):
             os.kill(os.getpid(), signal.SIGKILL)
         return number
 
-    doubled = numbers(client).derive(lambda number: 2 * number)
-    assert doubled.total(dying_once) == 12
+    doubled = numbers(client).map(lambda number: 2 * number)
+    assert doubled.map_reduce(dying_once) == 12
     os.kill(*client.run(os.getpid).values(), signal.SIGKILL)
-    assert list(doubled.each(int)) == [2, 4, 6]
+    assert list(doubled.gather(int)) == [2, 4, 6]
 
 
 def test_a_task_that_always_kills_its_worker_is_given_up(client, monkeypatch):
     monkeypatch.setattr(recovery, "_MOST_RETRIES", 1)
     with pytest.raises(maxent.MaxentError, match=r"its worker died.*more memory"):
-        numbers(client).total(lambda _: os.kill(os.getpid(), signal.SIGKILL))
+        numbers(client).map_reduce(lambda _: os.kill(os.getpid(), signal.SIGKILL))
 
 
 def test_a_worker_that_stays_paused_is_reported(client, monkeypatch):
@@ -90,7 +90,7 @@ def test_a_worker_that_stays_paused_is_reported(client, monkeypatch):
     while "running" in client.run(lambda dask_worker: dask_worker.status.name).values():
         time.sleep(0.01)
     with pytest.raises(maxent.MaxentError, match="paused for lack of memory"):
-        list(shards.each(int))
+        list(shards.gather(int))
     client.run(pause_above, 0.8)
 
 
@@ -100,7 +100,7 @@ def test_losing_every_worker_for_good_is_an_error(monkeypatch):
         shards = numbers(client)
         cluster.sync(cluster.workers[0].close)
         with pytest.raises(maxent.MaxentError, match="no workers"):
-            list(shards.each(int))
+            list(shards.gather(int))
 
 
 def test_an_address_works_again_after_its_scheduler_restarts():
@@ -111,7 +111,7 @@ def test_an_address_works_again_after_its_scheduler_restarts():
         shards = numbers(client_for(address))
     with LocalCluster(**options, **ONE_WORKER):
         with pytest.raises(maxent.MaxentError, match="scheduler was lost"):
-            shards.total(int)
+            shards.map_reduce(int)
         client_for(address).close()  # As it does by itself when the scheduler is away for ten seconds.
         model = maxent.train(*topical(100), features=["words"], l2=1, scheduler=address)
         client_for(address).close()

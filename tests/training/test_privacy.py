@@ -11,7 +11,7 @@ PIECES = ["4929", "7731", "0358", "2216", "tr0", "ubad", "or3x", "zwy", "klux", 
 
 def names_in(model):
     vectoriser = model.scorer.vectoriser
-    return [vectoriser.name(column) for column in range(vectoriser.columns)]
+    return [vectoriser.name(column) for column in range(vectoriser.n_columns)]
 
 
 def leaks(model):

@@ -15,11 +15,11 @@ from distributed import Client, LocalCluster
 from training.corpora import topical
 
 import maxent
-from maxent import progress
+from maxent._util import progress
+from maxent.config.settings import Settings
 from maxent.corpus import tables
 from maxent.model.file import to_bytes
-from maxent.settings import Settings
-from maxent.solvers import blocks
+from maxent.solvers import examples
 from maxent.training import placement
 from maxent.training.dataset import dataset_of
 from maxent.training.design import design_for
@@ -48,7 +48,7 @@ def all_labels(doc):
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
     monkeypatch.setattr(shard, "CHARACTERS", 20_000)
-    monkeypatch.setattr(blocks, "_PART", 50_000)
+    monkeypatch.setattr(examples, "_PART", 50_000)
     monkeypatch.setattr(vocabulary, "_KEYS_AT_ONCE", 10_000)
 
 
@@ -72,7 +72,7 @@ def files(tmp_path_factory):
 
 def assert_alike(model, reference, documents=NEW):
     assert model.training.status == "converged"
-    assert model.scorer.vectoriser.columns == reference.scorer.vectoriser.columns
+    assert model.scorer.vectoriser.n_columns == reference.scorer.vectoriser.n_columns
     assert model.training.objective == pytest.approx(reference.training.objective, rel=1e-6)
     np.testing.assert_allclose(model.predict_proba(documents), reference.predict_proba(documents), atol=2e-3)
 

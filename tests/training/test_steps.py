@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestCentroid
 from training.corpora import topical
 
 import maxent
-from maxent.features.batch import Batch
+from maxent.features.function import Batch
 from maxent.training import blend
 
 TEXTS, LABELS = topical(1500, labels=12, words=2400, length=12)

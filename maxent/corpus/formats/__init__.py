@@ -1,13 +1,13 @@
-"""The formats that can be read. Every module here defines FORMATS, and that is all it takes to add one."""
+"""The formats that can be read. A file here that registers one is found without being listed."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
 
+from maxent._util.registry import Registry
 from maxent.corpus.files import DataFile
 from maxent.corpus.options import Reading
-from maxent.corpus.registry import formats_in
 from maxent.errors import MaxentError, suggestion
 
 # A file in one of these may also be a label and some words on each line.
@@ -30,16 +30,15 @@ class Format:
     """Whether it finds labels in any lines at all, so that it must not be used on a file in another format."""
 
 
-def formats() -> dict[str, Format]:
-    return formats_in(__name__)
+FORMATS = Registry[Format](__name__)
 
 
 def format_by_suffix(suffix: str) -> Format | None:
-    return next((each for each in formats().values() if suffix in each.suffixes), None)
+    return next((each for each in FORMATS.values() if suffix in each.suffixes), None)
 
 
 def _recognised(file: DataFile, reading: Reading) -> Format | None:
-    ordered = sorted(formats().values(), key=lambda each: each.loose)
+    ordered = sorted(FORMATS.values(), key=lambda each: each.loose)
     return next((each for each in ordered if each.recognises and file.head and each.recognises(file, reading)), None)
 
 
@@ -47,18 +46,18 @@ def format_of(file: DataFile, reading: Reading) -> Format:
     """The format that `reading` names, else the one that the file's name or first lines show, else plain lines."""
     if reading.format is not None:
         name = reading.format.lower()
-        if named := formats().get(name) or format_by_suffix(f".{name}"):
+        if named := FORMATS.get(name) or format_by_suffix(f".{name}"):
             own = (format_by_suffix(file.suffix) or _recognised(file, reading)) if named.reads_anything else None
             if own and own.name not in _WORDS_ON_LINES:
                 raise MaxentError(f"{file.name}: this file is {own.name}, not {named.name}. Give --format {own.name}.")
             return named
-        raise MaxentError(f"{file.name}: no format '{reading.format}'. {suggestion(name, formats())}")
+        raise MaxentError(f"{file.name}: no format '{reading.format}'. {suggestion(name, FORMATS)}")
     if usual := format_by_suffix(file.suffix):
         return usual
     if found := _recognised(file, reading):
         file.note(f"The format is {found.name}; --format overrides that.")
         return found
-    return formats()["lines"]
+    return FORMATS["lines"]
 
 
 def refuse_unused(reading: Reading, honoured: tuple[str, ...], source: str, kind: str) -> None:

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from maxent.corpus.files import DataFile
-from maxent.corpus.formats import Format
-from maxent.corpus.grid import table_of
-from maxent.corpus.messages import clipped
+from maxent.corpus.formats import FORMATS, Format
+from maxent.corpus.formats.grid import table_of
 from maxent.corpus.options import Reading
-from maxent.corpus.tables import BATCH_BYTES, QUOTED
-from maxent.errors import MaxentError
+from maxent.corpus.tables.arrow import BATCH_BYTES, QUOTED
+from maxent.errors import MaxentError, clipped
 
 _VALUE = rf"""\s*+(?:{QUOTED}|[^\s,{{}}'"]++)\s*+"""
 _ATTRIBUTE = re.compile(
@@ -33,8 +32,8 @@ class _Lines:
     last: str = ""
 
     def __iter__(self) -> Iterator[str]:
-        for block in self.file.blocks():
-            for number, data in enumerate(block.data.splitlines(), block.line):
+        for chunk in self.file.chunks():
+            for number, data in enumerate(chunk.data.splitlines(), chunk.line):
                 self.number, self.last, self.size = number, data.decode().strip(), self.size + len(data)
                 yield self._declaration() if self.last.startswith("@") else self.last
 
@@ -77,4 +76,4 @@ def recognises(file: DataFile, reading: Reading) -> bool:
     return first.lower().startswith("@relation")
 
 
-FORMATS = (Format("arff", read, (".arff",), recognises=recognises),)
+FORMATS.register(Format("arff", read, (".arff",), recognises=recognises))

@@ -1,4 +1,4 @@
-"""CSV and TSV. pyarrow reads regular blocks; the csv module reads the rest, and can name the line of a fault."""
+"""CSV and TSV. pyarrow reads regular chunks; the csv module reads the rest, and can name the line of a fault."""
 
 import csv
 import io
@@ -12,16 +12,23 @@ import pyarrow as pa
 import pyarrow.csv
 
 from maxent import limits
-from maxent.corpus.columns import is_categorical
-from maxent.corpus.dialect import Dialect, find_dialect, quotes_are_text
-from maxent.corpus.files import Block, DataFile, line_count, lines_in
-from maxent.corpus.formats import Format
-from maxent.corpus.grid import SAMPLE_ROWS, Layout, filled, find_layout, known_names, table_of, tidied, usual_width
-from maxent.corpus.messages import counted, listed, warn
+from maxent.corpus.files import Chunk, DataFile, line_count, lines_in
+from maxent.corpus.formats import FORMATS, Format
+from maxent.corpus.formats.dialect import QUOTE, Dialect, find_dialect, quotes_are_text, scan_quotes, swallowing_cell
+from maxent.corpus.formats.grid import (
+    SAMPLE_ROWS,
+    Layout,
+    filled,
+    find_layout,
+    known_names,
+    table_of,
+    tidied,
+    usual_width,
+)
 from maxent.corpus.options import Reading
-from maxent.corpus.quoting import QUOTE, scan_quotes, swallowing_cell
-from maxent.corpus.tables import too_large
-from maxent.errors import MaxentError
+from maxent.corpus.tables.arrow import too_large
+from maxent.corpus.tables.columns import is_categorical
+from maxent.errors import MaxentError, counted, listed, warn
 
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n])"?[,;\t ]*(\r\n?|\n)', re.IGNORECASE)
 _SAMPLE_BYTES = 2**18
@@ -38,19 +45,19 @@ class _Parser:
     short_rows: int = 0
     short_lines: list[int] = field(default_factory=list)
 
-    def tables(self, blocks: Iterator[Block]) -> Iterator[pa.Table]:
+    def tables(self, chunks: Iterator[Chunk]) -> Iterator[pa.Table]:
         rest, rest_line = b"", 0
-        for data, line, last in blocks:
-            block = Block(rest + data, rest_line if rest else line, last)
+        for data, line, last in chunks:
+            chunk = Chunk(rest + data, rest_line if rest else line, last)
             unsettled = self.quotes_in_doubt and not self.cells_span_lines
-            if unsettled and quotes_are_text(block, self.dialect, len(self.layout.names)):
+            if unsettled and quotes_are_text(chunk, self.dialect, len(self.layout.names)):
                 self.dialect = self.dialect._replace(quoted=False)
-            table, end = self._regular(block) or self._irregular(block)
-            if self.quotes_in_doubt and QUOTE in block.data and len(table) < lines_in(block.data[:end]):
+            table, end = self._regular(chunk) or self._irregular(chunk)
+            if self.quotes_in_doubt and QUOTE in chunk.data and len(table) < lines_in(chunk.data[:end]):
                 self.cells_span_lines = True
-                self._refuse_merged_rows(table, block)
-            if rest := block.data[end:]:
-                rest_line = block.line + line_count(block.data[:end])
+                self._refuse_merged_rows(table, chunk)
+            if rest := chunk.data[end:]:
+                rest_line = chunk.line + line_count(chunk.data[:end])
             if len(rest) > limits.DOCUMENT_BYTES:
                 raise MaxentError(f"{too_large(f'{self.source}:{rest_line}')} {_QUOTE_ADVICE}")
             yield table
@@ -60,24 +67,24 @@ class _Parser:
                 f"as empty. See line {listed(self.short_lines)}."
             )
 
-    def _refuse_merged_rows(self, table: pa.Table, block: Block) -> None:
+    def _refuse_merged_rows(self, table: pa.Table, chunk: Chunk) -> None:
         if text := swallowing_cell(table, self.dialect.separator, self.dialect.padded):
-            start = max(block.data.find(QUOTE + text.replace('"', '""').encode()), 0)
+            start = max(chunk.data.find(QUOTE + text.replace('"', '""').encode()), 0)
             raise MaxentError(
-                f"{self.source}:{block.line + line_count(block.data[:start])}: a quote opens here and closes "
+                f"{self.source}:{chunk.line + line_count(chunk.data[:start])}: a quote opens here and closes "
                 f"{counted(line_count(text.encode()), 'line')} further on, but each of those lines looks like a row. "
                 "If they are rows, remove the two quotes or give --no-quotes. If they are one text, give --quotes."
             )
 
-    def _regular(self, block: Block) -> tuple[pa.Table, int] | None:
+    def _regular(self, chunk: Chunk) -> tuple[pa.Table, int] | None:
         separator, quoted, padded = self.dialect
-        regular, end = scan_quotes(block.data, separator) if quoted else (True, len(block.data))
-        if padded or not regular or not separator.isascii() or (block.last and end < len(block.data)):
+        regular, end = scan_quotes(chunk.data, separator) if quoted else (True, len(chunk.data))
+        if padded or not regular or not separator.isascii() or (chunk.last and end < len(chunk.data)):
             return None
-        names, quoted = self.layout.names, quoted and QUOTE in block.data
+        names, quoted = self.layout.names, quoted and QUOTE in chunk.data
         try:
             table = pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(block.data)[:end]),
+                pa.BufferReader(pa.py_buffer(chunk.data)[:end]),
                 pyarrow.csv.ReadOptions(column_names=names),
                 pyarrow.csv.ParseOptions(
                     delimiter=separator, quote_char=quoted and '"', newlines_in_values=quoted, ignore_empty_lines=False
@@ -88,20 +95,20 @@ class _Parser:
             return None
         return table, end
 
-    def _irregular(self, block: Block) -> tuple[pa.Table, int]:
-        lines = block.data.splitlines(keepends=True)
-        trimmed = self.dialect.without_spaces_around_quotes(block.data).splitlines(keepends=True)
+    def _irregular(self, chunk: Chunk) -> tuple[pa.Table, int]:
+        lines = chunk.data.splitlines(keepends=True)
+        trimmed = self.dialect.without_spaces_around_quotes(chunk.data).splitlines(keepends=True)
         reader = self.dialect.reader(map(bytes.decode, trimmed), strict=True)
         rows, done = [], 0
         try:
             for row in reader:
-                rows.append(self._fitted(row, block.line + done))
+                rows.append(self._fitted(row, chunk.line + done))
                 done = reader.line_num
         except csv.Error as error:
-            where = f"{self.source}:{block.line + done}"
+            where = f"{self.source}:{chunk.line + done}"
             if "field limit" in str(error):
                 raise too_large(where) from error
-            if block.last or "end of data" not in str(error):
+            if chunk.last or "end of data" not in str(error):
                 raise MaxentError(f"{where}: a quote in this row never closes properly. {_QUOTE_ADVICE}") from error
         return table_of(rows, self.layout.names), sum(map(len, lines[:done]))
 
@@ -122,17 +129,17 @@ class _Parser:
         return (row + [""] * width)[:width]
 
 
-def _opening(file: DataFile, reading: Reading, usual: str) -> tuple[Dialect, Block, list[bytes]]:
-    """The dialect, the first block without any sep= line, and that block's first lines."""
-    block, declared = file.first, None
-    if match := _SEPARATOR_LINE.match(block.data):
-        block, declared = Block(block.data[match.end() :], 2, block.last), match[1].decode("latin-1")
+def _opening(file: DataFile, reading: Reading, usual: str) -> tuple[Dialect, Chunk, list[bytes]]:
+    """The dialect, the first chunk without any sep= line, and that chunk's first lines."""
+    chunk, declared = file.first, None
+    if match := _SEPARATOR_LINE.match(chunk.data):
+        chunk, declared = Chunk(chunk.data[match.end() :], 2, chunk.last), match[1].decode("latin-1")
     # A sample needs a few rows, however long they are.
-    lines = list(islice(io.BytesIO(block.data), 5))
-    lines = block.data[: max(_SAMPLE_BYTES, sum(map(len, lines)))].splitlines(keepends=True)
-    if sum(map(len, lines)) < len(block.data):
+    lines = list(islice(io.BytesIO(chunk.data), 5))
+    lines = chunk.data[: max(_SAMPLE_BYTES, sum(map(len, lines)))].splitlines(keepends=True)
+    if sum(map(len, lines)) < len(chunk.data):
         lines.pop()
-    return find_dialect(lines, reading, file.name, declared, usual), block, lines
+    return find_dialect(lines, reading, file.name, declared, usual), chunk, lines
 
 
 def read(file: DataFile, reading: Reading, usual: str) -> Iterator[pa.Table]:
@@ -144,9 +151,9 @@ def read(file: DataFile, reading: Reading, usual: str) -> Iterator[pa.Table]:
     to_header = sample[: sample.index(list(layout.header)) + 1] if layout.header else []
     if any(re.search(r"[\r\n].*" + re.escape(dialect.separator), cell) for row in to_header for cell in row):
         raise MaxentError(f"{file.name}:{first.line}: a quote in the header never closes properly. {_QUOTE_ADVICE}")
-    first = Block(first.data[sum(map(len, lines[:above])) :], first.line + above, first.last)
+    first = Chunk(first.data[sum(map(len, lines[:above])) :], first.line + above, first.last)
     parser = _Parser(file.name, dialect, layout, quotes_in_doubt=reading.quotes is None)
-    tables = parser.tables(chain([first], islice(file.blocks(), 1, None)))
+    tables = parser.tables(chain([first], islice(file.chunks(), 1, None)))
     return tidied(tables, layout, file.name)
 
 
@@ -170,7 +177,9 @@ def recognises(file: DataFile, reading: Reading, tabs: bool) -> bool:
 
 
 _OPTIONS = ("encoding", "separator", "header", "columns", "quotes")
-FORMATS = (
-    Format("csv", partial(read, usual=","), (".csv",), _OPTIONS, partial(recognises, tabs=False), loose=True),
-    Format("tsv", partial(read, usual="\t"), (".tsv", ".tab"), _OPTIONS, partial(recognises, tabs=True), loose=True),
+FORMATS.register(
+    Format("csv", partial(read, usual=","), (".csv",), _OPTIONS, partial(recognises, tabs=False), loose=True)
+)
+FORMATS.register(
+    Format("tsv", partial(read, usual="\t"), (".tsv", ".tab"), _OPTIONS, partial(recognises, tabs=True), loose=True)
 )

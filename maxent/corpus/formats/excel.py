@@ -8,13 +8,12 @@ import pyarrow as pa
 
 from maxent import limits
 from maxent.corpus.files import DataFile, unpacks_too_large
-from maxent.corpus.formats import Format
-from maxent.corpus.grid import SAMPLE_ROWS, TITLE_ROWS, find_layout, known_names, table_of, tidied
-from maxent.corpus.messages import listed
+from maxent.corpus.formats import FORMATS, Format
+from maxent.corpus.formats.grid import SAMPLE_ROWS, TITLE_ROWS, find_layout, known_names, table_of, tidied
 from maxent.corpus.options import Reading
-from maxent.corpus.sheet_cells import field_for, shown
-from maxent.corpus.tables import folded, table_of_columns
-from maxent.errors import MaxentError
+from maxent.corpus.tables.arrow import folded, table_of_columns
+from maxent.corpus.tables.sheet_cells import field_for, shown
+from maxent.errors import MaxentError, listed
 
 
 def _has_header(sheet: Any, reading: Reading) -> bool:
@@ -67,4 +66,4 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
     return tidied(iter([table_of_columns(columns)]), layout, file.name)
 
 
-FORMATS = (Format("excel", read, (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), ("header", "columns", "sheet")),)
+FORMATS.register(Format("excel", read, (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), ("header", "columns", "sheet")))

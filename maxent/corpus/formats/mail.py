@@ -10,10 +10,10 @@ from typing import Any
 import pyarrow as pa
 
 from maxent.corpus.files import DataFile, detect_encoding
-from maxent.corpus.formats import Format
+from maxent.corpus.formats import FORMATS, Format
 from maxent.corpus.options import Reading
-from maxent.corpus.records import strings
-from maxent.corpus.tables import BATCH_BYTES
+from maxent.corpus.tables.arrow import BATCH_BYTES
+from maxent.corpus.tables.records import strings
 from maxent.errors import MaxentError
 
 _MBOX_BOUNDARY = re.compile(rb"^From \S+ .*\d:\d\d.*\n", re.MULTILINE)
@@ -27,7 +27,7 @@ _INLINE_TAGS = ("a", "b", "em", "font", "i", "small", "span", "strong", "sub", "
 
 
 class _VisibleText(HTMLParser):
-    """Gathers the text that a page shows, with a line for each block."""
+    """Gathers the text that a page shows, with a line for each chunk."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -76,7 +76,7 @@ def _body(message: Any, encoding: str | None) -> str:
 
 def _messages(file: DataFile) -> Iterator[bytes]:
     rest, is_mbox = b"", None
-    for chunk, _ in file.chunks():
+    for chunk, _ in file.raw_chunks():
         if is_mbox is None:
             chunk = chunk.removeprefix(codecs.BOM_UTF8).lstrip()
             is_mbox = chunk.startswith(b"From ")
@@ -119,4 +119,4 @@ def recognises(file: DataFile, reading: Reading) -> bool:
 
 
 MAIL = Format("mail", read, (".eml", ".mbox"), recognises=recognises)
-FORMATS = (MAIL,)
+FORMATS.register(MAIL)

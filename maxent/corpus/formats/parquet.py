@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from maxent import limits
 from maxent.corpus.files import DataFile, unpacks_too_large
-from maxent.corpus.formats import Format
-from maxent.corpus.frames import with_plain_types
+from maxent.corpus.formats import FORMATS, Format
 from maxent.corpus.options import Reading
-from maxent.corpus.tables import BATCH_BYTES, BATCH_ROWS, is_list
+from maxent.corpus.tables.arrow import BATCH_BYTES, BATCH_ROWS, is_list
+from maxent.corpus.tables.frames import with_plain_types
 from maxent.errors import MaxentError
 
 # A row group's mean row says little of its longest, so it is decoded in steps that are gathered into batches.
@@ -105,4 +105,4 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
         raise MaxentError(f"{file.name}: cannot read it as Parquet: {error} Check that it is whole.") from error
 
 
-FORMATS = (Format("parquet", read, (".parquet", ".pq"), options=()),)
+FORMATS.register(Format("parquet", read, (".parquet", ".pq"), options=()))

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from maxent.corpus.files import DataFile
-from maxent.corpus.formats import Format
+from maxent.corpus.formats import FORMATS, Format
 from maxent.corpus.options import Reading
-from maxent.corpus.records import table_of_records
+from maxent.corpus.tables.records import table_of_records
 from maxent.corpus.tools.rasa import bulleted, example
 
 
@@ -27,4 +27,4 @@ def recognises(file: DataFile, reading: Reading) -> bool:
     return any(re.match(r"\s*##\s*intent:", line, re.IGNORECASE) for line in file.head)
 
 
-FORMATS = (Format("rasa-markdown", read, recognises=recognises),)
+FORMATS.register(Format("rasa-markdown", read, recognises=recognises))

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from maxent import limits
 from maxent.corpus.files import DataFile
-from maxent.corpus.formats import Format
-from maxent.corpus.json_rows import OPTIONS, tables_in
+from maxent.corpus.formats import FORMATS, Format
+from maxent.corpus.formats.json_rows import OPTIONS, tables_in
 from maxent.corpus.options import Reading
 
 
@@ -19,7 +19,7 @@ def _builtin(value: Any) -> Any:
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
-    from maxent.yaml_file import parse_yaml
+    from maxent.config.yaml_file import parse_yaml
 
     content = file.text().encode()
     # Only aliases can make more values than there are bytes.
@@ -31,4 +31,4 @@ def recognises(file: DataFile, reading: Reading) -> bool:
     return any(line.rstrip() == "nlu:" for line in file.head[:20])
 
 
-FORMATS = (Format("yaml", read, (".yml", ".yaml"), OPTIONS, recognises),)
+FORMATS.register(Format("yaml", read, (".yml", ".yaml"), OPTIONS, recognises))

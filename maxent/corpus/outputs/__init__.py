@@ -1,4 +1,4 @@
-"""The formats that can be written. Every module here defines FORMATS, and that is all it takes to add one."""
+"""The formats that can be written. A file here that registers one is found without being listed."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import IO
 
 import pyarrow as pa
+
+from maxent._util.registry import Registry
 
 Write = Callable[[pa.Table], None]
 
@@ -22,3 +24,6 @@ class Output:
     """Whether every table must have the columns of the first."""
     compressed: bool = False
     """Whether the format compresses itself, so that its readers would not take it inside a .gz."""
+
+
+OUTPUTS = Registry[Output](__name__)

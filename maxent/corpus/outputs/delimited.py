@@ -8,7 +8,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from maxent.corpus.outputs import Output, Write
+from maxent.corpus.outputs import OUTPUTS, Output, Write
 
 
 def _quoted(column: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
@@ -33,7 +33,5 @@ def _open(stream: IO[bytes], schema: pa.Schema, name: str, separator: str) -> It
     yield write
 
 
-FORMATS = (
-    Output("csv", partial(_open, separator=","), (".csv",), runs_formulas=True),
-    Output("tsv", partial(_open, separator="\t"), (".tsv", ".tab"), runs_formulas=True),
-)
+OUTPUTS.register(Output("csv", partial(_open, separator=","), (".csv",), runs_formulas=True))
+OUTPUTS.register(Output("tsv", partial(_open, separator="\t"), (".tsv", ".tab"), runs_formulas=True))

@@ -7,10 +7,10 @@ from typing import IO
 
 import pyarrow as pa
 
-from maxent.corpus.cells import as_json
-from maxent.corpus.json_cells import decoded, holds_json, spelt
-from maxent.corpus.outputs import Output, Write
-from maxent.corpus.sheet_cells import sheet_values, shown
+from maxent.corpus.outputs import OUTPUTS, Output, Write
+from maxent.corpus.outputs.cells import as_json
+from maxent.corpus.tables.json_cells import decoded, holds_json, spelt
+from maxent.corpus.tables.sheet_cells import sheet_values, shown
 
 
 def _from_sheet(value: object) -> str:
@@ -37,4 +37,4 @@ def _open(stream: IO[bytes], schema: pa.Schema, name: str) -> Iterator[Write]:
     yield write
 
 
-FORMATS = (Output("jsonl", _open, (".jsonl", ".ndjson"), fixed_columns=False),)
+OUTPUTS.register(Output("jsonl", _open, (".jsonl", ".ndjson"), fixed_columns=False))

@@ -6,8 +6,8 @@ from typing import IO
 
 import pyarrow as pa
 
-from maxent.corpus.json_cells import unmarked
-from maxent.corpus.outputs import Output, Write
+from maxent.corpus.outputs import OUTPUTS, Output, Write
+from maxent.corpus.tables.json_cells import unmarked
 from maxent.errors import MaxentError
 
 
@@ -27,4 +27,4 @@ def _open(stream: IO[bytes], schema: pa.Schema, name: str) -> Iterator[Write]:
         yield write
 
 
-FORMATS = (Output("parquet", _open, (".parquet", ".pq"), compressed=True),)
+OUTPUTS.register(Output("parquet", _open, (".parquet", ".pq"), compressed=True))

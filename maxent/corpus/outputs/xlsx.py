@@ -12,13 +12,13 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from maxent.corpus.cells import as_strings
-from maxent.corpus.json_cells import Number, as_typed, decoded, holds_json
-from maxent.corpus.outputs import Output, Write
-from maxent.corpus.sheet_cells import sheet_values
-from maxent.corpus.tables import NUMBER
+from maxent._util.files import scratch
+from maxent.corpus.outputs import OUTPUTS, Output, Write
+from maxent.corpus.outputs.cells import as_strings
+from maxent.corpus.tables.arrow import NUMBER
+from maxent.corpus.tables.json_cells import JsonNumber, as_typed, decoded, holds_json
+from maxent.corpus.tables.sheet_cells import sheet_values
 from maxent.errors import MaxentError
-from maxent.scratch import scratch
 
 ROWS, COLUMNS, CELL_LENGTH = 1_048_576, 16_384, 32_767
 _DIGITS = 15
@@ -33,7 +33,9 @@ def _number(cell: str) -> float | str:
 
 
 def _from_json(value: Any) -> Any:
-    return value if isinstance(value, bool) else _number(str(value)) if isinstance(value, Number) else as_typed(value)
+    return (
+        value if isinstance(value, bool) else _number(str(value)) if isinstance(value, JsonNumber) else as_typed(value)
+    )
 
 
 def _cells(field: pa.Field, column: pa.ChunkedArray) -> list[Any]:
@@ -107,4 +109,4 @@ def _open(stream: IO[bytes], schema: pa.Schema, name: str) -> Iterator[Write]:
             sheet.worksheet.row_data_fh.close()
 
 
-FORMATS = (Output("xlsx", _open, (".xlsx",), compressed=True),)
+OUTPUTS.register(Output("xlsx", _open, (".xlsx",), compressed=True))

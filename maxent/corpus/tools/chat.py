@@ -4,10 +4,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from maxent.corpus.columns import LABEL_NAMES
-from maxent.corpus.json_cells import as_typed, values_of
-from maxent.corpus.nested import follow, is_nested, with_values
-from maxent.corpus.tables import folded
+from maxent.corpus.tables.arrow import folded
+from maxent.corpus.tables.columns import LABEL_NAMES
+from maxent.corpus.tables.json_cells import as_typed, values_of
+from maxent.corpus.tables.nested import follow, is_nested, with_values
 
 # As OpenAI and Anthropic, ShareGPT, Gemini and TRL name them.
 _COLUMNS = ("messages", "conversations", "conversation", "contents", "prompt", "completion")

@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 
 from maxent.corpus.files import DataFile
-from maxent.corpus.json_cells import as_typed
-from maxent.corpus.nested import follow
 from maxent.corpus.options import Reading
-from maxent.corpus.records import parse_json, table_of_records
+from maxent.corpus.tables.json_cells import as_typed
+from maxent.corpus.tables.nested import follow
+from maxent.corpus.tables.records import parse_json, table_of_records
 
 
 def phrase_files(folder: Path) -> dict[Path, Path]:

@@ -5,12 +5,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from maxent.corpus.label_cells import choices_in, marks_a_span
-from maxent.corpus.labels import clean_label
-from maxent.corpus.messages import counted, listed, warn
-from maxent.corpus.nested import is_nested, values_in, with_values
-from maxent.corpus.tables import folded, free_name
-from maxent.errors import MaxentError
+from maxent.corpus.tables.arrow import folded, free_name
+from maxent.corpus.tables.label_cells import choices_in, marks_a_span
+from maxent.corpus.tables.nested import is_nested, values_in, with_values
+from maxent.errors import MaxentError, counted, listed, warn
+from maxent.labels import clean_label
 
 _QUESTION = {b"maxent.question": b"true"}
 Answers = dict[str, frozenset[str]]

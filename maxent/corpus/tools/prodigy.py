@@ -7,12 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from maxent.corpus.json_cells import as_typed, values_of
-from maxent.corpus.labels import loosely
-from maxent.corpus.messages import counted, warn
-from maxent.corpus.nested import with_values
-from maxent.corpus.tables import folded, is_text
-from maxent.errors import MaxentError
+from maxent.corpus.tables.arrow import folded, is_text
+from maxent.corpus.tables.json_cells import as_typed, values_of
+from maxent.corpus.tables.nested import with_values
+from maxent.errors import MaxentError, counted, warn
+from maxent.labels import loosely
 
 _ANSWERS = {"accept": "accepted", "reject": "rejected", "ignore": "ignored"}
 _SAMPLE_ROWS = 1000

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from maxent.corpus.json_cells import as_typed
-from maxent.corpus.messages import warn, warn_skipped
-from maxent.corpus.nested import follow
+from maxent.corpus.tables.json_cells import as_typed
+from maxent.corpus.tables.nested import follow
+from maxent.errors import warn, warn_skipped
 
 # [Paris](city), [Paris]{"entity": "city"} and [Paris][{"entity": "city"}, {"entity": "name"}]
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]*\])")

@@ -6,21 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from maxent.corpus import Corpus
+from maxent.config.settings import Settings
+from maxent.corpus.corpus import Corpus
 from maxent.experiment.baselines import MAJORITY
+from maxent.experiment.config.schema import EvaluationSettings
+from maxent.experiment.config.variants import Variant
 from maxent.experiment.data import data_of
 from maxent.experiment.fitting import Fitter
 from maxent.experiment.mistakes import confident_mistakes
 from maxent.experiment.outcomes import Predictions
 from maxent.experiment.report.page import write_report
 from maxent.experiment.results import Entry, Result
-from maxent.experiment.schema import EvaluationSettings
 from maxent.experiment.scoring import result_of
-from maxent.experiment.variants import Variant
 from maxent.model.decisions import Decisions
 from maxent.model.majority import with_majority
 from maxent.model.model import Model
-from maxent.settings import Settings
 from maxent.training.texts import Fit
 
 

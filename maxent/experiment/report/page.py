@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from maxent.atomic import replacing
+from maxent._util.files import replacing
 from maxent.evaluation.metrics import Evaluation
-from maxent.experiment import tables
 from maxent.experiment.baselines import MAJORITY
+from maxent.experiment.report import tables
 from maxent.experiment.report.charts import COLOURS, Axis, Series, chart
-from maxent.experiment.results import Result
-from maxent.experiment.verdict import METRIC_NAMES, figure, span
+from maxent.experiment.results import METRIC_NAMES, Result, figure, span
 
 _MATRIX_LABELS = 24
 _CONFUSIONS = 15
@@ -87,7 +86,7 @@ def _charts(result: Result) -> Iterator[dict[str, Any] | None]:
     races = []
     for entry in entries[: len(COLOURS)]:
         if history := entry.fits[0].get("history"):
-            steps = [(step["seconds"], step["distance"]) for step in history]
+            steps = [(step["seconds"], step["relative_gap"]) for step in history]
             solver = entry.fits[0]["solver"]
             name = entry.name if solver in entry.name else f"{entry.name} ({solver})"
             races.append(Series(name, [*steps[:: -(-len(steps) // _STEPS)], steps[-1]], len(steps) < 30))

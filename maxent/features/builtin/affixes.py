@@ -6,12 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from maxent.features.batch import Batch
-from maxent.features.function import Kind, check_range, register
-from maxent.features.ngrams import next_character
+from maxent._util.types import Array
+from maxent.features.builtin.ngrams import next_character
+from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction, check_range
 from maxent.features.terms import Terms, room_for, slices_of
-from maxent.features.tokenising import TokenFunction
-from maxent.kernels.jit import Array, kernel
+from maxent.kernels.jit import kernel
 
 
 @kernel
@@ -54,7 +53,7 @@ class _Affixes(TokenFunction):
         return [slices_of(tokens, *room)]
 
 
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class Prefixes(_Affixes):
     """The first characters of each word."""
@@ -63,7 +62,7 @@ class Prefixes(_Affixes):
     from_end = False
 
 
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class Suffixes(_Affixes):
     """The last characters of each word: a cheap stand-in for morphology."""

@@ -1,6 +1,5 @@
 """Features of columns that are not text."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -9,18 +8,17 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from maxent import limits
+from maxent._util.types import Array
+from maxent._util.unicode import normal_form
+from maxent.data.documents import Documents, numbers_in
 from maxent.errors import MaxentError, SettingError
-from maxent.features.batch import Batch
-from maxent.features.characters import case_folded
-from maxent.features.documents import Documents, is_blank
-from maxent.features.function import Function, Kind, register, within
-from maxent.features.items import BadItem, sorted_out
+from maxent.features.function import FUNCTIONS, Batch, Function, Kind, within
+from maxent.features.plugins.items import BadItem, sorted_out
 from maxent.features.terms import Terms, one_each, repeated
-from maxent.kernels.jit import Array
-from maxent.unicode import normal_form
+from maxent.features.text.characters import case_folded
 
 
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class Category(Function):
     """A column's whole value, without outer spaces. An empty cell gives nothing."""
@@ -57,32 +55,7 @@ def binned(numbers: Array, edges: Sequence[float]) -> Terms:
     return repeated(names, bins, np.ones(len(bins), np.int64))
 
 
-def numbers_in(documents: Documents, column: str) -> Array:
-    """NaN for an empty cell."""
-    cells = documents.column(column)
-    try:
-        numbers = np.array(cells, np.float64)
-    except (TypeError, ValueError, OverflowError):
-        numbers = np.array(list(map(_number, cells)))
-    if numbers.ndim != 1 or (wrong := np.abs(numbers) > 1e30).any():
-        position = int(wrong.argmax()) if numbers.ndim == 1 else 0
-        raise MaxentError(
-            f"Row {documents.row_numbers[position]}: column '{column}' holds {cells[position]!r:.40}, which is not a "
-            "finite number. Write numbers like 1234.5, with no units or thousands separators, or leave the cell empty."
-        )
-    return numbers
-
-
-def _number(cell: Any) -> float:
-    if is_blank(cell) or (isinstance(cell, str) and cell.strip().lower() in ("", "na", "n/a", "null")):
-        return math.nan
-    try:
-        return float(cell)
-    except (TypeError, ValueError, OverflowError):
-        return math.inf
-
-
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class Number(Function):
     """A column's number, scaled from the training rows or put in bins. An empty cell gives the predicate "missing"."""
@@ -144,7 +117,7 @@ class Number(Function):
         return [repeated(["value", "missing"], missing.astype(np.int64), np.ones(len(numbers), np.int64), values)]
 
 
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class Fields(Function):
     """Ready-made features: every entry of a dict, or of a column of dicts. Strings are categories, numbers values."""

@@ -8,18 +8,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from maxent import limits
+from maxent._util.types import Array
+from maxent.data.documents import Documents
 from maxent.errors import MaxentError, SettingError
-from maxent.features.batch import Batch
 from maxent.features.builtin.columns import Category
-from maxent.features.custom import JointFeature
-from maxent.features.documents import Documents
-from maxent.features.function import Function, Kind, register
+from maxent.features.function import FUNCTIONS, Batch, Function, Kind
+from maxent.features.plugins.functions import JointFeature
 from maxent.features.specs import Resolver, under
 from maxent.features.terms import Terms, copy_bytes
-from maxent.features.tokens import PADDING
-from maxent.kernels.jit import Array, kernel
-from maxent.kernels.machine import write_word
-from maxent.kernels.sparse import offsets, ranges_of
+from maxent.features.text.tokeniser import PADDING
+from maxent.kernels.intrinsics import write_word
+from maxent.kernels.jit import kernel
+from maxent.linear.sparse import offsets, ranges_of
 
 _AND = int.from_bytes(b" & ", "little")
 
@@ -87,7 +87,7 @@ def _terms_of(part: Function, batch: Batch, placed: bool) -> Terms:
     return terms if placed else replace(terms, locate=lambda _: [])
 
 
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class Conjunction(Function):
     """Every combination of the values of some columns and the predicates of some functions. Values multiply."""

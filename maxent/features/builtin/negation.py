@@ -6,14 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from maxent._util.types import Array
 from maxent.errors import MaxentError
-from maxent.features.batch import Batch
-from maxent.features.function import register, within
-from maxent.features.ngrams import word_ngrams
-from maxent.features.phrases import Phrases
+from maxent.features.builtin.ngrams import word_ngrams
+from maxent.features.function import FUNCTIONS, Batch, TokenFunction, within
+from maxent.features.keys import Phrases
 from maxent.features.terms import Terms
-from maxent.features.tokenising import TokenFunction
-from maxent.kernels.jit import Array, kernel
+from maxent.kernels.jit import kernel
 
 _ENDINGS = (*".,;:!?。、", "but")
 _AUXILIARIES = "ai are ca could did do does had has have is might must need sha should was were wo would"
@@ -31,7 +30,7 @@ def _find_scope(found: Array, roles: Array, indptr: Array, reach: int, negated: 
             left, previous = (reach if negates else 0 if role == _ENDING else left - 1), role
 
 
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class Negation(TokenFunction):
     """The words after a negator or n't, up to punctuation or "but", and at most `reach` of them."""

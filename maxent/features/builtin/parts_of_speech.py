@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from maxent.features import linguistics
-from maxent.features.batch import Batch
 from maxent.features.builtin.ngrams import TokenNgrams
-from maxent.features.function import register
-from maxent.features.tokens import Tokens
+from maxent.features.function import FUNCTIONS, Batch
+from maxent.features.text import linguistics
+from maxent.features.text.tokeniser import Tokens
 
 
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class PartsOfSpeech(TokenNgrams):
     """N-grams of English part-of-speech tags, from NLTK's tagger."""

@@ -7,15 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
+from maxent._util.unicode import normal_form
 from maxent.errors import SettingError
-from maxent.features.batch import Batch
-from maxent.features.function import Function, Kind, register
-from maxent.features.places import Place, before_composing
+from maxent.features.function import FUNCTIONS, Batch, Function, Kind
 from maxent.features.terms import Terms, repeated
-from maxent.unicode import normal_form
+from maxent.features.text.alignment import Span, before_composing
 
 
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class Regex(Function):
     """How often each of Python's regular expressions matches. `patterns` is a list, or a name for each."""
@@ -48,7 +47,7 @@ class Regex(Function):
         counts = np.array([list(map(len, map(pattern.findall, texts))) for pattern in patterns]).T
         chosen = np.nonzero(counts)[1]
 
-        def locate(term: int) -> list[Place]:
+        def locate(term: int) -> list[Span]:
             spans = [match.span() for match in patterns[chosen[term]].finditer(texts[0])]
             return spans if texts[0] == written[0] else before_composing(written[0], spans)
 

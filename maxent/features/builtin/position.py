@@ -6,12 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from maxent.features.batch import Batch
 from maxent.features.builtin.columns import binned, check_edges
-from maxent.features.function import Kind, register, within
+from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction, within
 from maxent.features.terms import Terms, slices_of
-from maxent.features.tokenising import TokenFunction
-from maxent.kernels.sparse import offsets, ranges_of
+from maxent.linear.sparse import offsets, ranges_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +31,7 @@ class _Edge(TokenFunction):
         return [slices_of(tokens, tokens.starts[first], tokens.starts[last] - 1, offsets(sizes))]
 
 
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class FirstWords(_Edge):
     """The first token, the first two, and so on up to `count`."""
@@ -42,7 +40,7 @@ class FirstWords(_Edge):
     from_end = False
 
 
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class LastWords(_Edge):
     """The last token, the last two, and so on up to `count`."""
@@ -51,7 +49,7 @@ class LastWords(_Edge):
     from_end = True
 
 
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class Length(TokenFunction):
     """The number of tokens, in bins that start at each of `bins`: by default, at each power of two."""

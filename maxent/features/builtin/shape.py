@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxent.features.batch import Batch
-from maxent.features.function import Function, check_range, register
-from maxent.features.ngrams import word_ngrams
+from maxent._util.types import Array
+from maxent.features.builtin.ngrams import word_ngrams
+from maxent.features.function import FUNCTIONS, Batch, Function, check_range
 from maxent.features.terms import Terms
-from maxent.features.tokens import SPACE, Tokens
-from maxent.kernels.jit import Array, kernel
+from maxent.features.text.tokeniser import SPACE, Tokens
+from maxent.kernels.jit import kernel
 
 _LONGEST_RUN = 4
 
@@ -26,7 +26,7 @@ def _shorten_runs(data: Array, size: int, shortened: Array, starts: Array) -> No
         count += byte == SPACE
 
 
-@register
+@FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
 class Shape(Function):
     """N-grams of word shapes: X for a capital, x for a small letter, d for a digit, o for a letter with no case."""
@@ -44,5 +44,5 @@ class Shape(Function):
         full = batch.tokens(self.column, "shape")
         data, starts = np.empty_like(full.data), np.empty_like(full.starts)
         _shorten_runs(full.data, int(full.starts[-1]), data, starts)
-        tokens = Tokens(data, starts, full.indptr, lambda _: batch.tokens(self.column, "kept").places[1:-1])
+        tokens = Tokens(data, starts, full.indptr, lambda _: batch.tokens(self.column, "kept").spans[1:-1])
         return [word_ngrams(tokens, *self.ngrams)]

@@ -3,20 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from maxent.kernels.jit import Array
-from maxent.solvers import needs
-from maxent.solvers.problem import Point, Problem
-from maxent.solvers.registry import Solver, register
+from maxent._util.types import Array
+from maxent.solvers.objective import Point, Problem
 from maxent.solvers.scaling import largest_feature_sum, scaling_step
+from maxent.solvers.solver import SOLVERS, Solver, non_negative, smooth
 
 
-@register
+@SOLVERS.register
 @dataclass(frozen=True)
-class GeneralisedScaling(Solver):
+class GIS(Solver):
     """δ_j = log(observed_j / expected_j) / C, where C is the largest sum of a row's features. Slow; never raises F."""
 
     name = "gis"
-    needs = (needs.smooth, needs.non_negative)
+    needs = (smooth, non_negative)
     follows_coordinates = True
 
     def steps(self, problem: Problem, start: Array) -> Iterator[Point]:

@@ -6,25 +6,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxent.kernels.jit import Array, kernel
-from maxent.kernels.pairs import Pairs
-from maxent.solvers import needs
-from maxent.solvers.blocks import Block
-from maxent.solvers.problem import Point, Problem
-from maxent.solvers.registry import Solver, register
+from maxent._util.types import Array
+from maxent.kernels.jit import kernel
+from maxent.linear.weights import Pairs
+from maxent.solvers.examples import Examples
+from maxent.solvers.objective import Point, Problem
 from maxent.solvers.scaling import largest_feature_sum, scaling_step
+from maxent.solvers.solver import SOLVERS, Solver, non_negative, smooth
 
 # δ·f# stays within this, so that its exponential is finite. A shortened step still lowers F.
 _LARGEST_EXPONENT = 250.0
 
 
-@register
+@SOLVERS.register
 @dataclass(frozen=True)
-class ImprovedScaling(Solver):
+class IIS(Solver):
     """δ_j solves Σ p(y | x)·f_j(x, y)·exp(δ_j·f#(x, y)) = observed_j. Longer steps than GIS; never raises F."""
 
     name = "iis"
-    needs = (needs.smooth, needs.non_negative)
+    needs = (smooth, non_negative)
     vectors = 14
     follows_coordinates = True
 
@@ -45,7 +45,7 @@ def _step(problem: Problem, point: Point, largest: float, rates: Array) -> tuple
     expected, limit = problem.expected(point), _LARGEST_EXPONENT / largest
     step = np.clip(scaling_step(problem, point.weights, expected, expected, rates), -limit, limit)
     for _ in range(30):
-        sums, slopes = problem.total(_tilted_counts, point.weights, point.stamp, step).T
+        sums, slopes = problem.map_reduce(_tilted_counts, point.weights, point.stamp, step).T
         rates = np.divide(slopes, sums, out=np.zeros(problem.size), where=sums > 0)
         masses = sums * np.exp(-rates * step)
         previous, step = step, np.clip(scaling_step(problem, point.weights, expected, masses, rates), -limit, limit)
@@ -75,11 +75,11 @@ def _add_tilted(
                 counts[pair, 1] += term * feature_sums[cell]
 
 
-def _tilted_counts(block: Block, pairs: Pairs, weights: Array, stamp: int, steps: Array) -> Array:
+def _tilted_counts(examples: Examples, pairs: Pairs, weights: Array, stamp: int, steps: Array) -> Array:
     """Σ s·p·f_j·exp(δ_j·f#) and its derivative in δ_j: features × 2."""
-    masses = (block.probabilities(pairs, weights, stamp) * block.row_weights[:, None]).ravel()
-    sums, counts, first = block.feature_sums(pairs).ravel(), np.zeros((len(steps), 2)), pairs.first
-    _add_tilted(*block.matrix.arrays, steps, *pairs.layout, masses[first:], sums[first:], pairs.labels, counts)
-    if block.joint is not None:
-        _add_tilted(*block.joint.arrays, steps[pairs.size :], 1, None, None, masses, sums, 1, counts[pairs.size :])
+    masses = (examples.probabilities(pairs, weights, stamp) * examples.row_weights[:, None]).ravel()
+    sums, counts, first = examples.feature_sums(pairs).ravel(), np.zeros((len(steps), 2)), pairs.first
+    _add_tilted(*examples.matrix.arrays, steps, *pairs.layout, masses[first:], sums[first:], pairs.n_labels, counts)
+    if examples.joint is not None:
+        _add_tilted(*examples.joint.arrays, steps[pairs.size :], 1, None, None, masses, sums, 1, counts[pairs.size :])
     return counts

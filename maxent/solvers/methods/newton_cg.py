@@ -6,20 +6,19 @@ from itertools import count
 
 import numpy as np
 
-from maxent.kernels.jit import Array
-from maxent.solvers import needs
+from maxent._util.types import Array
 from maxent.solvers.line_search import wolfe_search
-from maxent.solvers.problem import Point, Problem
-from maxent.solvers.registry import Solver, register
+from maxent.solvers.objective import Point, Problem
+from maxent.solvers.solver import SOLVERS, Solver, smooth
 
 
-@register
+@SOLVERS.register
 @dataclass(frozen=True)
-class NewtonConjugateGradient(Solver):
+class NewtonCG(Solver):
     """Newton steps found by conjugate gradients, with no Hessian stored. Suits dense columns and weak penalties."""
 
     name = "newton-cg"
-    needs = (needs.smooth,)
+    needs = (smooth,)
     vectors = 10
 
     inner_steps: int = 250
@@ -42,33 +41,33 @@ class NewtonConjugateGradient(Solver):
         Under a weak penalty it levels off many times before the solution, so a strict step needs a small residual too.
         """
         direction, residual = np.zeros(problem.size), -point.gradient
-        scales = _strict_scales(problem) if strict else problem.step_scales
+        scales = _strict_preconditioner(problem) if strict else problem.preconditioner
         search = scales * residual
         size, gain = problem.dot(residual, search), 0.0
         enough = self.forcing * size if strict else np.inf
         for inner_step in range(1, self.inner_steps + 1):
-            bent = problem.curvature_along(point, search)
+            bent = problem.hessian_vector_product(point, search)
             curvature = problem.dot(search, bent)
             if not curvature > 0:
                 break
-            length = size / curvature
-            direction += length * search
-            gain += length * size
-            residual -= length * bent
+            step_size = size / curvature
+            direction += step_size * search
+            gain += step_size * size
+            residual -= step_size * bent
             scaled = scales * residual
             previous, size = size, problem.dot(residual, scaled)
-            if inner_step * length * previous < 0.3 * gain and size < enough:
+            if inner_step * step_size * previous < 0.3 * gain and size < enough:
                 break
             search *= size / previous
             search += scaled
         return direction
 
 
-def _strict_scales(problem: Problem) -> Array:
+def _strict_preconditioner(problem: Problem) -> Array:
     """The preconditioner of a strict step. With more columns than rows, most eigenvalues of ∇²F are l2 itself, and
     conjugate gradients deal with them all at once. Scaling by frequency would part them, so only large values count."""
     rows = problem.rows.whole
     if rows is None or rows.is_tall or not problem.penalty.spherical:
-        return problem.step_scales
+        return problem.preconditioner
     scales: Array = np.maximum(problem.typical_values, 1) ** -2
     return scales

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from maxent.kernels.jit import Array
-from maxent.solvers.curvature_pairs import CurvaturePairs
+from maxent._util.types import Array
 from maxent.solvers.line_search import TRIALS, decreases
-from maxent.solvers.problem import Estimate, Point, Problem
-from maxent.solvers.registry import Solver, register
-from maxent.solvers.working_set import by_rounds
+from maxent.solvers.methods.lbfgs import CurvaturePairs
+from maxent.solvers.objective import LazyPoint, Point, Problem
+from maxent.solvers.solver import SOLVERS, Solver
+from maxent.solvers.working_set import working_set_steps
 
 
-@register
+@SOLVERS.register
 @dataclass(frozen=True)
-class OrthantWise(Solver):
+class OWLQN(Solver):
     """L-BFGS within one orthant at a time, for L1 and the elastic net. Gives exact zeros."""
 
     name = "owlqn"
@@ -21,9 +21,9 @@ class OrthantWise(Solver):
 
     memory: int = 10
 
-    def steps(self, problem: Problem, start: Array) -> Iterator[Point | Estimate]:
+    def steps(self, problem: Problem, start: Array) -> Iterator[Point | LazyPoint]:
         if problem.penalty.l1:
-            return by_rounds(problem, start, self._steps)
+            return working_set_steps(problem, start, self._steps)
         return self._steps(problem, problem.at(start))
 
     def may_move(self, weights: Array, downhill: Array) -> Array:
@@ -38,7 +38,7 @@ class OrthantWise(Solver):
             if problem.penalty.l1:
                 direction *= self.may_move(point.weights, direction * slopes < 0)
             if not pairs:
-                curvature = problem.dot(direction, problem.curvature_along(point, direction))
+                curvature = problem.dot(direction, problem.hessian_vector_product(point, direction))
                 direction *= -problem.dot(slopes, direction) / curvature if curvature > 0 else 1.0
             if trial := _backtrack(problem, point, slopes, direction):
                 pairs.add(point, trial)
@@ -50,9 +50,9 @@ class OrthantWise(Solver):
                 return
 
 
-@register
+@SOLVERS.register
 @dataclass(frozen=True)
-class ScaledSubgradient(OrthantWise):
+class PSS(OWLQN):
     """OWL-QN with its sign constraint only on weights at 0 (Schmidt 2010). Takes far fewer steps on most problems."""
 
     name = "pss"

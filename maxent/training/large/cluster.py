@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from maxent.features.plugins import Plugin
-from maxent.kernels.jit import Array
+from maxent._util.types import Array
+from maxent.features.plugins.plugin import Plugin
 from maxent.training.large.connection import submit
 from maxent.training.large.recovery import Assignment, Part, workers_of
 from maxent.training.large.shards import LocalShards
@@ -88,20 +88,20 @@ class ClusterShards:
             for part, own in zip(self.parts, owns, strict=True)
         ]
 
-    def each(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> Iterator[Any]:
-        tasks = self._tasks("each", (function, args, {}), own)
+    def gather(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> Iterator[Any]:
+        tasks = self._tasks("gather", (function, args, {}), own)
         return chain.from_iterable(self.assignment.gather(lambda workers, _: list(map(operator.call, tasks, workers))))
 
-    def derive(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> "ClusterShards":
-        tasks = self._tasks("derive", (function, args, {}), own)
+    def map(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> "ClusterShards":
+        tasks = self._tasks("map", (function, args, {}), own)
         return replace(self, parts=list(map(Part, tasks, self.assignment.workers)), at_once=False)
 
-    def total(
+    def map_reduce(
         self, function: Callable[..., Any], *args: Any, combine: Callable[[Any, Any], Any] = operator.iadd,
         own: Sequence[Any] | None = None,
     ) -> Any:  # fmt: skip
         def start(workers: list[str], is_retry: bool) -> list[Any]:
-            tasks = self._tasks("total", (function, args, {"combine": combine}), own, direct=not is_retry)
+            tasks = self._tasks("map_reduce", (function, args, {"combine": combine}), own, direct=not is_retry)
             futures: list[Any] = list(map(operator.call, tasks, workers))
             while len(futures) > _FAN_IN:
                 groups = (futures[first : first + _FAN_IN] for first in range(0, len(futures), _FAN_IN))

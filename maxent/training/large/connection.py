@@ -6,8 +6,8 @@ from contextlib import suppress
 from threading import Lock
 from typing import Any
 
+from maxent._util.extras import require
 from maxent.errors import MaxentError, SettingError
-from maxent.extras import require
 
 SECONDS_TO_CONNECT = 10
 _clients: dict[str, Any] = {}

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from maxent.corpus.labels import warn_of_look_alikes, whole_number_spellings
-from maxent.corpus.messages import listed, warn
+from maxent._util.types import Array
 from maxent.corpus.options import Reading
-from maxent.errors import MaxentError
-from maxent.features.documents import Documents, as_documents
-from maxent.kernels.jit import Array
+from maxent.data.documents import Documents, as_documents
+from maxent.errors import MaxentError, listed, warn
+from maxent.labels import warn_of_look_alikes, whole_number_spellings
 from maxent.training.large.cluster import ClusterShards, equal_shares
 from maxent.training.large.connection import client_for
 from maxent.training.large.shard import Shard, shards_of
@@ -31,15 +30,15 @@ class RemoteDocuments(Documents):
         return list(self[np.arange(1)].columns)
 
     def __getitem__(self, rows: slice | Array) -> Documents:
-        from maxent.corpus.tables import concatenated, take_rows
+        from maxent.corpus.tables.arrow import concatenated, take_rows
 
         chosen = np.arange(len(self))[rows]
         positions, own = self.items.split(chosen)
-        table = concatenated(list(self.items.shards.each(_rows, own=own)), "The corpus")
+        table = concatenated(list(self.items.shards.gather(_rows, own=own)), "The corpus")
         return Documents(take_rows(table, np.argsort(np.concatenate(positions))), self.text, self.row_numbers[chosen])
 
     def column(self, name: str) -> list[Any]:
-        return [cell for cells in self.items.shards.each(_column, self.require(name)) for cell in cells]
+        return [cell for cells in self.items.shards.gather(_column, self.require(name)) for cell in cells]
 
 
 def _rows(shard: Shard, rows: Array) -> Any:
@@ -101,14 +100,14 @@ def _found(shard: Shard) -> tuple[_Report, Sequence[Any]]:
 def read_on_cluster(source: Any, reading: Reading, scheduler: Any) -> Any:
     """Workers must see the files at the same paths. A source that is not several tables is read here."""
     from maxent.corpus.reading import read_whole
-    from maxent.corpus.sources import describe, table_files
+    from maxent.corpus.sources.paths import describe, table_files
 
     if len(paths := [path.resolve() for path in table_files(source, reading)]) < 2:
         return read_whole(source, reading)
     client = client_for(scheduler)
     shares = equal_shares(np.array([path.stat().st_size + 1 for path in paths]), client)
     shards = ClusterShards.made_by(client, _read, [(paths[first:last], reading) for first, last in shares])
-    found = list(shards.each(_found))
+    found = list(shards.gather(_found))
     reports, labels = list(dict.fromkeys(report for report, _ in found)), [label for _, some in found for label in some]
     first, name = reports[0], describe(source)
     for report in reports:

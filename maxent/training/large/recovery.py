@@ -11,9 +11,9 @@ from contextlib import suppress
 from threading import Lock
 from typing import Any
 
+from maxent._util.extras import require
+from maxent._util.threads import repeating
 from maxent.errors import MaxentError
-from maxent.extras import require
-from maxent.kernels.threads import repeating
 from maxent.training.large.connection import SECONDS_TO_CONNECT, live_workers, lost_scheduler
 
 _SECONDS_BETWEEN_CHECKS = 0.5

@@ -8,10 +8,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from maxent.kernels.jit import Array
-from maxent.kernels.sparse import SparseRows, offsets
-from maxent.solvers.blocks import Block
-from maxent.spill import append, mapped, spill_file, spilled
+from maxent._util.spill import append, mapped, spill_file, spilled
+from maxent._util.types import Array
+from maxent.linear.sparse import SparseRows, offsets
+from maxent.solvers.examples import Examples
 from maxent.training.large.shards import LocalShards, Shards
 
 R = TypeVar("R")
@@ -22,15 +22,15 @@ class ShardedRows:
     blocks: Shards
     edges: Array
     """Shard i has the rows from edges[i] to edges[i + 1]."""
-    whole: Block | None = None
+    whole: Examples | None = None
 
     @staticmethod
-    def of_whole(whole: Block, edges: Array) -> "ShardedRows":
+    def of_whole(whole: Examples, edges: Array) -> "ShardedRows":
         parts = [whole.part(rows) for rows in starmap(slice, pairwise(edges.tolist()))]
         return ShardedRows(LocalShards(parts, whole.threads).side_by_side(), edges, whole)
 
-    def total(self, function: Callable[..., R], *args: object, combine: Callable[[R, R], R] = operator.iadd) -> R:
-        result: R = self.blocks.total(function, *args, combine=combine)
+    def map_reduce(self, function: Callable[..., R], *args: object, combine: Callable[[R, R], R] = operator.iadd) -> R:
+        result: R = self.blocks.map_reduce(function, *args, combine=combine)
         return result
 
     def relabelled(self, truth: Array, row_weights: Array) -> "ShardedRows":
@@ -38,19 +38,19 @@ class ShardedRows:
         if self.whole is not None:
             return ShardedRows.of_whole(self.whole.relabelled(truth, row_weights), self.edges)
         own = list(zip(np.split(truth, self.edges[1:-1]), np.split(row_weights, self.edges[1:-1]), strict=True))
-        return replace(self, blocks=self.blocks.derive(_relabelled, own=own).side_by_side())
+        return replace(self, blocks=self.blocks.map(_relabelled, own=own).side_by_side())
 
 
-def _relabelled(block: Block, own: tuple[Array, Array]) -> Block:
+def _relabelled(block: Examples, own: tuple[Array, Array]) -> Examples:
     return block.relabelled(*own)
 
 
-def joined_on_disk(blocks: Iterable[Block], threads: int) -> Block:
+def joined_on_disk(blocks: Iterable[Examples], threads: int) -> Examples:
     """Blocks with no joint features, end to end in files. Only one of them is in memory at a time."""
     small = []
     with spill_file() as indices, spill_file() as values, spill_file() as candidates:
         for block in blocks:
-            small.append((np.diff(block.matrix.indptr), block.truth, block.row_weights))
+            small.append((np.diff(block.matrix.indptr), block.y, block.row_weights))
             append(indices, block.matrix.indices)
             append(values, block.matrix.values)
             if block.candidates is not None:
@@ -59,5 +59,5 @@ def joined_on_disk(blocks: Iterable[Block], threads: int) -> Block:
         arrays = mapped(indices).view(np.uint32), mapped(values).view(block.matrix.values.dtype)
         mask = None if block.candidates is None else mapped(candidates).view(bool).reshape(len(truth), -1)
     indptr, truth, row_weights = spilled(offsets(sizes), truth, row_weights)
-    matrix = SparseRows(indptr, *arrays, block.matrix.columns)
-    return Block(matrix, truth, row_weights, None, mask, threads, in_memory=False)
+    matrix = SparseRows(indptr, *arrays, block.matrix.n_columns)
+    return Examples(matrix, truth, row_weights, None, mask, threads, in_memory=False)

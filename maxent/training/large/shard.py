@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from maxent.features.custom import Candidates
-from maxent.features.documents import Documents
+from maxent._util.spill import spilled
+from maxent._util.types import Array
+from maxent.data.documents import Documents
 from maxent.features.duplicates import Shingles, shingles_of
 from maxent.features.extraction import Extraction
 from maxent.features.fitting import Holders, Memberships, attached
-from maxent.features.vectoriser import Vectoriser
-from maxent.kernels.jit import Array
-from maxent.kernels.sparse import SparseRows, cut, offsets
+from maxent.features.plugins.functions import Candidates
+from maxent.features.space import Vectoriser
+from maxent.linear.sparse import SparseRows, cut, offsets
 from maxent.model.scorer import Inputs
-from maxent.solvers.blocks import Block
-from maxent.spill import spilled
+from maxent.solvers.examples import Examples
 from maxent.training.inputs import inputs_of
 from maxent.training.large.shards import LocalShards
 
@@ -86,23 +86,23 @@ def inputs(shard: Shard, rows: Array, recipe: Recipe) -> Inputs:
     return inputs_of(features, joint, mask, rows, shard.threads)
 
 
-def block(shard: Shard, own: tuple[Array, Array, Array], recipe: Recipe) -> Block:
+def block(shard: Shard, own: tuple[Array, Array, Array], recipe: Recipe) -> Examples:
     rows, truth, row_weights = own
     found = inputs(shard, rows, recipe)
     if recipe.candidates and found.candidates is not None:
         recipe.candidates.require_among(found.candidates, truth, shard.documents.row_numbers[rows])
-    return Block(found.matrix, truth, row_weights, found.joint, found.candidates)
+    return Examples(found.matrix, truth, row_weights, found.joint, found.candidates)
 
 
-def block_on_disk(shard: Shard, own: tuple[Array, Array, Array], recipe: Recipe) -> Block:
+def block_on_disk(shard: Shard, own: tuple[Array, Array, Array], recipe: Recipe) -> Examples:
     made = block(shard, own, recipe)
     optional = [
         *(made.joint.arrays if made.joint is not None else ()),
         *([] if made.candidates is None else [made.candidates]),
     ]
     indptr, indices, values, truth, row_weights, *rest = spilled(
-        *made.matrix.arrays, made.truth, made.row_weights, *optional
+        *made.matrix.arrays, made.y, made.row_weights, *optional
     )
-    joint = None if made.joint is None else SparseRows(rest[0], rest[1], rest[2], made.joint.columns)
-    matrix = SparseRows(indptr, indices, values, made.matrix.columns)
-    return Block(matrix, truth, row_weights, joint, None if made.candidates is None else rest[-1], in_memory=False)
+    joint = None if made.joint is None else SparseRows(rest[0], rest[1], rest[2], made.joint.n_columns)
+    matrix = SparseRows(indptr, indices, values, made.matrix.n_columns)
+    return Examples(matrix, truth, row_weights, joint, None if made.candidates is None else rest[-1], in_memory=False)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Protocol
 
-from maxent.kernels.threads import abandoned, stream
-from maxent.memory import release_freed_memory
+from maxent._util.memory import release_freed_memory
+from maxent._util.threads import abandoned, parallel_imap
 
 
 class Shards(Protocol):
@@ -15,13 +15,13 @@ class Shards(Protocol):
 
     def __len__(self) -> int: ...
 
-    def each(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> Iterator[Any]:
+    def gather(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> Iterator[Any]:
         """The results, brought here in order."""
 
-    def derive(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> "Shards":
+    def map(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> "Shards":
         """The results, left where they were made."""
 
-    def total(
+    def map_reduce(
         self, function: Callable[..., Any], *args: Any, combine: Callable[[Any, Any], Any] = operator.iadd,
         own: Sequence[Any] | None = None,
     ) -> Any:  # fmt: skip
@@ -40,25 +40,25 @@ class LocalShards:
     def __len__(self) -> int:
         return len(self.items)
 
-    def each(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> Iterator[Any]:
+    def gather(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> Iterator[Any]:
         def call(i: int) -> Any:
             return function(self.items[i], *args) if own is None else function(self.items[i], own[i], *args)
 
-        for result in stream(call, range(len(self.items)), min(self.at_once, len(self.items))):
+        for result in parallel_imap(call, range(len(self.items)), min(self.at_once, len(self.items))):
             if abandoned():
                 raise KeyboardInterrupt
             if own is not None:  # Building shards leaves much behind. A solver's passes reuse what they free.
                 release_freed_memory()
             yield result
 
-    def derive(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> "LocalShards":
-        return LocalShards(list(self.each(function, *args, own=own)), self.threads)
+    def map(self, function: Callable[..., Any], *args: Any, own: Sequence[Any] | None = None) -> "LocalShards":
+        return LocalShards(list(self.gather(function, *args, own=own)), self.threads)
 
-    def total(
+    def map_reduce(
         self, function: Callable[..., Any], *args: Any, combine: Callable[[Any, Any], Any] = operator.iadd,
         own: Sequence[Any] | None = None,
     ) -> Any:  # fmt: skip
-        return reduce(combine, self.each(function, *args, own=own))
+        return reduce(combine, self.gather(function, *args, own=own))
 
     def side_by_side(self) -> "LocalShards":
         # Each shard in flight holds a gradient of its own, so their number is bounded whatever the cores.

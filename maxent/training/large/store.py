@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from maxent import progress
-from maxent.features.documents import Documents
+from maxent._util import progress
+from maxent._util.types import Array
+from maxent.data.documents import Documents
 from maxent.features.duplicates import Shingles, sampled_share
 from maxent.features.fitting import Features, Holders, Memberships
 from maxent.features.function import Function
-from maxent.features.statistics import LabelCounts
-from maxent.features.vectoriser import Vectoriser, Weighting
-from maxent.kernels.jit import Array
-from maxent.kernels.sparse import SparseRows, offsets
+from maxent.features.space import Vectoriser, Weighting
+from maxent.features.weighting import LabelCounts
+from maxent.linear.sparse import SparseRows, offsets
 from maxent.model.scorer import Inputs
-from maxent.solvers.blocks import Rows
+from maxent.solvers.examples import TrainingSet
 from maxent.training.large import shard, vocabulary
 from maxent.training.large.cluster import ClusterShards, equal_shares
 from maxent.training.large.rows import ShardedRows, joined_on_disk
@@ -43,7 +43,7 @@ class Store:
 
     @cached_property
     def edges(self) -> Array:
-        return offsets(np.array(list(self.shards.each(shard.row_count))))
+        return offsets(np.array(list(self.shards.gather(shard.row_count))))
 
     def split(self, rows: Array) -> tuple[list[Array], list[Array]]:
         """For each shard, its positions among `rows`, and those rows as it numbers them."""
@@ -63,7 +63,7 @@ class Store:
 
     def inputs(self, recipe: Recipe, rows: Array) -> Inputs:
         positions, own = self.split(rows)
-        parts, order = list(self.shards.each(shard.inputs, recipe, own=own)), np.argsort(np.concatenate(positions))
+        parts, order = list(self.shards.gather(shard.inputs, recipe, own=own)), np.argsort(np.concatenate(positions))
         joint = mask = None
         if recipe.joint:
             cells = (order[:, None] * recipe.joint.rows_each + np.arange(recipe.joint.rows_each)).ravel()
@@ -73,18 +73,18 @@ class Store:
         matrix = SparseRows.stacked([part.matrix for part in parts]).take(order)
         return Inputs(matrix, np.concatenate([part.evidence for part in parts])[order], joint, mask)
 
-    def blocks(self, recipe: Recipe, rows: Array, truth: Array, row_weights: Array) -> Rows:
+    def blocks(self, recipe: Recipe, rows: Array, truth: Array, row_weights: Array) -> TrainingSet:
         own = [(local, truth[part], row_weights[part]) for part, local in zip(*self.split(rows), strict=True)]
         edges = offsets(np.array([len(local) for local, _, _ in own]))
         with progress.task("Weighing the shards' features"):
             if recipe.joint or not isinstance(self.shards, LocalShards):
-                return ShardedRows(self.shards.derive(shard.block_on_disk, recipe, own=own).side_by_side(), edges)
-            blocks = self.shards.each(shard.block, recipe, own=own)
+                return ShardedRows(self.shards.map(shard.block_on_disk, recipe, own=own).side_by_side(), edges)
+            blocks = self.shards.gather(shard.block, recipe, own=own)
             return ShardedRows.of_whole(joined_on_disk(blocks, self.shards.threads), edges)
 
     def shingles(self) -> Shingles:
-        share = sampled_share(int(self.edges[-1]), sum(self.shards.each(shard.text_size)))
-        return Shingles.joined(list(self.shards.each(shard.shingles, share)))
+        share = sampled_share(int(self.edges[-1]), sum(self.shards.gather(shard.text_size)))
+        return Shingles.joined(list(self.shards.gather(shard.shingles, share)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +98,11 @@ class _ShardedFeatures(Features):
             for part, local in zip(positions, rows, strict=True)
         ]
         with progress.task("Counting labels in the shards"):
-            table = self.store.shards.total(shard.label_counts, self.vectoriser, own=own, combine=operator.add)
+            table = self.store.shards.map_reduce(shard.label_counts, self.vectoriser, own=own, combine=operator.add)
         labels = np.repeat(np.arange(table.shape[0]), np.diff(table.indptr))
         return LabelCounts.of(table.indices, labels, table.data, table.shape[1], np.diff(members.edges))
 
     def holders(self, rows: Array, groups: Array) -> Holders:
         own = [(local, groups[part]) for part, local in zip(*self.store.split(rows), strict=True)]
-        found: Holders = self.store.shards.total(shard.holders, self.vectoriser, own=own, combine=Holders.merged)
+        found: Holders = self.store.shards.map_reduce(shard.holders, self.vectoriser, own=own, combine=Holders.merged)
         return found

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxent import progress
+from maxent._util import progress
+from maxent._util.spill import spilled
+from maxent._util.types import Array
 from maxent.features.fitting import document_counts, least_counts
 from maxent.features.function import Function
 from maxent.features.keys import KeyTable
-from maxent.features.names import Names
-from maxent.kernels.jit import Array
-from maxent.kernels.sparse import offsets
-from maxent.spill import spilled
+from maxent.features.terms import Names
+from maxent.linear.sparse import offsets
 from maxent.training.large.shard import Shard
 from maxent.training.large.shards import Shards
 
@@ -68,8 +68,8 @@ def merged(
     """The names that are frequent enough, grouped by block; the blocks' edges; and each name's frequency."""
     least = np.array(least_counts(functions, sum(map(len, rows)), small), np.int64)
     with progress.task("Extracting features from shards"):
-        seen = shards.derive(_seen, functions, rows_each, own=rows)
-        edges = list(seen.each(_edges))
+        seen = shards.map(_seen, functions, rows_each, own=rows)
+        edges = list(seen.gather(_edges))
     step = int(np.clip(_RANGES * _KEYS_AT_ONCE // max(sum(each[-1] for each in edges), 1), 1, _RANGES))
     kept: list[list[tuple[Array, Array, Array]]] = [[] for _ in edges]
     with progress.task("Agreeing on a vocabulary", _RANGES) as advance:
@@ -77,7 +77,7 @@ def merged(
             last, table, introduced = min(first + step, _RANGES), KeyTable(), []
             totals = np.zeros(sum(each[last] - each[first] for each in edges), np.uint32)
             table.reserve(min(len(totals), _KEYS_AT_ONCE) // 2)
-            for keys, frequencies, blocks in seen.each(_in_ranges, first, last):
+            for keys, frequencies, blocks in seen.gather(_in_ranges, first, last):
                 numbers = np.empty(len(keys), np.uint32)
                 fresh = table.intern(np.require(keys, requirements=["A", "W"]), numbers)
                 totals[numbers] += frequencies
@@ -87,6 +87,6 @@ def merged(
                 kept[shard].append((edges[shard][first] + fresh[enough], totals[numbers[enough]], blocks[enough]))
             advance(last - first)
     positions, frequencies, blocks = ([np.concatenate([part[i] for part in parts]) for parts in kept] for i in range(3))
-    names, owners = Names.joined(list(seen.each(_names_at, own=positions))), np.concatenate(blocks)
+    names, owners = Names.joined(list(seen.gather(_names_at, own=positions))), np.concatenate(blocks)
     order = np.argsort(owners, kind="stable")
     return names.take(order), offsets(np.bincount(owners, minlength=len(least))), np.concatenate(frequencies)[order]

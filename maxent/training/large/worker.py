@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from maxent.extras import require
-from maxent.kernels.threads import repeating
-from maxent.spill import release_pages_above
+from maxent._util.extras import require
+from maxent._util.spill import release_pages_above
+from maxent._util.threads import repeating
 from maxent.training.large.shards import LocalShards
 
 # By default, Dask starts spilling at 70% of a worker's limit, pauses it at 80% and kills it at 95%.
@@ -84,11 +84,11 @@ def size_of_part(key: str) -> int:
 
 
 def on_part(key: str, how: str, call: Sealed, own: Sealed, at_once: bool) -> Any:
-    """Call the part's method `how`, which is each, derive or total. A derived part is kept, and its key returned."""
+    """Call the part's method `how`: gather, map or map_reduce. The part that map makes is kept, and its key returned."""
     (function, args, options), part = call.value, _parts()[key]
     with _within_memory_limit():
         result = getattr(part.side_by_side() if at_once else part, how)(function, *args, own=own.value, **options)
-        return list(result) if how == "each" else _kept(result) if how == "derive" else result
+        return list(result) if how == "gather" else _kept(result) if how == "map" else result
 
 
 def combined(combine: Callable[[Any, Any], Any], *sums: Any) -> Any:

@@ -1,0 +1,54 @@
+"""`maxent inspect`."""
+
+from typing import Annotated
+
+import typer
+
+from maxent.cli.console import say, say_json, say_table
+from maxent.cli.options import AsJson, ModelFile, Plugins
+from maxent.cli.summaries import file_size, training_rows
+from maxent.errors import counted, listed
+
+
+def command(
+    model_file: ModelFile,
+    top: Annotated[int, typer.Option(min=1, metavar="K", help="How many features to list for each label.")] = 10,
+    as_json: AsJson = False,
+    plugins: Plugins = None,
+) -> None:
+    """Show each label's strongest features, and how training ended."""
+    import maxent
+
+    model = maxent.load(model_file, plugins or [])
+    found, training = model.inspect(top), model.training
+    if as_json:
+        say_json(found.to_dict())
+        return
+    sizes = f"{counted(len(model.labels), 'label')}, {counted(found.weights, 'non-zero weight')}"
+    say_table(
+        [
+            ("Model", f"{model_file}: {file_size(model_file.stat().st_size)}, {sizes}"),
+            ("Columns", listed(dict.fromkeys((*model.text_columns, *model.columns))) or "ready-made features"),
+            *training_rows(model),
+            ("Log-likelihood", f"{training.log_likelihood:.6g} on {counted(training.documents, 'row')}"),
+            ("Conditional entropy", f"{training.entropy:.4g} nats a row"),
+        ]
+    )
+    for heading, strongest in [*found.strongest.items(), ("Joint features", found.joint)]:
+        if strongest:
+            rows = [(f"{each.weight:+.3f}", f"{each.odds_ratio:.4g}", each.feature) for each in strongest]
+            is_reference = training.pairs == "reference" and not model.multilabel and heading == model.labels[0]
+            say(f"\n{heading}" + (" (the reference label, whose own weights are 0)" if is_reference else ""))
+            say_table([("weight", "odds ratio", "feature"), *rows], ">>", indent=2)
+    if training.constraints:
+        counts = [
+            (
+                f"{each.observed:,.3f}",
+                f"{each.expected:,.3f}",
+                "(joint)" if each.label is None else each.label,
+                each.feature,
+            )
+            for each in training.constraints[:top]
+        ]
+        say("\nConstraints whose counts differ most")
+        say_table([("observed", "expected", "label", "feature"), *counts], ">>", indent=2)

@@ -1,0 +1,1 @@
+"""Settings: their schema, their validation, and the YAML in which they are written."""

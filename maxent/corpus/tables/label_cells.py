@@ -1,0 +1,180 @@
+"""What a label cell can hold besides one label: a list, a flag for each label, or labels joined by a character."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Any
+
+from maxent.corpus.tables.arrow import NUMBER, QUOTED
+from maxent.corpus.tables.json_cells import as_typed, decoded
+from maxent.errors import MaxentError, clipped, listed
+
+_NUMBER = re.compile(NUMBER)
+_FLAGS = {1.0: True, "true": True, 0.0: False, "false": False, "": False}
+# As JSON, Python, NumPy, R and PostgreSQL write a list.
+_BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|c?\((.*)\)", re.DOTALL)
+_ITEM = re.compile(rf"""\s*+(?:(?:np\.str_\(|u)?({QUOTED})\)?|([^\[\]{{}}()'",]++))\s*+,?""")
+_JOINING, _ALSO_IN_NAMES = "#|;,\n｜；，、", "/+& "
+# Parts that are longer on average are the clauses of sentences.
+_NAME_WORDS = 3
+
+
+def flag(cell: object) -> bool | None:
+    """Whether a cell says that a label applies, or None if it is not 0, 1, true, false or blank."""
+    text = "" if cell is None else str(cell).strip().lower()
+    return _FLAGS.get(float(text) if _NUMBER.fullmatch(text) else text)
+
+
+def _unquoted(text: str) -> Any:
+    with suppress(ValueError):
+        if text.startswith('"'):
+            return decoded(text)
+    return ast.literal_eval(text)
+
+
+def _spelt_collection(cell: str) -> Any:
+    """The list or dict that a cell spells, or None."""
+    if not (found := _BRACKETED.fullmatch(cell := cell.strip())):
+        return None
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        inside, items, end = found[found.lastindex or 1].strip(), list[Any](), 0
+        while item := _ITEM.match(inside, end):
+            quoted, bare = item.groups()
+            numbers = bare and re.fullmatch(r"[-\d.\s]+", bare)
+            items += [_unquoted(quoted)] if quoted else bare.split() if numbers else [bare]
+            end = item.end()
+        if end == len(inside) and not re.match(rf"\{{\s*{QUOTED}\s*:", cell):
+            return items
+        with suppress(ValueError):
+            return decoded(cell) if cell[0] in "[{" else None
+        return value if isinstance(value := ast.literal_eval(cell), list | dict) else None
+    return None
+
+
+def with_spelt_lists(cells: Sequence[Any]) -> Sequence[Any]:
+    """The cells, with text such as ['a', 'b'] as the list that it spells.
+
+    Without quotes, brackets may be part of a label, as in [spam] or (0, 10]. They are a list's only if every cell has
+    them, and some cell holds a number, several items or none.
+    """
+    found = {cell: _spelt_collection(cell) for cell in cells if isinstance(cell, str) and cell.strip()}
+    lists = {cell: value for cell, value in found.items() if value is not None}
+    quoted = any("'" in cell or '"' in cell for cell in lists)
+    telling = any(len(value) != 1 or re.fullmatch(r"\s*\[-?\d+\]\s*", cell) for cell, value in lists.items())
+    if not quoted and not (telling and len(lists) == len(found)):
+        return cells
+    return [lists.get(cell, cell) if isinstance(cell, str) else cell for cell in cells]
+
+
+def _true_keys(flags: dict[Any, Any], where: str, name: str) -> list[Any] | None:
+    """The labels that a dict such as spaCy's cats marks as true. With none true, a gap makes it say nothing."""
+    for key, value in flags.items():
+        if flag(value) is None:
+            advice = (
+                "Training on probabilities is not supported: give each label 0 or 1."
+                if all(each is None or _NUMBER.fullmatch(as_typed(each)) for each in flags.values())
+                else f"Name the part that is the label with --label: {listed(f'{name}.{key}' for key in flags)}."
+            )
+            raise MaxentError(f"{where} holds objects in which '{key}' is {clipped(as_typed(value))}. {advice}")
+    known = flags and None not in flags.values()
+    return [key for key, value in flags.items() if flag(value)] or ([] if known else None)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def choices_in(answer: dict[str, Any]) -> list[str] | None:
+    """The labels in one of Label Studio's answers, if it has any. A path in a taxonomy is joined by ' > '."""
+    chosen = next((answer[key] for key in ("choices", "taxonomy", "rating") if answer.get(key) is not None), None)
+    return None if chosen is None else [" > ".join(map(as_typed, _listed(path))) for path in _listed(chosen)]
+
+
+def is_named_flag(value: Any) -> bool:
+    """Whether a value is a label with its flag, as spaCy 2 lists them."""
+    return isinstance(value, dict) and value.keys() == {"label", "value"}
+
+
+def _unwrapped(cell: Any) -> Any:
+    """What a cell holds inside a wrapper such as {"team": "billing"}, and spaCy 2's list of flags as a dict."""
+    if isinstance(cell, list) and cell and all(map(is_named_flag, cell)):
+        return {as_typed(each["label"]): each["value"] for each in cell}
+    only = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
+    if isinstance(only, dict) and len(only) == 1:
+        (inner,) = only.values()
+        if (choices := choices_in(only)) is not None:
+            return choices
+        if only is cell and (isinstance(inner, list) or (type(inner) is str and flag(inner) is None)):
+            return inner
+    return cell
+
+
+def as_labels(cells: Sequence[Any], source: str, name: str) -> tuple[list[Any], bool]:
+    """Each cell as a label or a list of them, and whether some row's flags say that no label applies."""
+    where, cells = f"{source}: column '{name}'", list(map(_unwrapped, cells))
+    keys = {key for cell in cells if isinstance(cell, dict) for key in cell}
+    labels = [_true_keys(cell, where, name) if isinstance(cell, dict) else cell for cell in cells]
+    if len(keys) == 1:
+        return [[f"not {min(keys)}"] if cell == [] else cell for cell in labels], False
+    lists = [cell for cell in labels if isinstance(cell, list)]
+    if nested := next((item for cell in lists for item in cell if isinstance(item, list | dict)), None):
+        fields = nested if isinstance(nested, dict) and not marks_a_span(nested) else ()
+        advice = f"Name one part with --label: {listed(f'{name}.{key}' for key in fields)}."
+        raise MaxentError(
+            f"{where} holds items such as {clipped(as_typed(nested))}, which are not labels. "
+            + (advice if fields else "If they mark spans of the text: maxent labels whole texts only.")
+        )
+    sizes = set(map(len, lists))
+    if len(sizes) == 1 and min(sizes) > 1 and all(re.fullmatch(r"[01]|[01]?\.\d*", str(x)) for c in lists for x in c):
+        raise MaxentError(
+            f"{where} holds vectors such as {clipped(as_typed(lists[0]))}, which do not name their labels. "
+            "Save the names of the labels that apply, or a column of 0 and 1 for each label."
+        )
+    return labels, bool(keys) and [] in lists
+
+
+def marks_a_span(value: dict[str, Any]) -> bool:
+    """Whether an object annotates a stretch of the text, as an entity does, and not the whole."""
+    return any(key in value for key in ("start", "start_offset", "startPos", "begin"))
+
+
+def _is_joining(mark: str, labels: Collection[str], joined: Sequence[list[str]]) -> bool:
+    """Whether the parts of the labels that hold a mark are labels themselves: they stand alone, or in any position.
+
+    A mark that ordinary names hold too, such as a space, needs more to show for it.
+    """
+    counts = Counter(part for parts in joined for part in parts)
+    movable = {parts[0] for parts in joined} & {part for parts in joined for part in parts[1:]}
+    if mark in _JOINING:
+        are_names = sum(len(part.split()) for part in counts) <= _NAME_WORDS * len(counts)
+        return are_names and (bool(movable) or any(part in labels for part in counts))
+    if sum(all(part in labels for part in parts) for parts in joined) > len(joined) / 2:
+        return True
+    if len(counts) < len(joined) and len(movable) > 1 and any(part in labels for part in movable):
+        return True
+    return bool(movable) and min(counts.values()) > 1
+
+
+def joined_labels(labels: Collection[str]) -> tuple[str, str] | None:
+    """A character that seems to join several labels in a cell, and one such cell."""
+    for mark in _JOINING + _ALSO_IN_NAMES:
+        split = {
+            label: [part.strip() for part in label.split(mark) if part.strip()] for label in labels if mark in label
+        }
+        joined = {label: parts for label, parts in split.items() if len(set(parts)) > 1}
+        alone = {*labels, *(parts[0] for parts in split.values() if len(parts) == 1)}
+        if joined and _is_joining(mark, alone, list(joined.values())):
+            return mark, max(joined, key=lambda label: all(part in alone for part in joined[label]))
+    return None
+
+
+def refuse_joined_labels(labels: Collection[str], source: str) -> None:
+    """Refuse labels that may each be one or several, since the two readings give different models."""
+    if found := joined_labels(labels):
+        mark, label = found
+        raise MaxentError(
+            f"{source}: {clipped(label)!r} may be several labels, or one. If several, give --label-separator "
+            f"{mark!r}. If one, give --label-separator none."
+        )

@@ -1,0 +1,62 @@
+"""The table of variants: as cells, as Markdown and as LaTeX."""
+
+import re
+
+from maxent.experiment.results import METRIC_NAMES, Result, difference, figure, finding, probability, span
+
+_LATEX = {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
+    ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", **{c: "\\" + c for c in "&%$#_{}"},
+}  # fmt: skip
+
+
+def cells(result: Result) -> list[list[str]]:
+    """The header, then a row for each variant and baseline."""
+    metric, has_dev = result.metric, result.chosen.dev is not None
+    others = [name for name in result.chosen.evaluation.intervals if name != metric]
+    header = ["variant", METRIC_NAMES[metric], "95% interval", *map(METRIC_NAMES.__getitem__, others)]
+    rows = [[*header, *["on dev"] * has_dev, "difference", "p (Holm)", "finding"]]
+    for entry in result.variants:
+        rows.append(
+            [
+                entry.name,
+                figure(metric, entry.score(metric)),
+                span(metric, entry.evaluation),
+                *(figure(name, entry.score(name)) for name in others),
+                *["" if entry.dev is None else figure(metric, entry.dev)] * has_dev,
+                difference(metric, entry.test.difference) if entry.test else "",
+                "" if entry.p_value is None else probability(entry.p_value),
+                finding(metric, entry),
+            ]
+        )
+    return rows
+
+
+def caption(result: Result) -> str:
+    return (
+        f"Results on {result.documents:,} documents ({result.method}). Each difference in "
+        f"{METRIC_NAMES[result.metric]} is from the first row, with a paired test and Holm's correction."
+    )
+
+
+def markdown(result: Result) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.split()))
+
+    header, *rows = [list(map(escaped, row)) for row in cells(result)]
+    rule = [":--", *["--:"] * (len(header) - 2), ":--"]
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows]) + f"\n{escaped(caption(result))}\n"
+
+
+def latex(result: Result) -> str:
+    def escaped(text: str) -> str:
+        return " ".join(text.split()).translate(str.maketrans(_LATEX))
+
+    header, *rows = [" & ".join(map(escaped, row)) + r" \\" for row in cells(result)]
+    columns = "l" + "r" * (len(cells(result)[0]) - 2) + "l"
+    lines = [
+        r"% Needs \usepackage{booktabs}.", r"\begin{table}", r"\centering", rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}",
+        rf"\caption{{{escaped(caption(result))}}}", r"\end{table}",
+    ]  # fmt: skip
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""Users' own feature functions, candidates and tokenisers."""

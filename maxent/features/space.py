@@ -1,0 +1,126 @@
+"""Fitted features: everything needed to turn new documents into rows."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from maxent._util.types import Array
+from maxent.features.extraction import term_counts
+from maxent.features.function import Batch, Function, Kind
+from maxent.features.keys import KeyTable, keys_of
+from maxent.features.terms import Names
+from maxent.features.weighting import BINARY, LOGGED, PARTIAL_EVIDENCE, RAW, UNIT, WHOLE_EVIDENCE, weigh
+from maxent.linear.sparse import SparseRows
+
+Weighting: TypeAlias = Literal["binary", "count", "tfidf", "informative"]
+BIAS = "<bias>"
+
+
+def rule_for(kind: Kind, weighting: Weighting) -> int:
+    if kind is Kind.MEASURED or weighting == "count":
+        return RAW
+    if weighting == "binary":
+        return BINARY
+    return LOGGED if kind is Kind.HITS else UNIT
+
+
+@dataclass(frozen=True, eq=False)
+class Vectoriser:
+    """Columns are grouped by block, and the bias comes last."""
+
+    functions: tuple[Function, ...]
+    weighting: Weighting
+    names: Names
+    edges: Array  # int64: block b has the columns from edges[b] to edges[b + 1]
+    scales: Array  # float32, for each name
+    bias: bool
+    rows_each: int = 1
+    fragments_suffice: bool = False
+    """Whether any known part of a word is evidence, as it must be where the texts are names."""
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.names) + self.bias
+
+    @cached_property
+    def owners(self) -> list[Function]:
+        """The function of each block."""
+        return [function for function in self.functions for _ in function.kinds]
+
+    @property
+    def kinds(self) -> list[Kind]:
+        """The kind of each block."""
+        return [kind for function in self.functions for kind in function.kinds]
+
+    @cached_property
+    def rules(self) -> Array:
+        of_fragments = WHOLE_EVIDENCE if self.fragments_suffice else PARTIAL_EVIDENCE
+        rules = [
+            (rule_for(kind, self.weighting), of_fragments if kind is Kind.FRAGMENTS else WHOLE_EVIDENCE)
+            for kind in self.kinds
+        ]
+        return np.array(rules, np.int64).ravel()
+
+    def spans(self) -> Iterator[tuple[int, int]]:
+        return pairwise(self.edges.tolist())
+
+    def keys(self) -> Array:
+        data, ends = self.names.data, self.names.ends
+        parts = [keys_of(data, ends[a:b], ends[a + 1 : b + 1], block) for block, (a, b) in enumerate(self.spans())]
+        return np.concatenate([np.empty(0, np.uint64), *parts])
+
+    @cached_property
+    def table(self) -> KeyTable:
+        table = KeyTable()
+        table.reserve(3 * len(self.names) // 2)  # Roomy, because most look-ups in new text end at a free slot.
+        table.intern(self.keys(), np.empty(len(self.names), np.uint32))
+        return table
+
+    def __getstate__(self) -> dict[str, object]:
+        """The table is larger than the names, and quicker to build than to send."""
+        return {key: value for key, value in vars(self).items() if key != "table"}
+
+    @cached_property
+    def _titles(self) -> tuple[list[int], list[str]]:
+        return self.edges.tolist(), [owner.title for owner in self.owners]
+
+    def name(self, column: int) -> str:
+        if column == len(self.names):
+            return BIAS
+        edges, titles = self._titles
+        return f"{titles[bisect_right(edges, column) - 1]}={self.names[column]}"
+
+    def rows(self, batch: Batch) -> tuple[SparseRows, Array]:
+        """The batch's rows, and each one's evidence, as `weighing.weigh` defines it."""
+        size = len(batch) * self.rows_each
+        found = term_counts(self.functions, batch, self.rows_each)
+        columns, room = self.table.look_up(found.keys), len(found.keys) + size
+        indptr, indices, values = np.zeros(size + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32)
+        evidence, scratch = np.empty(size, np.float32), (np.empty(room, np.uint32), np.empty(room, np.float32))
+        weigh(
+            np.arange(size), found.spans.ravel(), self.rules, columns, found.counts, None, self.scales, self.bias,
+            *scratch, indptr, indices, values, evidence,
+        )  # fmt: skip
+        return SparseRows(indptr, indices[: indptr[-1]], values[: indptr[-1]], self.n_columns), evidence
+
+    def take(self, columns: Array) -> "Vectoriser":
+        """With only these named columns, which must still be grouped by block."""
+        blocks = np.searchsorted(self.edges, columns, "right") - 1
+        edges = np.searchsorted(blocks, np.arange(len(self.edges)))
+        return replace(self, names=self.names.take(columns), edges=edges, scales=self.scales[columns])
+
+    def joined(self, other: "Vectoriser") -> "Vectoriser":
+        """With the columns of `other`, which has the same blocks and other names, after its own in each block."""
+        blocks = [np.repeat(np.arange(len(self.owners)), np.diff(each.edges)) for each in (self, other)]
+        order = np.argsort(np.concatenate(blocks), kind="stable")
+        names, scales = Names.joined([self.names, other.names]), np.append(self.scales, other.scales)
+        return replace(self, names=names.take(order), edges=self.edges + other.edges, scales=scales[order])
+
+    def sorted_columns(self) -> Array:
+        """The named columns by block and name. In first-seen order, bigrams would spell out the training text."""
+        return np.concatenate([np.empty(0, np.int64), *(self.names.sorted_order(*span) for span in self.spans())])

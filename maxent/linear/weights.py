@@ -1,0 +1,256 @@
+"""The weights of a linear model and its two products: scores from weights, and feature counts from coefficients.
+
+Weights are one flat array. With `starts` None, predicate j owns `width` of them from j·width, one for each label.
+Otherwise it owns starts[j] to starts[j + 1], and `members` says whose each one is. Numba compiles the cases apart.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from maxent._util.threads import parallel_map
+from maxent._util.types import Array
+from maxent.kernels.intrinsics import prefetch
+from maxent.kernels.jit import inline, kernel
+from maxent.kernels.simd import LANES, load, splat, store
+from maxent.linear.sparse import SparseRows, cut, offsets, ranges_of
+
+# Weights are fetched ahead when they take more bytes than this, and no more than so many of one predicate.
+_FAR_CACHE, _MOST_FETCHED = 2**23, 128
+_WORK_PER_THREAD = 2**20
+_WORK_PER_WEIGHT, _MOST_PARTS = 16, 8
+
+
+@inline
+def dot_row(indices: Array, values: Array, start: int, stop: int, weights: Array) -> float:
+    product = 0.0
+    for p in range(np.uint64(start), np.uint64(stop)):
+        product += np.float64(values[p]) * weights[indices[p]]
+    return product
+
+
+@inline
+def add_row(indices: Array, values: Array, start: int, stop: int, counts: Array, coefficient: float) -> None:
+    for p in range(np.uint64(start), np.uint64(stop)):
+        counts[indices[p]] += values[p] * coefficient
+
+
+@inline
+def gather(
+    indices: Array, values: Array, start: int, stop: int,
+    weights: Array, width: int, starts: Array | None, members: Array | None,
+    scores: Array, at: int,
+) -> None:  # fmt: skip
+    """scores[at + k] += Σ values[p]·weight(indices[p], k), over the entries p of one row."""
+    if starts is not None and members is not None:
+        for p in range(np.uint64(start), np.uint64(stop)):
+            for pair in range(np.uint64(starts[indices[p]]), np.uint64(starts[indices[p] + 1])):
+                scores[at + members[pair]] += np.float64(values[p]) * weights[pair]
+    elif width == 1:
+        scores[at] += dot_row(indices, values, start, stop, weights)
+    else:
+        for k in range(0, width, 2 * LANES):
+            left, low, high = width - k, splat(0, scores), splat(0, scores)
+            for p in range(np.uint64(start), np.uint64(stop)):
+                row, value = np.int64(indices[p]) * width + k, splat(values[p], scores)
+                low += value * load(weights, row, left)
+                if left > LANES:
+                    high += value * load(weights, row + LANES, left - LANES)
+            store(scores, at + k, left, load(scores, at + k, left) + low)
+            if left > LANES:
+                store(scores, at + k + LANES, left - LANES, load(scores, at + k + LANES, left - LANES) + high)
+
+
+@inline
+def scatter(
+    indices: Array, values: Array, start: int, stop: int,
+    counts: Array, width: int, starts: Array | None, members: Array | None,
+    coefficients: Array, at: int,
+) -> None:  # fmt: skip
+    """count(indices[p], k) += values[p]·coefficients[at + k], over the entries p of one row."""
+    if starts is not None and members is not None:
+        for p in range(np.uint64(start), np.uint64(stop)):
+            for pair in range(np.uint64(starts[indices[p]]), np.uint64(starts[indices[p] + 1])):
+                counts[pair] += values[p] * coefficients[at + members[pair]]
+    elif width == 1:
+        add_row(indices, values, start, stop, counts, coefficients[at])
+    else:
+        for k in range(0, width, 2 * LANES):
+            left = width - k
+            low = high = load(coefficients, at + k, left)
+            if left > LANES:
+                high = load(coefficients, at + k + LANES, left - LANES)
+            for p in range(np.uint64(start), np.uint64(stop)):
+                row, value = np.int64(indices[p]) * width + k, values[p]
+                store(counts, row, left, load(counts, row, left) + value * low)
+                if left > LANES:
+                    store(counts, row + LANES, left - LANES, load(counts, row + LANES, left - LANES) + value * high)
+
+
+@inline
+def fetch_row(indices: Array, values: Array, start: int, stop: int) -> None:
+    """Ask for a row ahead of its use. Short rows all take the same number of steps, which the processor foresees."""
+    for p in range(start, max(stop, start + 48), 16):
+        prefetch(indices, p)
+        prefetch(values, p)
+        prefetch(values, p + 8)
+
+
+@inline
+def fetch_weights(indices: Array, start: int, stop: int, weights: Array, width: int) -> None:
+    """Ask for the weights of a row's predicates ahead of their use, so that the cache misses overlap."""
+    for p in range(np.uint64(start), np.uint64(stop)):
+        row = np.int64(indices[p]) * width
+        for k in range(0, min(width, _MOST_FETCHED) - 1, 64 // weights.itemsize):
+            prefetch(weights, row + k)
+        prefetch(weights, row + width - 1)
+
+
+@kernel
+def add_scores(
+    indptr: Array, indices: Array, values: Array, first_row: int, last_row: int,
+    weights: Array, width: int, starts: Array | None, members: Array | None,
+    scores: Array, stride: int,
+) -> None:  # fmt: skip
+    """Add to the scores of a range of rows; row i's begin at scores[i·stride]."""
+    fetches = starts is None and width > LANES and weights.nbytes > _FAR_CACHE
+    for i in range(first_row, last_row):
+        if fetches and i + 1 < last_row:
+            fetch_weights(indices, indptr[i + 1], indptr[i + 2], weights, width)
+        gather(indices, values, indptr[i], indptr[i + 1], weights, width, starts, members, scores, i * stride)
+
+
+@kernel
+def add_counts(
+    indptr: Array, indices: Array, values: Array, share: int, shares: int, own_indices: Array, own_values: Array,
+    counts: Array, width: int, starts: Array | None, members: Array | None,
+    coefficients: Array, stride: int,
+) -> None:  # fmt: skip
+    """Add every row to the counts of one share of the predicates, of a power of two of shares.
+
+    Threads own predicates, not rows, so each count is summed in row order with no copy for each thread.
+    `own_indices` and `own_values` are scratch, as long as the longest row.
+    """
+    for i in range(len(indptr) - 1):
+        columns, amounts, start, stop = indices, values, indptr[i], indptr[i + 1]
+        if shares > 1:
+            owned = np.uint64(0)
+            for p in range(np.uint64(start), np.uint64(stop)):
+                own_indices[owned], own_values[owned] = indices[p], values[p]
+                owned += np.uint64((indices[p] >> 6) & (shares - 1) == share)
+            columns, amounts, start, stop = own_indices, own_values, 0, np.int64(owned)
+        if starts is None and width > LANES and counts.nbytes > _FAR_CACHE:
+            fetch_weights(columns, start, stop, counts, width)
+        scatter(columns, amounts, start, stop, counts, width, starts, members, coefficients, i * stride)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Every predicate with every label from `first` on, or else the pairs that `starts` and `members` list."""
+
+    n_predicates: int
+    n_labels: int
+    first: int = 0
+    starts: Array | None = None  # int64: predicate j owns the weights from starts[j] to starts[j + 1]
+    members: Array | None = None  # uint32: the label of each weight
+
+    @property
+    def kind(self) -> Literal["all", "observed", "reference"]:
+        return "observed" if self.starts is not None else "reference" if self.first else "all"
+
+    @property
+    def width(self) -> int:
+        return self.n_labels - self.first
+
+    @property
+    def size(self) -> int:
+        return self.n_predicates * self.width if self.members is None else len(self.members)
+
+    @property
+    def layout(self) -> tuple[int, Array | None, Array | None]:
+        """As kernels take it."""
+        return self.width, self.starts, self.members
+
+    def repeat(self, per_predicate: Array) -> Array:
+        """A value for each weight, from a value for each predicate."""
+        return np.repeat(per_predicate, self.width if self.starts is None else np.diff(self.starts))
+
+    def label_of_each(self) -> Array:
+        return (
+            np.tile(np.arange(self.first, self.n_labels), self.n_predicates) if self.members is None else self.members
+        )
+
+    def locate(self, positions: Array) -> tuple[Array, Array]:
+        """The predicate and the label of the weights at these positions."""
+        if self.starts is None or self.members is None:
+            return positions // self.width, positions % self.width + self.first
+        return np.searchsorted(self.starts, positions, "right") - 1, self.members[positions].astype(np.int64)
+
+    def table(self, weights: Array, dtype: Any = None) -> Array:
+        """Predicates × labels, with 0 for the pairs that have no weight."""
+        if self.kind == "all":
+            return np.asarray(weights, dtype).reshape(self.n_predicates, self.n_labels)
+        table = np.zeros((self.n_predicates, self.n_labels), dtype or weights.dtype)
+        if self.members is None:
+            table[:, self.first :] = weights.reshape(self.n_predicates, self.width)
+        else:
+            table[self.repeat(np.arange(self.n_predicates)), self.members] = weights
+        return table
+
+    def take(self, predicates: Array, weights: Array) -> "tuple[Pairs, Array]":
+        """The pairs and weights of some predicates, in the order given."""
+        if self.starts is None or self.members is None:
+            taken = weights.reshape(self.n_predicates, self.width).take(predicates, axis=0)
+            return replace(self, n_predicates=len(predicates)), taken.ravel()
+        sizes = self.starts[predicates + 1] - self.starts[predicates]
+        positions = ranges_of(self.starts[predicates], sizes)
+        return Pairs(len(predicates), self.n_labels, 0, offsets(sizes), self.members[positions]), weights[positions]
+
+    def only(self, chosen: Array) -> "Pairs":
+        """The pairs of the weights that the mask `chosen` marks."""
+        positions = np.flatnonzero(chosen)
+        if self.starts is None or self.members is None:
+            starts, members = np.arange(self.n_predicates + 1) * self.width, positions % self.width + self.first
+        else:
+            starts, members = self.starts, self.members[positions]
+        return Pairs(self.n_predicates, self.n_labels, 0, np.searchsorted(positions, starts), members.astype(np.uint32))
+
+    @staticmethod
+    def listed(table: Any) -> "Pairs":
+        """The stored entries of a SciPy matrix of predicates × labels."""
+        rows = table.tocsr().sorted_indices()
+        return Pairs(table.shape[0], table.shape[1], 0, rows.indptr.astype(np.int64), rows.indices.astype(np.uint32))
+
+    def add_scores(self, rows: SparseRows, weights: Array, scores: Array, span: tuple[int, int]) -> None:
+        """scores[i, k] += Σ_j rows[i, j]·weight(j, k), for the rows in `span`."""
+        flat = scores.ravel()[self.first :]
+        add_scores(*rows.arrays, *span, weights, self.width, self.starts, self.members, flat, self.n_labels)
+
+    def add_counts(self, rows: SparseRows, coefficients: Array, counts: Array, threads: int) -> None:
+        """count(j, k) += Σ_i rows[i, j]·coefficients[i, k].
+
+        Where counts are few, each range of rows gets its own, and otherwise each thread a share of the predicates.
+        """
+        work, flat = len(rows.values) * self.width, coefficients.ravel()[self.first :]
+        parts = min(work // max(_WORK_PER_WEIGHT * self.size, _WORK_PER_THREAD // 2), _MOST_PARTS)
+        if parts > 1:
+            spans = cut(rows.indptr, len(rows.values) // (parts // 2 * 2) + 1)
+            for part in parallel_map(lambda span: self._counts_of(rows, span, flat, counts.dtype), spans, threads):
+                counts[: self.size] += part
+            return
+        # Every thread reads all the rows to find its share, which pays only when an entry has several labels to add.
+        shares = 1 << max(min(threads, self.width, work // _WORK_PER_THREAD).bit_length() - 1, 0)
+        parallel_map(lambda share: self._add_share(rows, share, shares, flat, counts), range(shares), shares)
+
+    def _counts_of(self, rows: SparseRows, span: tuple[int, int], flat: Array, dtype: Any) -> Array:
+        counts = np.zeros(self.size, dtype)
+        self._add_share(rows.part(slice(*span)), 0, 1, flat[span[0] * self.n_labels :], counts)
+        return counts
+
+    def _add_share(self, rows: SparseRows, share: int, shares: int, flat: Array, counts: Array) -> None:
+        longest = int(np.diff(rows.indptr).max()) + 1 if shares > 1 else 0
+        scratch = np.empty(longest, np.uint32), np.empty(longest, rows.values.dtype)
+        add_counts(
+            *rows.arrays, share, shares, *scratch, counts, self.width, self.starts, self.members, flat, self.n_labels
+        )

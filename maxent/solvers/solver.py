@@ -1,0 +1,75 @@
+"""What a solver is, what it may need of a problem, and the solvers by name."""
+
+from collections.abc import Callable, Iterator
+from typing import ClassVar, TypeAlias
+
+from maxent import limits
+from maxent._util.registry import Registry
+from maxent._util.types import Array
+from maxent.solvers.examples import Examples
+from maxent.solvers.objective import LazyPoint, Point, Problem
+
+Need: TypeAlias = Callable[[Problem], str | None]
+
+
+def smooth(problem: Problem) -> str | None:
+    """no L1"""
+    l1 = problem.penalty.l1
+    return f"needs a smooth objective, but l1 is {l1:g}. Use 'owlqn', or set l1 to 0" if l1 else None
+
+
+def gaussian_prior(problem: Problem) -> str | None:
+    """l2 above 0"""
+    return None if problem.penalty.l2 else "needs l2 above 0. Use 'lbfgs' or 'newton-cg', or set l2"
+
+
+def non_negative(problem: Problem) -> str | None:
+    """no negative values"""
+    least = problem.rows.map_reduce(Examples.least_value, combine=min)
+    return f"needs non-negative feature values, but one is {least:g}. Use 'lbfgs'" if least < 0 else None
+
+
+def no_joint_features(problem: Problem) -> str | None:
+    """no joint features"""
+    return "cannot train joint features. Use 'lbfgs' or 'newton-cg'" if problem.joint_size else None
+
+
+def local_rows(problem: Problem) -> str | None:
+    """no cluster"""
+    if problem.rows.whole is not None:
+        return None
+    return "needs every row on this machine, not on a cluster. Use 'lbfgs' or 'newton-cg'"
+
+
+def few_weights(problem: Problem) -> str | None:
+    """few weights"""
+    if problem.size <= limits.DENSE_WEIGHTS:
+        return None
+    return (
+        f"holds a dense matrix with a row and a column for each weight: {8 * problem.size**2 / 2**30:,.1f} GB for "
+        f"these {problem.size:,} weights, where the limit is {limits.DENSE_WEIGHTS:,}. Use 'lbfgs' or 'newton-cg'"
+    )
+
+
+class Solver:
+    """A frozen dataclass that declares what it needs and yields steps. Its docstring's first line describes it."""
+
+    name: ClassVar[str]
+    needs: ClassVar[tuple[Need, ...]] = ()
+    vectors: ClassVar[int] = 8
+    """Roughly how many float64 arrays as long as the weights it holds at once."""
+    follows_coordinates: ClassVar[bool] = False
+    """Whether its steps are defined feature by feature, so that features may not be merged for it."""
+
+    takes_float32: ClassVar[bool] = False
+    """Whether it only reads `start`, so that float32 weights need not be widened for it."""
+
+    def steps(self, problem: Problem, start: Array) -> Iterator[Point | LazyPoint]:
+        """Ever better points. Ending means that it can do no better."""
+        raise NotImplementedError
+
+    def complaint(self, problem: Problem) -> str | None:
+        return next(filter(None, (need(problem) for need in self.needs)), None)
+
+
+SOLVERS = Registry[type[Solver]](f"{__package__}.methods")

@@ -11,9 +11,9 @@ import numpy as np
 import maxent
 from benchmarks.harness import Figure, Heat, accuracy, check, corpus, race, timed
 from benchmarks.peers import nbsvm, tuned_scikit_learn
+from maxent.classifier.file_format import to_bytes
 from maxent.corpus.catalogue.named import named_corpus
 from maxent.data.splits import stratified_folds
-from maxent.model.file import to_bytes
 from maxent.training.thresholds import abstention
 
 CONFIGS = Path(__file__).parents[1] / "configs"
@@ -137,5 +137,5 @@ def shrinking() -> Iterator[Figure]:
     for name, size, most in (("banking77", "1MB", 0.3), ("imdb", "0.5MB", 0.2)):
         model, test = default_model(name), named_corpus(name, "test")
         small = model.shrink(size, named_corpus(name))
-        sizes = f"{len(to_bytes(model)) / 1e6:.1f} MB to {len(to_bytes(small)) / 1e6:.2f} MB"
+        sizes = f"{len(to_bytes(model.classifier)) / 1e6:.1f} MB to {len(to_bytes(small.classifier)) / 1e6:.2f} MB"
         yield Figure(f"{name}, {sizes}, refitted: points lost", score(model, test) - score(small, test), most=most)

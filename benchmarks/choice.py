@@ -16,16 +16,19 @@ from benchmarks.solvers import matrix
 from maxent._util import progress
 from maxent.config.settings import Settings
 from maxent.corpus.catalogue.named import named_corpus
+from maxent.data.dataset import dataset_of
+from maxent.features.specs import resolved
 from maxent.solvers.solver import SOLVERS
-from maxent.training.dataset import dataset_of
-from maxent.training.design import design_for
+from maxent.training.features import fit_features
 
 PENALTIES = ({"l2": 0.01}, {"l2": 10.0}, {"l1": 0.3}, {"l1": 10.0})
 
 
 def _word_matrix(texts: list[str], labels: list[Any]) -> tuple[Any, list[Any]]:
-    settings, rows = Settings.of({"features": WORDS, "bias": False}).resolved(), np.arange(len(texts))
-    return design_for(dataset_of(texts, labels, settings), settings, rows).inputs(rows, 2).matrix.to_scipy(), labels
+    settings, rows = resolved(Settings.of({"features": WORDS, "bias": False})), np.arange(len(texts))
+    return fit_features(dataset_of(texts, labels, settings), settings, rows).transform(
+        rows, 2
+    ).matrix.to_scipy(), labels
 
 
 def _problems() -> Iterator[tuple[str, Any, Any]]:

@@ -10,9 +10,9 @@ import numpy as np
 import maxent
 from benchmarks.harness import Heat, corpus, race, warm
 from maxent.data.documents import Documents, as_documents
-from maxent.features.extraction import Extraction
 from maxent.features.function import Batch
 from maxent.features.specs import Resolver
+from maxent.storage.memory import Extraction
 
 BUILT_INS = {
     "chars": {},

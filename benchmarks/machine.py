@@ -37,10 +37,13 @@ def bandwidth() -> Iterator[Figure]:
     narrow, other = source.astype(np.float32), source.astype(np.float32)
     yield share("L-BFGS's vector pass", 3 * source.nbytes, lambda: add_then_dot(target, 0.5, narrow, other))
     X, y = matrix("imdb")
-    block, pairs = Examples(SparseRows.from_scipy(X), y, np.ones(len(y))), Pairs(X.shape[1], 2, first=1)
+    examples, pairs = (
+        Examples(SparseRows.from_scipy(X), y=y, row_weights=np.ones(len(y))),
+        Pairs(X.shape[1], 2, first=1),
+    )
     size, weights, coefficients = X.data.nbytes + X.indices.nbytes, np.ones(pairs.size), np.ones((len(y), 2))
-    yield share("Scores on imdb", size, lambda: block.scores(pairs, weights))
-    yield share("Expected counts on imdb", size, lambda: block.counts(pairs, coefficients))
+    yield share("Scores on imdb", size, lambda: examples.scores(pairs, weights))
+    yield share("Expected counts on imdb", size, lambda: examples.counts(pairs, coefficients))
     passes = maxent.fit(X, y, l2=0.1, bias=False, threads=1).history
     yield Figure(
         "A pass of the dual on imdb, the same", 100 * size / np.diff([s.seconds for s in passes[:-1]]).min() / peak
@@ -50,15 +53,14 @@ def bandwidth() -> Iterator[Figure]:
 def count_vector_arithmetic() -> None:
     """Print it for each kernel on the hot path. Numba shows the code only of what it has just compiled."""
     from maxent.features.weighting import weigh
-    from maxent.linear.losses import softmax
-    from maxent.linear.weights import add_counts, add_scores
-    from maxent.solvers import objective as penalty
-    from maxent.solvers import objective as vectors
+    from maxent.linear.losses import _softmax
+    from maxent.linear.weights import _add_counts, _add_scores
     from maxent.solvers.methods.dual.sweep import sweep, sweep_two_labels
+    from maxent.solvers.objective import _add_then_dot, _apply
 
     for name, solver in (("trec", "dual"), ("mr", "dual"), ("trec", "lbfgs")):
         maxent.train(*corpus(name), features=WORDS, l2=1.0, solver=solver)
-    kernels = (weigh, sweep, sweep_two_labels, add_scores, add_counts, softmax, vectors._add_then_dot, penalty._apply)
+    kernels = (weigh, sweep, sweep_two_labels, _add_scores, _add_counts, _softmax, _add_then_dot, _apply)
     code = {kernel.__name__.lstrip("_"): kernel.inspect_llvm().values() for kernel in kernels}
     print(
         json.dumps({name: min(len(_VECTOR_ARITHMETIC.findall(each)) for each in texts) for name, texts in code.items()})

@@ -13,8 +13,9 @@ from benchmarks.harness import Figure, accuracy, check, corpus
 from benchmarks.peers import untuned_scikit_learn
 from maxent.config.settings import Settings
 from maxent.corpus.catalogue.named import named_corpus
-from maxent.training.dataset import dataset_of
-from maxent.training.texts import fit_rows
+from maxent.data.dataset import dataset_of
+from maxent.features.specs import resolved
+from maxent.training.pipeline import Pipeline
 
 # The number of rows, and how many times they are drawn.
 SIZES = {50: 20, 200: 10, 600: 3, 2000: 2}
@@ -163,7 +164,7 @@ def small_and_messy() -> Iterator[Figure]:
 @check("near-copies")
 def cost_of_grouping() -> Iterator[Figure]:
     """On a clean corpus, natural near-copies are held out together too, which should not move the estimate much."""
-    settings, falls = Settings().resolved(), {}
+    settings, falls = resolved(Settings()), {}
     for name in TUNED:
         dataset = dataset_of(named_corpus(name), None, settings)
         exact = np.unique(
@@ -172,8 +173,8 @@ def cost_of_grouping() -> Iterator[Figure]:
 
         def estimate(copies: Any, dataset: Any = dataset) -> float:
             seeded = (settings.model_copy(update={"seed": seed}) for seed in range(3))
-            fits = (fit_rows(replace(dataset, copies=copies), each) for each in seeded)
-            return 100 * statistics.mean(fit.model.training.held_out.score for fit in fits)
+            fits = (Pipeline.of(replace(dataset, copies=copies), each).run() for each in seeded)
+            return 100 * statistics.mean(fit.classifier.training.held_out.score for fit in fits)
 
         falls[name] = estimate(exact) - estimate(None)
     worst = max(falls, key=falls.__getitem__)

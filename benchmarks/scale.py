@@ -86,4 +86,6 @@ def second_worker(name: str) -> Heat:
                 began = time.perf_counter()
                 model = maxent.train(paths, client=client, l2=1.0)
                 seconds.append(time.perf_counter() - began)
-    return Heat(name, *seconds, f"{model.scorer.pairs.size:,} weights, {model.training.iterations} iterations")
+    return Heat(
+        name, *seconds, f"{model.classifier.weights.pairs.size:,} weights, {model.training.iterations} iterations"
+    )

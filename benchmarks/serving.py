@@ -62,12 +62,12 @@ async def _load(port: int, requests: Sequence[bytes], seconds: float) -> Counter
 
 @race("serve", f"HTTP requests on {CONNECTIONS} connections", "an empty endpoint", 0.7, "banking77", unit="ms")
 def serve(name: str) -> Heat:
-    from maxent.serve.listening import bound
+    from maxent.serve.listening import bound_socket
 
     model, texts = maxent.train(*corpus(name), l2=0.1), corpus(name, "test")[0]
     requests = {path: [_request(path, text) for text in texts] for path in ("/empty", "/predict")}
     counts = {path: Counter[str]() for path in requests}
-    with bound("127.0.0.1", 0) as listener:
+    with bound_socket("127.0.0.1", 0) as listener:
         listener.listen()
         port, server = listener.getsockname()[1], get_context("fork").Process(target=_serve, args=(model, listener))
         server.start()

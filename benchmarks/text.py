@@ -12,8 +12,9 @@ import maxent
 from benchmarks.harness import WORDS, Heat, accuracy, corpus, race, timed, warm
 from maxent._util.threads import thread_count
 from maxent.config.settings import Settings
-from maxent.training.dataset import dataset_of
-from maxent.training.design import design_for
+from maxent.data.dataset import dataset_of
+from maxent.features.specs import resolved
+from maxent.training.features import fit_features
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 TOKEN = re.compile(rf"[^\W{UNSPACED}]+|\S")
@@ -72,10 +73,12 @@ def text_to_matrix(name: str) -> Heat:
 
     texts, labels = corpus(name)
     settings, rows = (
-        Settings.of({"features": WORDS, "weighting": "tfidf", "min_count": 1}).resolved(),
+        resolved(Settings.of({"features": WORDS, "weighting": "tfidf", "min_count": 1})),
         np.arange(len(texts)),
     )
-    ours, X = warm(lambda: design_for(dataset_of(texts, labels, settings), settings, rows).inputs(rows, THREADS).matrix)
+    ours, X = warm(
+        lambda: fit_features(dataset_of(texts, labels, settings), settings, rows).transform(rows, THREADS).matrix
+    )
     peer, Y = timed(lambda: TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit_transform(texts))
     return Heat(name, peer, ours, f"entries: peer {Y.nnz:,}, maxent {len(X.values):,}")
 

@@ -13,7 +13,7 @@ from maxent.experiment.config.loading import load_config
 from maxent.experiment.config.variants import variants_of
 from maxent.experiment.data import data_of
 from maxent.experiment.fitting import Fitter
-from maxent.experiment.scoring import result_of
+from maxent.experiment.scoring import entries_of
 
 _CORPORA, _ROWS, _RUNS = ("mr", "trec"), 300, 200
 _PLANS: dict[str, dict[str, Any]] = {
@@ -53,7 +53,7 @@ def finds_a_difference(name: str, plan: dict[str, Any], run: int) -> bool:
     data = data_of({"train": _sample(name, random)}, config.settings.evaluation, [each.settings for each in variants])
     fitter = Fitter(data, variants)
     fitter.run([], [])
-    return result_of(name, fitter, [], []).variants[1].differs
+    return entries_of(fitter, [], [])[1].differs
 
 
 @check("null")

@@ -41,7 +41,7 @@ def public_corpus():
 @pytest.fixture
 def forget_plugins(monkeypatch):
     """Keeps the plug-ins that a test defines from other tests. Calling it forgets them, as a new process would."""
-    from maxent.features.plugins import plugin as plugins
+    from maxent.features import plugins
 
     monkeypatch.setattr(plugins, "imported", {})
     return plugins.imported.clear

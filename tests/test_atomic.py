@@ -49,7 +49,7 @@ def test_a_path_that_ends_like_a_folder_is_not_made_a_file(tmp_path):
 def test_a_signal_leaves_no_draft_and_keeps_its_meaning(tmp_path, before, during, code, content):
     (path := tmp_path / "out").write_text("old")
     script = (
-        f"import os, signal, sys; from maxent.atomic import replacing; {before}\n"
+        f"import os, signal, sys; from maxent._util.files import replacing; {before}\n"
         f"with replacing(sys.argv[1]) as draft: draft.write_text('new'); {during}\n"
         "assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL"
     )

@@ -1,4 +1,4 @@
-"""What docs/contributing.md promises: one new file adds a solver, a feature function or a format."""
+"""What docs/contributing.md promises: one new file adds a solver, a feature function, a format, a loss or a store."""
 
 import random
 import re
@@ -24,18 +24,20 @@ table = pa.table({"text": ["hello"] * 4, "sender": ["a@x.org", "b@y.org"] * 2, "
 with pa.ipc.new_file("mail.arrow", table.schema) as writer:
     writer.write_table(table)
 corpus = maxent.read_corpus("mail.arrow", text="text", label="label")
-maxent.train(corpus, features=[{"domain": {"column": "sender"}}], solver="scaled-gd", l2=1).save("mail.maxent")
+options = {"solver": "scaled-gd", "loss": "smoothed", "storage": "mapped", "l2": 1e-6}
+maxent.train(corpus, features=[{"domain": {"column": "sender"}}], **options).save("mail.maxent")
 model = maxent.load("mail.maxent")
-print(model.training.solver, model.training.status, model.classify({"text": "", "sender": "c@Y.org"}).label)
+print(model.training.solver, model.training.status, *model.classify({"text": "", "sender": "c@Y.org"})[:2])
 """
 
 
-def test_the_three_example_files_work_together(tmp_path):
+def test_the_example_files_work_together(tmp_path):
     for name, code in NEW_FILE.findall(PAGE.read_text(encoding="utf-8")):
         (path := tmp_path / "new" / name).parent.mkdir(parents=True)
         path.write_text(code, encoding="utf-8")
     trial = subprocess.run([sys.executable, "-c", TRIAL], cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert trial.stdout.split() == ["scaled-gd", "converged", "spam"], trial.stderr
+    assert trial.stdout.split()[:3] == ["scaled-gd", "converged", "spam"], trial.stderr
+    assert float(trial.stdout.split()[3]) == pytest.approx(0.95, abs=0.005)
 
 
 @pytest.mark.filterwarnings("ignore::maxent.MaxentWarning")

@@ -39,7 +39,7 @@ def test_the_core_needs_no_extra_and_names_one_that_is_missing():
     script = (
         f"import sys; sys.modules.update(dict.fromkeys({[*extras, 'pandas', 'polars']}))\n"
         "import maxent, maxent.features.function as function; from maxent.cli import main\n"
-        "[getattr(maxent, name) for name in maxent.__all__]; function.builtins(); main(['serve', 'model.maxent'])"
+        "[getattr(maxent, name) for name in maxent.__all__]; list(function.FUNCTIONS); main(['serve', 'model.maxent'])"
     )
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert ended.returncode == 2, ended.stderr

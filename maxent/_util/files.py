@@ -57,7 +57,7 @@ def _remove_all_and_stop(number: int, frame: FrameType | None) -> None:
 
 
 def exists(path: Path) -> bool:
-    """Whether there is something at `path`. A name too long or a closed folder raises, where newer Pythons say no."""
+    """Return whether there is something at `path`. A name too long or a closed folder raises, as in older Pythons."""
     try:
         path.stat()
     except OSError as error:
@@ -68,7 +68,7 @@ def exists(path: Path) -> bool:
 
 
 def _target(path: str | os.PathLike[str]) -> Path:
-    """The file that `path` names, through any links."""
+    """Return the file that `path` names, through any links."""
     if Path(path).parts[:1] == ("~",):
         raise MaxentError(f"{path}: this would make a folder named ~. Write out the path of your home folder.")
     target = Path(os.path.realpath(path))  # Path.resolve raises RuntimeError on a loop of links.

@@ -16,6 +16,7 @@ def installed_memory() -> int:
 
 
 def require_memory(size: float, job: str, advice: str) -> None:
+    """Refuse a job that needs `size` bytes if this process can never have that many."""
     if size > 2**28 and size > (installed := installed_memory()):
         raise MaxentError(
             f"{job} needs about {size / 2**30:.1f} GB of memory, and there is {installed / 2**30:.1f} GB. {advice}"
@@ -23,6 +24,6 @@ def require_memory(size: float, job: str, advice: str) -> None:
 
 
 def release_freed_memory() -> None:
-    """glibc keeps freed arrays of up to 32 MB for reuse. Between shards, that adds up to hundreds of megabytes."""
+    """Hand freed memory back to the system. glibc keeps arrays of up to 32 MB, which between shards add up."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

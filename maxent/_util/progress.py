@@ -7,6 +7,8 @@ from typing import Protocol
 
 
 class Advance(Protocol):
+    """The call that reports that some units of a task have finished."""
+
     def __call__(self, amount: int = 1, note: str = "") -> None: ...
 
 
@@ -19,7 +21,7 @@ def _unheard(amount: int = 1, note: str = "") -> None:
 
 
 def task(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
-    """A piece of work of `total` units, if that is known. Call what it yields as units finish."""
+    """Begin a piece of work of `total` units, if that is known. Call what it yields as units finish."""
     listener = _listener.get()
     return listener(description, total) if listener else nullcontext(_unheard)
 

@@ -21,7 +21,7 @@ _listing = Lock()
 
 @contextmanager
 def spill_file() -> Iterator[IO[bytes]]:
-    """It has no name, so it goes when the arrays mapped from it do, however the process ends."""
+    """Open a temporary file. It has no name, so it goes when the arrays mapped from it do, however the process ends."""
     try:
         with tempfile.TemporaryFile(prefix="maxent-") as file:
             yield file
@@ -32,12 +32,13 @@ def spill_file() -> Iterator[IO[bytes]]:
         ) from error
 
 
-def append(file: IO[bytes], array: NDArray[Any]) -> None:
+def append_array(file: IO[bytes], array: NDArray[Any]) -> None:
+    """Write an array's bytes at the end of a spill file."""
     file.write(np.ascontiguousarray(array).ravel().view(np.uint8).data)
 
 
-def mapped(file: IO[bytes]) -> NDArray[np.uint8]:
-    """All the bytes written so far."""
+def mapped_bytes(file: IO[bytes]) -> NDArray[np.uint8]:
+    """Map all the bytes that have been written to a spill file into memory."""
     size = file.tell()
     file.write(bytes(_ALIGNMENT))  # An empty file cannot be mapped.
     file.flush()
@@ -48,7 +49,7 @@ def mapped(file: IO[bytes]) -> NDArray[np.uint8]:
 
 
 def release_pages_above(limit: float) -> None:
-    """If more than `limit` bytes of this process are resident, let go of the pages of every spilled array.
+    """Let go of the pages of every spilled array, if more than `limit` bytes of this process are resident.
 
     That is safe while they are in use: the system keeps their contents, and maps each page again when it is touched.
     """
@@ -62,22 +63,22 @@ def release_pages_above(limit: float) -> None:
 
 
 def spilled(*arrays: NDArray[Any]) -> list[NDArray[Any]]:
-    """Copies in one file."""
+    """Copy arrays into one temporary file, and return them mapped from there."""
     starts = []
     with spill_file() as file:
         for array in arrays:
             starts.append(file.tell())
-            append(file, array)
+            append_array(file, array)
             file.write(bytes(-file.tell() % _ALIGNMENT))
-        data = mapped(file)
+        data = mapped_bytes(file)
     pairs = zip(arrays, starts, strict=True)
     return [data[start : start + array.nbytes].view(array.dtype).reshape(array.shape) for array, start in pairs]
 
 
 def spilled_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-    """They are written out, since a hole in the file would turn a full disk into a crash when it was filled."""
+    """Return zeros mapped from a file. They are written out, since a hole would turn a full disk into a crash."""
     with spill_file() as file:
         for left in range(math.prod(shape) * np.dtype(dtype).itemsize, 0, -_BYTES_AT_ONCE):
             file.write(bytes(min(left, _BYTES_AT_ONCE)))
-        zeros: NDArray[Any] = mapped(file).view(dtype).reshape(shape)
+        zeros: NDArray[Any] = mapped_bytes(file).view(dtype).reshape(shape)
     return zeros

@@ -1,4 +1,8 @@
-"""Kernels on threads. Work is cut the same way whatever the thread count, so results never depend on it."""
+"""Running work on threads, and stopping it early.
+
+Work is cut the same way whatever the thread count, so results never depend on it. Ctrl-C is an ordinary exception
+everywhere but in `until_interrupted`.
+"""
 
 import math
 import os
@@ -26,7 +30,7 @@ def thread_count(threads: int | None) -> int:
 
 @cache
 def _cpu_quota() -> float | None:
-    """The cores' worth of time that the container may use. Reading it takes longer than a small prediction."""
+    """Return the cores' worth of time that the container may use. Reading it takes longer than a small prediction."""
     import proclimits
 
     return proclimits.get_cpu_limit()
@@ -34,17 +38,28 @@ def _cpu_quota() -> float | None:
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, since threads do not survive a fork. It starts threads only as they are needed."""
+    """Return one pool for each process, since threads do not survive a fork. It starts threads as needed."""
     return ThreadPoolExecutor(max_workers=4096, thread_name_prefix="maxent")
 
 
-def abandoned() -> bool:
-    """Whether the thread that handed this one its work has left, after an error or Ctrl-C."""
-    return any(left.is_set() for left in _callers.get())
+def stop_if_abandoned() -> None:
+    """Raise KeyboardInterrupt if the thread that handed this one its work has left, after an error or Ctrl-C."""
+    if any(left.is_set() for left in _callers.get()):
+        raise KeyboardInterrupt
+
+
+def until_interrupted(run: Callable[[], R], best_so_far: Callable[[], R | None]) -> R:
+    """Return run() or, after Ctrl-C, best_so_far(). If that is None, the interruption goes on its way."""
+    try:
+        return run()
+    except KeyboardInterrupt:
+        if (unfinished := best_so_far()) is None:
+            raise
+        return unfinished
 
 
 def parallel_map(function: Callable[[T], R], items: Sequence[T], threads: int | None) -> list[R]:
-    """[function(item) for item in items], shared between this thread and others. None stands for every core."""
+    """Return [function(item) for item in items], computed on several threads. None stands for every core."""
     threads = min(thread_count(threads), len(items)) if len(items) > 1 else 1
     if threads <= 1:
         return list(map(function, items))
@@ -77,7 +92,7 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], threads: int | 
 
 
 def parallel_imap(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """map(function, items) in order, with threads working a bounded distance ahead of the consumer."""
+    """Yield function(item) for each item in order, with threads working a bounded distance ahead of the consumer."""
     if threads <= 1:
         yield from map(function, items)
         return

@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from maxent._util import progress
+from maxent.classifier.predictions import OK, Predictions
 from maxent.cli.console import inert, note
 from maxent.cli.inputs import text_columns, with_model_paths
 from maxent.corpus.options import Reading, as_names, separator_of_labels
-from maxent.corpus.tables.arrow import folded, is_text, notes_of, with_columns
+from maxent.corpus.tables.arrow import folded_name, is_text, notes_of, with_columns
 from maxent.corpus.tables.columns import find_column
 from maxent.corpus.tables.nested import with_paths
 from maxent.data.documents import Documents
 from maxent.errors import MaxentError
-from maxent.model.decisions import OK, Decisions
 from maxent.model.model import Model
 
 _PROBABILITIES_AT_ONCE = 2**22
@@ -26,6 +26,8 @@ _PROBABILITIES_AT_ONCE = 2**22
 
 @dataclass
 class PredictionColumns:
+    """The columns that a model adds to each row of `maxent predict`'s input."""
+
     model: Model
     reading: Reading
     source: str
@@ -38,7 +40,7 @@ class PredictionColumns:
             raise MaxentError("This model gives one label a row, so --label-separator does not apply. Leave it out.")
 
     def added_to(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        """Every row, in order, with its answer. The first table settles which columns are the text."""
+        """Yield every row, in order, with its answer. The first table settles which columns are the text."""
         text, done, told = None, 0, set[str]()
         step = max(_PROBABILITIES_AT_ONCE // len(self.model.labels), 1)
         for table in tables:
@@ -64,36 +66,38 @@ class PredictionColumns:
                 yield answered
 
     def _documents(self, table: pa.Table, text: tuple[str, ...], done: int) -> Documents:
-        """In JSON Lines, a key may be missing from a whole stretch of rows."""
+        """Make documents of some rows, with empty cells for keys that a stretch of JSON Lines lacks."""
         table = with_paths(table, (*text, *self.model.columns), self.source)
-        present = set(map(folded, table.column_names))
-        absent = {name: pa.nulls(len(table)) for name in (*text, *self.model.columns) if folded(name) not in present}
+        present = set(map(folded_name, table.column_names))
+        absent = {
+            name: pa.nulls(len(table)) for name in (*text, *self.model.columns) if folded_name(name) not in present
+        }
         return Documents(with_columns(table, absent), text, np.arange(done + 1, done + len(table) + 1))
 
-    def _columns(self, decisions: Decisions) -> dict[str, Any]:
+    def _columns(self, predictions: Predictions) -> dict[str, Any]:
         labels, separator = pa.array(self.model.labels), separator_of_labels(self.reading)
         if not self.model.multilabel:
-            predicted = labels.take(decisions.chosen)
+            predicted = labels.take(predictions.chosen.y)
         elif separator is None:
-            predicted = pa.array(decisions.labels, pa.list_(labels.type))
+            predicted = pa.array(predictions.labels, pa.list_(labels.type))
         else:
-            predicted = pa.array([separator.join(map(str, row)) for row in decisions.labels], pa.string())
-        self.doubts.update(status for status in decisions.status if status != OK)
-        status = pa.array(decisions.status, pa.string())
-        columns = {"predicted": predicted, "probability": decisions.probability, "status": status}
+            predicted = pa.array([separator.join(map(str, row)) for row in predictions.labels], pa.string())
+        self.doubts.update(status for status in predictions.status if status != OK)
+        status = pa.array(predictions.status, pa.string())
+        columns = {"predicted": predicted, "probability": predictions.probability, "status": status}
         if self.top:
-            ranked = np.argsort(-decisions.probabilities, axis=1, kind="stable")[:, : self.top]
-            probabilities = np.take_along_axis(decisions.probabilities, ranked, 1)
+            ranked = np.argsort(-predictions.probabilities, axis=1, kind="stable")[:, : self.top]
+            probabilities = np.take_along_axis(predictions.probabilities, ranked, 1)
             # With one label a row, the first is `predicted` itself.
             for rank in range(0 if self.model.multilabel else 1, ranked.shape[1]):
-                ruled_out = probabilities[:, rank] == 0 if self.model.scorer.candidates else None
+                ruled_out = probabilities[:, rank] == 0 if self.model.classifier.features.candidates else None
                 columns[f"top{rank + 1}_label"] = labels.take(pa.array(ranked[:, rank], mask=ruled_out))
                 columns[f"top{rank + 1}_probability"] = pa.array(probabilities[:, rank], mask=ruled_out)
         return columns
 
 
 def typed_lines(encoding: str | None) -> Iterator[pa.Table]:
-    """A table for each line, so that someone at a terminal gets each answer at once."""
+    """Yield a table for each line that is typed, so that someone at a terminal gets each answer at once."""
     if encoding:
         raise MaxentError("A terminal has its own encoding, so --encoding does not apply. Leave it out.")
     note("Type one text a line. Ctrl-D ends.")
@@ -102,7 +106,7 @@ def typed_lines(encoding: str | None) -> Iterator[pa.Table]:
 
 
 def inert_cells(table: pa.Table) -> pa.Table:
-    """The table as a terminal may be shown it."""
+    """Return the table as a terminal may be shown it."""
     columns = [
         pa.array(_inert_value(column.to_pylist()), column.type)
         if is_text(column.type) or pa.types.is_nested(column.type)

@@ -24,23 +24,24 @@ _SECONDS_UNSEEN = 0.4
 
 
 def inert(value: object) -> str:
-    """`value` with its control characters spelt out."""
+    """Return `value` as text, with its control characters spelt out."""
     return re.sub(CONTROLS, lambda found: ascii(found[0])[1:-1], str(value))
 
 
 def say(value: object = "") -> None:
-    """A result, on standard output."""
+    """Print a result on standard output."""
     sys.stdout.write(f"{inert(value)}\n")
 
 
 def say_json(value: Any) -> None:
+    """Print a value as JSON, with any character that a terminal would act on escaped."""
     text = json.dumps(value, indent=2, ensure_ascii=False, default=str)
     unsafe = CONTROLS if sys.stdout.encoding.lower() == "utf-8" else "[^\n -~]"
     say(re.sub(unsafe, lambda found: json.dumps(found[0])[1:-1].replace("\x7f", "\\u007f"), text))
 
 
 def say_table(rows: Iterable[Sequence[object]], align: str = "", indent: int = 0) -> None:
-    """Rows in columns. `align` has < or > for each column; the default is left. No cell is ever cut short."""
+    """Print rows in columns. `align` has < or > for each column; the default is left. No cell is ever cut short."""
     cells = [[inert(cell).replace("\n", "\\n").replace("\t", "\\t") for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
@@ -51,13 +52,14 @@ def say_table(rows: Iterable[Sequence[object]], align: str = "", indent: int = 0
 
 
 def note(value: object, kind: Literal["warning", "error"] | None = None) -> None:
-    """Anything that is not a result, on standard error and above any progress bars."""
+    """Print anything that is not a result, on standard error and above any progress bars."""
     opening = (f"{kind}: ", _COLOURS[kind]) if kind else ""
     standard_error().print(Text.assemble(opening, inert(value)), soft_wrap=True)
 
 
 @cache
 def standard_error() -> Console:
+    """Return the one console on standard error."""
     return Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
@@ -101,6 +103,7 @@ def checked_stdout() -> Iterator[None]:
 
 @contextmanager
 def progress_bars() -> Iterator[None]:
+    """Draw a bar for each task that turns out to be long, if standard error is a terminal."""
     if not standard_error().is_interactive:
         yield
         return

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from maxent.corpus.options import Reading, as_names
 from maxent.errors import MaxentError, listed, warn
-from maxent.labels import respelt
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -15,12 +14,12 @@ if TYPE_CHECKING:
 
 
 def text_columns(model: "Model", table: "pa.Table", reading: Reading, source: str) -> tuple[str, ...]:
-    """Where `table` has the model's text. It must have the model's other columns too."""
-    from maxent.corpus.tables.arrow import folded
+    """Return the columns of `table` that hold the model's text. It must have the model's other columns too."""
+    from maxent.corpus.tables.arrow import folded_name
     from maxent.corpus.tables.columns import choose_text
 
-    present = set(map(folded, table.column_names))
-    if missing := [name for name in model.columns if folded(name) not in present]:
+    present = set(map(folded_name, table.column_names))
+    if missing := [name for name in model.columns if folded_name(name) not in present]:
         raise MaxentError(
             f"{source}: the model reads column {listed(missing)}, which is not here. It has: "
             f"{listed(table.column_names)}. Add or rename columns, or name those of a headerless file with --columns."
@@ -29,7 +28,7 @@ def text_columns(model: "Model", table: "pa.Table", reading: Reading, source: st
         if reading.text:
             raise MaxentError(f"{source}: this model was trained with no text, so --text does not apply. Leave it out.")
         return ()
-    found = [name for name in model.text_columns if folded(name) in present]
+    found = [name for name in model.text_columns if folded_name(name) in present]
     if reading.text is None and 0 < len(found) < len(model.text_columns) and table.column_names != ["text"]:
         raise MaxentError(
             f"{source}: the model's text is columns {listed(model.text_columns)}, but this has only {listed(found)}. "
@@ -44,7 +43,7 @@ def text_columns(model: "Model", table: "pa.Table", reading: Reading, source: st
 
 
 def with_model_paths(model: "Model", table: "pa.Table", reading: Reading, source: str) -> "pa.Table":
-    """The table with a column for each dotted path that the model or the options name."""
+    """Return the table with a column for each dotted path that the model or the options name."""
     from maxent.corpus.tables.nested import with_paths
 
     text = model.text_columns if reading.text is None else as_names(reading.text)
@@ -52,20 +51,21 @@ def with_model_paths(model: "Model", table: "pa.Table", reading: Reading, source
 
 
 def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
-    """Labelled data to evaluate, update or refit the model on."""
-    from maxent.corpus.corpus import checked, label_columns, labelled
+    """Read labelled data on which to evaluate, update or refit a model."""
+    from maxent.corpus.corpus import checked_corpus, corpus_from_table, label_columns
     from maxent.corpus.reading import read_table
-    from maxent.corpus.sources.paths import describe
+    from maxent.corpus.sources.paths import source_name
     from maxent.corpus.tables.label_cells import joined_labels
+    from maxent.labels import respelt
 
-    source = describe(data)
+    source = source_name(data)
     table = with_model_paths(model, read_table(data, reading), reading, source)
     named = reading.label or _own_label_columns(model, table)
     reading = replace(reading, label=named or list(label_columns(table, reading, source)))
     reading = replace(reading, text=list(text_columns(model, table, reading, source)))
     if reading.label_separator is None and not model.multilabel and joined_labels(set(map(str, model.labels))):
         reading = replace(reading, label_separator="none")
-    corpus = checked(labelled(table, reading, source, several=model.multilabel))
+    corpus = checked_corpus(corpus_from_table(table, reading, source, several=model.multilabel))
     corpus = replace(corpus, labels=respelt(corpus.labels, model.labels))
     if corpus.multilabel and not model.multilabel:
         raise MaxentError(f"{source}: its rows have several labels, but this model gives one. Train on such rows.")
@@ -77,20 +77,20 @@ def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
 
 
 def _own_label_columns(model: "Model", table: "pa.Table") -> list[str]:
-    from maxent.corpus.tables.arrow import folded
+    from maxent.corpus.tables.arrow import folded_name
 
-    present, flags = set(map(folded, table.column_names)), list(map(str, model.labels))
-    if model.multilabel and present >= set(map(folded, flags)):
+    present, flags = set(map(folded_name, table.column_names)), list(map(str, model.labels))
+    if model.multilabel and present >= set(map(folded_name, flags)):
         return flags
-    return [model.label_column] if model.label_column and folded(model.label_column) in present else []
+    return [model.label_column] if model.label_column and folded_name(model.label_column) in present else []
 
 
 def _check_stand_in(model: "Model", corpus: "Corpus") -> None:
     """Refuse a column in place of the model's own label column, unless both its name and its values bear it out."""
-    from maxent.corpus.tables.arrow import folded
+    from maxent.corpus.tables.arrow import folded_name
     from maxent.corpus.tables.columns import LABEL_NAMES
 
-    known, name = set(map(str, model.labels)), folded(corpus.label)
+    known, name = set(map(str, model.labels)), folded_name(corpus.label)
     labels = [label for row in corpus.labels for label in row] if corpus.multilabel else corpus.labels
     fits = sum(str(label) in known for label in labels) > len(labels) / 2
     usual = name.rpartition(".")[2] in LABEL_NAMES or name.isdecimal()

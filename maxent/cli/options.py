@@ -54,21 +54,21 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
     return gathering
 
 
-def given(reading: Reading) -> dict[str, Any]:
-    """The options that are set, as keywords of `read_corpus`."""
+def given_options(reading: Reading) -> dict[str, Any]:
+    """Return the options that are set, as keywords of `read_corpus`."""
     return {name: value for name, value in vars(reading).items() if value is not None}
 
 
 def reading_for(config: "Config", flags: Reading) -> Reading:
-    """The flags, over the config's options. No text column is looked for unless a feature reads it."""
+    """Return the flags, over the config's options. No text column is looked for unless a feature reads it."""
     from maxent.experiment.config.loading import needs_text
 
-    reading = replace(config.reading, **given(flags))
+    reading = replace(config.reading, **given_options(flags))
     return replace(reading, text=[]) if reading.text is None and not needs_text(config.settings) else reading
 
 
 def _column_names(values: list[str]) -> list[str]:
-    """A comma parts two names, unless a space follows it, as in a survey's question, or a backslash comes first."""
+    """Split at commas, unless a space follows one, as in a survey's question, or a backslash comes first."""
     return [name.replace("\\,", ",") for value in values for name in re.split(r"(?<!\\),(?! )", value) if name]
 
 
@@ -90,7 +90,7 @@ def _reading_flags() -> Iterator[inspect.Parameter]:
 
 @cache
 def _descriptions() -> dict[str, str]:
-    """The docstring under each field of Reading, which Python itself does not keep."""
+    """Return the docstring under each field of Reading, which Python itself does not keep."""
     declaration: Any = ast.parse(inspect.getsource(Reading)).body[0]
     pairs: Any = pairwise(declaration.body)
     return {ast.unparse(field.target): under.value.value for field, under in pairs if isinstance(field, ast.AnnAssign)}

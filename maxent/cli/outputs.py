@@ -32,7 +32,7 @@ def _start_of(path: Path) -> bytes:
 
 
 def _is_model(path: Path) -> bool:
-    from maxent.model.envelope import MAGIC
+    from maxent.classifier.file_format import MAGIC
 
     return _start_of(path).startswith(MAGIC)
 
@@ -52,13 +52,13 @@ def table_of(rows: str, columns: Iterable[str], format: str | None = None) -> Ou
         from maxent.corpus.options import Reading
         from maxent.corpus.outputs.writer import output_for
         from maxent.corpus.reading import read_batches
-        from maxent.corpus.tables.arrow import folded
+        from maxent.corpus.tables.arrow import folded_name
 
         reading = Reading(format=output_for(path, format).name)
         with suppress(MaxentError), warnings.catch_warnings(action="ignore"):
             if path.suffix.lower() == ".gz" and not DataFile(path).first.data:  # JSON Lines with no rows.
                 return True
-            return set(columns) <= set(map(folded, next(read_batches(path, reading)).column_names))
+            return set(columns) <= set(map(folded_name, next(read_batches(path, reading)).column_names))
         return False
 
     return OutputKind(f"a table of {rows}", recognises)

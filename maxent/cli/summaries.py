@@ -8,16 +8,17 @@ from maxent.cli.console import say_table
 from maxent.errors import counted, listed
 
 if TYPE_CHECKING:
+    from maxent.classifier.summary import Abstention
     from maxent.corpus.corpus import Corpus
     from maxent.evaluation.metrics import Scores
     from maxent.model.model import Model
-    from maxent.model.summary import Abstention
 
 Row = tuple[str, str]
 _METRICS = {"accuracy": "accuracy", "micro_f1": "micro F1", "macro_f1": "macro F1", "log_loss": "log loss"}
 
 
 def corpus_rows(corpus: "Corpus") -> Iterator[Row]:
+    """Yield the lines of a summary that describe a corpus."""
     labels = {label for row in corpus.labels for label in row} if corpus.multilabel else set(corpus.labels)
     several = ", several a row" if corpus.multilabel else ""
     yield "Data", f"{corpus.source}: {counted(len(corpus), 'row')}, {counted(len(labels), 'label')}{several}"
@@ -25,11 +26,12 @@ def corpus_rows(corpus: "Corpus") -> Iterator[Row]:
 
 
 def training_rows(model: "Model") -> Iterator[Row]:
-    training, vectoriser = model.training, model.scorer.vectoriser
-    functions = model.scorer.functions
+    """Yield the lines of a summary that describe a model's training."""
+    training, vectoriser = model.training, model.classifier.features.vectoriser
+    functions = model.classifier.features.functions
     yield "Features", f"{counted(vectoriser.n_columns, 'predicate')} from {listed(each.title for each in functions)}"
     penalties = [f"{name} {value:.3g}" for name, value in (("l1", training.l1), ("l2", training.l2)) if value]
-    calibration = [f"calibrated ×{training.sharpness:.3g}"] if training.sharpness != 1 else []
+    calibration = [f"calibrated ×{training.inverse_temperature:.3g}"] if training.inverse_temperature != 1 else []
     yield "Penalty", ", ".join([*(penalties or ["none"]), *calibration])
     after = f"after {counted(training.iterations, 'iteration')}"
     yield "Solver", f"{training.solver}: {training.status} {after}, F {training.objective:.6g}, gap {training.gap:.3g}"
@@ -40,16 +42,21 @@ def training_rows(model: "Model") -> Iterator[Row]:
 
 
 def promise_rows(model: "Model") -> Iterator[Row]:
+    """Yield the line of a summary that describes a model's promise of precision, if it has one."""
     if model.training.abstention:
         yield "Abstention", _abstention(model.training.abstention)
 
 
 def say_trained(corpus: "Corpus", model: "Model", path: Path, *more: Row) -> None:
+    """Print what was trained and where it was saved. If training was interrupted, the command then ends as such."""
     saved = "Saved", f"{path}, {file_size(path.stat().st_size)}"
     say_table([*corpus_rows(corpus), *more, *training_rows(model), saved])
+    if model.training.status == "interrupted":
+        raise KeyboardInterrupt
 
 
 def say_per_label(scores: "Scores") -> None:
+    """Print each label's precision, recall, F1 and rows."""
     rows = [
         (label, f"{each.precision:.3f}", f"{each.recall:.3f}", f"{each.f1:.3f}", f"{each.support:,}")
         for label, each in scores.per_label.items()
@@ -58,6 +65,7 @@ def say_per_label(scores: "Scores") -> None:
 
 
 def evaluation_rows(scores: "Scores") -> Iterator[Row]:
+    """Yield the lines of a summary that give an evaluation's headline figures."""
     ranks = getattr(scores, "precision_at", {})
     for metric, (low, high) in scores.intervals.items():
         majority = getattr(scores, "majority_accuracy", None) if metric == "accuracy" else None
@@ -69,6 +77,7 @@ def evaluation_rows(scores: "Scores") -> Iterator[Row]:
 
 
 def file_size(size: int) -> str:
+    """Return a number of bytes as kB or MB."""
     return f"{size / 1e6:,.2f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
 
 

@@ -1,7 +1,6 @@
 """The one schema behind config files, Python keywords and --set."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -10,7 +9,7 @@ from maxent.config.validation import setting_error
 
 
 def _listed(value: Any) -> Any:
-    """One item stands for a list of one."""
+    """Return a value as a list, where one item stands for a list of one."""
     if hasattr(value, "tolist"):
         return value.tolist()
     return value if value is None or isinstance(value, list | tuple | range) else [value]
@@ -27,6 +26,8 @@ Count = Annotated[int, Field(ge=1)]
 
 
 class Schema(BaseModel):
+    """The base of every group of settings, which are frozen and refuse unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
     @classmethod
@@ -41,6 +42,8 @@ class Schema(BaseModel):
 class SolverSettings(Schema):
     """What `maxent.fit` takes."""
 
+    loss: Annotated[str, AnyCase] = "auto"
+    """multiclass, multilabel or soft. auto goes by whether each row has a label, a list of them or a dict of shares."""
     solver: Annotated[str, AnyCase] = "auto"
     """auto, dual, lbfgs, owlqn, pss, newton-cg, irls, bfgs, dfp, gd, gis or iis."""
     l1: Strength = 0.0
@@ -104,8 +107,8 @@ class Settings(SolverSettings):
     time: Any = None
     """A column of numbers or ISO dates; in Python, also a value for each row. The held-out rows are the latest."""
 
-    storage: Annotated[Literal["auto", "memory", "disk"], AnyCase] = "auto"
-    """Where the corpus's features are kept while training. auto moves a large corpus to disk."""
+    storage: Annotated[str, AnyCase] = "auto"
+    """Where the corpus's features are kept while training: memory or disk. auto moves a large corpus to disk."""
     scheduler: Any = None
     """The address of a Dask scheduler, whose workers then share the rows. In Python, also a client."""
 
@@ -113,9 +116,3 @@ class Settings(SolverSettings):
     def reserved_columns(self) -> list[str]:
         """The columns that describe rows, and are no default features."""
         return [each for each in (self.row_weights, self.group, self.time) if isinstance(each, str)]
-
-    def resolved(self, folder: Path = Path()) -> Self:
-        """With features and plug-ins found and their options checked. Relative paths start at `folder`."""
-        from maxent.features.specs import resolved_settings
-
-        return self.model_copy(update=resolved_settings(self.plugins, self.features, self.candidates, folder))

@@ -16,7 +16,7 @@ _BY_DEFAULT: dict[type, Any] = {str: str, bool: bool, int: int | float, float: f
 
 
 def setting_error(error: ValidationError, schema: Any, given: Any) -> SettingError:
-    """The first mistake, with unknown keys first because they explain the missing ones."""
+    """Return the first mistake, with unknown keys first because they explain the missing ones."""
     mistakes = sorted(error.errors(), key=lambda mistake: mistake["type"] != "extra_forbidden")
     mistake = mistakes[0]
     key = _key_within(given, mistake["loc"])
@@ -50,7 +50,7 @@ def setting_error(error: ValidationError, schema: Any, given: Any) -> SettingErr
 
 
 def _key_within(given: Any, location: Iterable[str | int]) -> tuple[str | int, ...]:
-    """Pydantic's location, without the parts that name a branch of a union."""
+    """Return pydantic's location, without the parts that name a branch of a union."""
     key = []
     for part in location:
         if (isinstance(given, Mapping) and part in given) or (
@@ -71,7 +71,7 @@ def _keys_of(schema: Any, key: tuple[str | int, ...]) -> list[str]:
 
 @lru_cache(256)
 def options_schema(target: Callable[..., Any], arguments: int) -> type[BaseModel]:
-    """The parameters of a function after its first `arguments`, or the fields of a class."""
+    """Return the parameters of a function after its first `arguments`, or the fields of a class."""
     try:
         signature = inspect.signature(target, eval_str=True)
     except NameError:
@@ -95,7 +95,7 @@ def options_schema(target: Callable[..., Any], arguments: int) -> type[BaseModel
 def checked_options(
     name: str, target: Callable[..., Any], arguments: int, options: dict[str, Any], folder: Path
 ) -> dict[str, Any]:
-    """The options given, as the types that the signature declares. Relative paths start at `folder`."""
+    """Return the options given, as the types that the signature declares. Relative paths start at `folder`."""
     schema = options_schema(target, arguments)
     try:
         values = schema.model_validate(options)

@@ -6,8 +6,8 @@ typed, and the config's schema converts them.
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ KeyPath = tuple[str | int, ...]
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _STANDARD_TAG = "tag:yaml.org,2002:"
-_TAGGED_TYPES = {"null": (type(None),), "bool": (bool,), "int": (int,), "float": (int, float)}
+_TAGGED_TYPES = {"!!null": (type(None),), "!!bool": (bool,), "!!int": (int,), "!!float": (int, float)}
 
 
 class Plain(str):
@@ -30,45 +30,24 @@ class Plain(str):
     __slots__ = ()
 
 
-@dataclass(frozen=True, slots=True)
-class _Node:
-    """`size` and `depth` are those of the value with its aliases expanded. A mapping's value has its key's line."""
-
-    value: "str | list[_Node] | dict[str, _Node] | None"
-    line: int
-    size: int = 1
-    depth: int = 0
-
-    def at(self, line: int) -> "_Node":
-        return _Node(self.value, line, self.size, self.depth)
-
-    def data(self) -> Any:
-        """A fresh copy, so that changing one use of an anchor leaves the others alone."""
-        if isinstance(self.value, dict):
-            return {key: child.data() for key, child in self.value.items()}
-        if isinstance(self.value, list):
-            return [child.data() for child in self.value]
-        return self.value
-
-
 class Located:
-    """A file's `data` (None for an empty file), and where in the file each part of it is."""
+    """A YAML file's `data`, which is None for an empty file, and where in the file each part of it is."""
 
-    def __init__(self, root: _Node) -> None:
-        self.data: Any = root.data()
+    def __init__(self, root: yaml.Node | None) -> None:
+        self.data: Any = root and _data(root)
         self._root = root
 
     def line(self, key_path: Iterable[str | int]) -> int:
-        """The line, from 1, of the deepest part of the path that exists."""
-        node = self._root
+        """Return the line, from 1, of the deepest part of the path that exists. A mapping's value has its key's."""
+        node = marked = self._root
         for key in key_path:
-            if isinstance(node.value, dict) and str(key) in node.value:
-                node = node.value[str(key)]
-            elif isinstance(node.value, list) and isinstance(key, int) and 0 <= key < len(node.value):
-                node = node.value[key]
+            if isinstance(node, yaml.MappingNode) and (entry := _entries(node).get(str(key))):
+                marked, node = entry
+            elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and 0 <= key < len(node.value):
+                marked = node = node.value[key]
             else:
                 break
-        return node.line
+        return _line(marked.start_mark) if marked else 1
 
 
 def read_yaml(path: str | os.PathLike[str]) -> Located:
@@ -86,13 +65,13 @@ def read_yaml(path: str | os.PathLike[str]) -> Located:
 def parse_yaml(content: bytes, source: str, most_values: int) -> Located:
     """Parse one YAML document, which may hold `most_values` values once its aliases are expanded."""
     try:
-        return Located(_parse(content, most_values))
+        return _parse(content, most_values)
     except _Fault as fault:
         raise MaxentError(f"{source}:{fault.line}: {fault}") from None
 
 
 def parse_override(override: str) -> tuple[KeyPath, Any]:
-    """The path and the value of `a.b=value`. A part of the path that is a number, as in `features.0`, is an int.
+    """Return the path and the value of `a.b=value`. A part of the path that is a number, as in `features.0`, is an int.
 
     A value that opens with a bracket or a quote is YAML. Any other is one scalar, so `#` and `|` need no quotes.
     """
@@ -104,13 +83,13 @@ def parse_override(override: str) -> tuple[KeyPath, Any]:
     if not text.startswith(("[", "{", "'", '"')):
         return path, _plain(text)
     try:
-        return path, _parse(text.encode(errors="surrogatepass"), limits.YAML_NODES).data()
+        return path, _parse(text.encode(errors="surrogatepass"), limits.YAML_NODES).data
     except _Fault as fault:
         raise MaxentError(f"--set {override}: {fault}") from None
 
 
 def untyped(value: Any) -> Any:
-    """`value` with its `Plain` scalars read by YAML 1.2's core schema, for places with no declared type.
+    """Return `value` with its `Plain` scalars read by YAML 1.2's core schema, for places with no declared type.
 
     Keys stay strings, since they are names or labels.
     """
@@ -140,9 +119,9 @@ class _Fault(Exception):
         self.line = line
 
 
-def _parse(content: bytes, most_values: int) -> _Node:
+def _parse(content: bytes, most_values: int) -> Located:
     try:
-        return _Builder(content, most_values).document()
+        return Located(yaml.compose(content, partial(_Composer, most_values=most_values)))  # type: ignore[arg-type]
     except yaml.reader.ReaderError as error:
         # PyYAML counts bytes up to one that it cannot decode, but characters up to one that YAML forbids.
         forbidden = error.encoding == "unicode"
@@ -156,7 +135,7 @@ def _parse(content: bytes, most_values: int) -> _Node:
 
 
 def _refuse_no_break_spaces(text: str, first_line: int) -> None:
-    """Text pasted from a web page has them as indentation or after a colon, where YAML takes them for letters."""
+    """Refuse no-break spaces as indentation or after a colon, where pasted text has them and YAML sees letters."""
     if found := re.search(r"(^ *-?|:)\xa0", text, re.MULTILINE):
         line = first_line + text.count("\n", 0, found.start())
         raise _Fault(line, "a no-break space (U+00A0) stands where YAML needs an ordinary one. Retype the space.")
@@ -166,6 +145,8 @@ def _syntax_fault(error: yaml.MarkedYAMLError) -> _Fault:
     line, problem = _line(error.problem_mark), str(error.problem)
     if "'\\t'" in problem:
         return _Fault(line, "YAML does not allow a tab here. Use spaces.")
+    if "another document" in problem:
+        return _Fault(line, "a second document starts here. Remove the '---'.")
     if "'`'" in problem:
         return _Fault(line, "a backtick cannot start a value. Remove Markdown's ``` lines, or use quotes.")
     if error.context and error.context_mark:
@@ -175,128 +156,95 @@ def _syntax_fault(error: yaml.MarkedYAMLError) -> _Fault:
     return _Fault(line, f"{problem}. Check the indentation, brackets and quotes, and that a space follows each colon.")
 
 
-class _Builder:
-    """Builds nodes from the parser's events, and checks the limits as it goes, before any alias is expanded."""
+class _Composer(yaml.BaseLoader):
+    """PyYAML's composer, which gives no types here, and checks the limits before any alias is expanded."""
 
     def __init__(self, content: bytes, most_values: int) -> None:
-        self._parser = yaml.SafeLoader(content)
-        self._anchors: dict[str, _Node | None] = {}
-        self._size, self._most_values = 0, most_values
+        super().__init__(content)
+        self._most_values, self._size, self._depth, self._deepest = most_values, 0, 0, 0
+        self._extents: dict[str, tuple[int, int] | None] = {}
+        """For each anchor, the size and the depth of its value, or None until that is complete."""
 
-    def document(self) -> _Node:
-        self._next()
-        if isinstance(self._next(), yaml.StreamEndEvent):
-            return _Node(None, 1)
-        root = self._node(self._next(), 0)
-        self._next()
-        if not isinstance(following := self._next(), yaml.StreamEndEvent):
-            raise _Fault(_line(following.start_mark), "a second document starts here. Remove the '---'.")
-        return root
+    def resolve(self, *_: Any) -> str:
+        return ""
 
-    def _next(self) -> Any:
+    def fetch_more_tokens(self) -> None:
         try:
-            return self._parser.get_event()  # type: ignore[no-untyped-call]
+            super().fetch_more_tokens()
         except (ValueError, OverflowError):
             # PyYAML lets these out for an escape past the end of Unicode, as in "C:\Ubadc0ffe".
-            raise _Fault(self._parser.line + 1, "a number or an escape is out of range. Use single quotes.") from None
+            raise _Fault(self.line + 1, "a number or an escape is out of range. Use single quotes.") from None
 
-    def _until_end(self) -> Iterator[Any]:
-        while not isinstance(event := self._next(), yaml.CollectionEndEvent):
-            yield event
-
-    def _node(self, event: Any, depth: int) -> _Node:
-        line = _line(event.start_mark)
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        name, line, size, depth, deepest = event.anchor, _line(event.start_mark), self._size, self._depth, self._deepest
         if isinstance(event, yaml.AliasEvent):
-            node = self._anchored(str(event.anchor), line)
-            self._count(node.size, depth + node.depth, line)
-            return node.at(line)
-        if isinstance(event, yaml.ScalarEvent):
-            self._count(1, depth, line)
-            node = _Node(_scalar(event, line), line)
-        else:
-            node = self._collection(event, depth + 1, line)
-        if event.anchor:
-            self._anchors[event.anchor] = node
-        return node
-
-    def _collection(self, event: Any, depth: int, line: int) -> _Node:
-        size_before = self._size
-        self._count(1, depth, line)
-        if event.anchor:
-            self._anchors[event.anchor] = None
-        value: list[_Node] | dict[str, _Node]
-        if isinstance(event, yaml.SequenceStartEvent):
-            _tag(event, ("seq",), line)
-            value = [self._node(item, depth) for item in self._until_end()]
-        else:
-            _tag(event, ("map",), line)
-            value = self._mapping(depth)
-        children = value.values() if isinstance(value, dict) else value
-        return _Node(value, line, self._size - size_before, 1 + max((child.depth for child in children), default=0))
-
-    def _mapping(self, depth: int) -> dict[str, _Node]:
-        own: dict[str, _Node] = {}
-        merges = False
-        for event in self._until_end():
-            key = self._node(event, depth)
-            name = event.value if isinstance(event, yaml.ScalarEvent) else key.value
-            if not isinstance(name, str):
-                raise _Fault(key.line, "a key must be a name, not a list or a mapping. Put it in quotes.")
-            if name in own:
-                raise _Fault(key.line, f"'{name}' is given twice, on lines {own[name].line} and {key.line}. Keep one.")
-            merges |= name == "<<" and isinstance(key.value, Plain)
-            own[str(name)] = self._node(self._next(), depth).at(key.line)
-        return _merged(own.pop("<<")) | own if merges else own
-
-    def _anchored(self, name: str, line: int) -> _Node:
-        if name not in self._anchors:
-            raise _Fault(line, f"no anchor &{name} comes before *{name}. If this is text, put it in quotes.")
-        if (node := self._anchors[name]) is None:
-            raise _Fault(line, f"*{name} is inside the value that it stands for, which would never end. Remove it.")
+            if name not in self._extents:
+                raise _Fault(line, f"no anchor &{name} comes before *{name}. If this is text, put it in quotes.")
+            if (extent := self._extents[name]) is None:
+                raise _Fault(line, f"*{name} is inside the value that it stands for, which would never end. Remove it.")
+            self._count(*extent, line)
+            return super().compose_node(parent, index)
+        self._depth = self._deepest = depth + isinstance(event, yaml.CollectionStartEvent)
+        self._count(1, 0, line)
+        self.anchors.pop(name, None)  # YAML lets an anchor be defined again, and PyYAML would not.
+        self._extents[name] = None
+        node = super().compose_node(parent, index)
+        self._extents[name] = self._size - size, self._deepest - depth
+        self._depth, self._deepest = depth, max(deepest, self._deepest)
         return node
 
     def _count(self, size: int, depth: int, line: int) -> None:
-        self._size += size
-        if depth > limits.YAML_DEPTH:
+        self._size, self._deepest = self._size + size, max(self._deepest, self._depth + depth)
+        if self._deepest > limits.YAML_DEPTH:
             raise _Fault(line, f"nested more than {limits.YAML_DEPTH} deep, aliases included. Use fewer levels.")
         if self._size > self._most_values:
             raise _Fault(line, f"more than {self._most_values:,} values, aliases included. Use fewer.")
 
 
-def _merged(sources: _Node) -> dict[str, _Node]:
-    """The entries that a `<<` key brings in. Among several mappings, the earlier wins."""
-    entries: dict[str, _Node] = {}
-    for source in sources.value if isinstance(sources.value, list) else [sources]:
-        if not isinstance(source.value, dict):
-            raise _Fault(source.line, "'<<' merges mappings. Give it one, such as *defaults, or a list of them.")
-        for name, node in source.value.items():
-            entries.setdefault(name, node)
-    return entries
+def _data(node: Any) -> Any:
+    """Return a node as dicts, lists and strings. Each use of an anchor gets a copy of its own."""
+    line, tag = _line(node.start_mark), node.tag.replace(_STANDARD_TAG, "!!")
+    if tag not in ("", *{"mapping": ["!!map"], "sequence": ["!!seq"]}.get(node.id, ["!!str", *_TAGGED_TYPES])):
+        raise _Fault(line, f"the tag '{tag}' is not supported here. Remove it or, if it is text, use quotes.")
+    if isinstance(node, yaml.MappingNode):
+        return {name: _data(value) for name, (_, value) in _entries(node).items()}
+    if isinstance(node, yaml.SequenceNode):
+        return list(map(_data, node.value))
+    if tag in _TAGGED_TYPES and type(untyped(_plain(node.value))) not in _TAGGED_TYPES[tag]:
+        raise _Fault(line, f"'{node.value}' is not a valid {tag}. Correct it, or remove the tag.")
+    if tag not in _TAGGED_TYPES and (tag or node.style):
+        return node.value
+    _refuse_no_break_spaces(node.value, line)
+    return _plain(node.value)
 
 
-def _scalar(event: yaml.ScalarEvent, line: int) -> str | None:
-    tag = _tag(event, ("str", *_TAGGED_TYPES), line)
-    if tag in _TAGGED_TYPES:
-        if type(untyped(_plain(event.value))) not in _TAGGED_TYPES[tag]:
-            raise _Fault(line, f"'{event.value}' is not a valid !!{tag}. Correct it, or remove the tag.")
-    elif tag or event.style:
-        return str(event.value)
-    _refuse_no_break_spaces(event.value, line)
-    return _plain(event.value)
+def _entries(mapping: yaml.MappingNode) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+    """Return the key and the value under each name. Of the mappings that a `<<` key merges in, the earlier wins."""
+    own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+    for key, value in mapping.value:
+        line = _line(key.start_mark)
+        if isinstance(_data(key), list | dict):
+            raise _Fault(line, "a key must be a name, not a list or a mapping. Put it in quotes.")
+        if (name := key.value) in own:
+            raise _Fault(
+                line, f"'{name}' is given twice, on lines {_line(own[name][0].start_mark)} and {line}. Keep one."
+            )
+        own[name] = key, value
+    if "<<" not in own or not isinstance(_data(own["<<"][0]), Plain):
+        return own
+    merged, (key, sources) = dict[str, tuple[yaml.Node, yaml.Node]](), own.pop("<<")
+    for source in sources.value if isinstance(sources, yaml.SequenceNode) else [sources]:
+        if not isinstance(source, yaml.MappingNode):
+            raise _Fault(
+                _line(key.start_mark), "'<<' merges mappings. Give it one, such as *defaults, or a list of them."
+            )
+        merged |= {name: entry for name, entry in _entries(source).items() if name not in merged}
+    return merged | own
 
 
 def _plain(text: str) -> Plain | None:
     return None if text in _NULLS else Plain(text)
-
-
-def _tag(event: Any, allowed: tuple[str, ...], line: int) -> str:
-    """The short name of the event's tag, or "" if it has none."""
-    if event.tag is None:
-        return ""
-    if event.tag not in [_STANDARD_TAG + name for name in allowed]:
-        written = event.tag.replace(_STANDARD_TAG, "!!")
-        raise _Fault(line, f"the tag '{written}' is not supported here. Remove it or, if it is text, use quotes.")
-    return str(event.tag.removeprefix(_STANDARD_TAG))
 
 
 def _line(mark: Any) -> int:

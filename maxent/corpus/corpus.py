@@ -13,18 +13,18 @@ from numpy.typing import ArrayLike, NDArray
 from maxent.corpus.options import Reading, as_names, separator_of_labels
 from maxent.corpus.tables.arrow import (
     BATCH_ROWS,
-    held,
     is_blank,
     is_from_file,
     is_text,
     notes_of,
+    spilled_tables,
     take_rows,
     texts_of,
     with_columns,
 )
 from maxent.corpus.tables.columns import choose_label, choose_text
 from maxent.corpus.tables.json_cells import as_typed, decoded, holds_json, values_of
-from maxent.corpus.tables.label_cells import as_labels, flag, refuse_joined_labels, with_spelt_lists
+from maxent.corpus.tables.label_cells import as_labels, flag_value, refuse_joined_labels, with_spelt_lists
 from maxent.corpus.tables.nested import with_paths
 from maxent.corpus.tools import label_studio, prodigy
 from maxent.errors import MaxentError, clipped, counted, listed, warn
@@ -44,7 +44,7 @@ _ROWS_THAT_SHOW_IDS = 200
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Labelled documents."""
+    """A table of documents with their labels, as read from a file or a data frame."""
 
     table: pa.Table = field(repr=False)
     """Every column of the source."""
@@ -70,7 +70,7 @@ class Corpus:
         return len(self.labels)
 
     def take(self, indices: ArrayLike) -> "Corpus":
-        """The rows at these positions, in this order, or those where a mask is true."""
+        """Return the rows at these positions, in this order, or those where a mask is true."""
         chosen = np.asarray(indices)
         positions = np.arange(len(self))[chosen if chosen.size else slice(0)]
         labels = [self.labels[position] for position in positions.tolist()]
@@ -78,7 +78,7 @@ class Corpus:
 
 
 def _distinct_cells(table: pa.Table, name: str) -> tuple[list[Any], NDArray[np.intp]]:
-    """A column's values, without repeats unless Arrow holds them nested, and each row's position among them."""
+    """Return a column's values, without repeats unless Arrow holds them nested, and each row's position among them."""
     column = table[name]
     if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
         return values_of(table, name), np.arange(len(column))
@@ -94,12 +94,12 @@ def _distinct_cells(table: pa.Table, name: str) -> tuple[list[Any], NDArray[np.i
 
 
 def _flagged_labels(table: pa.Table, names: Sequence[str], source: str, first_row: int) -> list[list[str]]:
-    """For each row, the names of the columns that hold a 1."""
+    """Return, for each row, the names of the columns that hold a 1."""
     labels: list[list[str]] = [[] for _ in range(len(table))]
     blanks = {}
     for name in names:
         cells, positions = _distinct_cells(table, name)
-        flags = list(map(flag, cells))
+        flags = list(map(flag_value, cells))
         if None in flags:
             wrong = flags.index(None)
             raise MaxentError(
@@ -121,7 +121,7 @@ def _has_fractions(cells: Sequence[Any]) -> bool:
 
 
 def _cleaned(cells: Sequence[Any], separator: str | None, multilabel: bool, integers: bool) -> list[Any]:
-    """Each cell's label or tuple of labels, and None for a blank. `integers` keeps whole numbers as numbers."""
+    """Return each cell's label or tuple of labels, and None for a blank. `integers` keeps whole numbers as numbers."""
 
     def cleaned(cell: Any) -> Any:
         if not multilabel and not isinstance(cell, list):
@@ -141,7 +141,7 @@ def _cleaned(cells: Sequence[Any], separator: str | None, multilabel: bool, inte
 
 
 def label_columns(table: pa.Table, reading: Reading, source: str) -> tuple[str, ...]:
-    """The label columns or paths: those that `reading` names, else an annotation tool's, else the one clear choice."""
+    """Return the label columns or paths: those that `reading` names, else an annotation tool's, else the clear one."""
     label = reading.label or label_studio.label_column(table, source) or prodigy.label_column(table, source)
     return choose_label(table, replace(reading, label=label), source)
 
@@ -149,7 +149,7 @@ def label_columns(table: pa.Table, reading: Reading, source: str) -> tuple[str, 
 def _labels_in(
     table: pa.Table, name: str, reading: Reading, source: str, several: bool
 ) -> tuple[list[Any], NDArray[np.intp], bool]:
-    """A column's cleaned cells, each row's position among them, and whether a row may have several labels.
+    """Return a column's cleaned cells, each row's position among them, and whether a row may have several labels.
 
     `several` says that it may if the cells are lists, even where none happens to hold more than one.
     """
@@ -181,15 +181,17 @@ def _labels_in(
 
 
 def _filtered(table: pa.Table, kept: NDArray[np.bool_], source: str) -> pa.Table:
-    """The rows that are kept, copied a batch at a time."""
+    """Return the rows that are kept, copied a batch at a time."""
     if kept.all():
         return table
     starts = range(0, len(table), BATCH_ROWS)
     parts = (table.slice(start, BATCH_ROWS).filter(kept[start : start + BATCH_ROWS]) for start in starts)
-    return pa.concat_tables(held(parts, source))
+    return pa.concat_tables(spilled_tables(parts, source))
 
 
-def labelled(table: pa.Table, reading: Reading, source: str, first_row: int = 1, *, several: bool = False) -> Corpus:
+def corpus_from_table(
+    table: pa.Table, reading: Reading, source: str, first_row: int = 1, *, several: bool = False
+) -> Corpus:
     """Choose the columns, clean the labels and leave out rows that have none.
 
     `first_row` numbers the first row. `several` says that lists of labels are sets, in which one or none is allowed.
@@ -242,8 +244,8 @@ def _check_texts(corpus: Corpus) -> None:
         )
 
 
-def checked(corpus: Corpus) -> Corpus:
-    """A whole corpus, once it is known to have texts, and labels that can be labels."""
+def checked_corpus(corpus: Corpus) -> Corpus:
+    """Return a whole corpus, once it is known to have texts, and labels that can be labels."""
     if not len(corpus):
         raise MaxentError(f"{corpus.source}: no row has a label in '{corpus.label}'. Check the file, or --label.")
     if corpus.text:

@@ -57,39 +57,41 @@ _UNPACKERS: dict[str, Callable[[Path], Any]] = {
 
 
 def unpacked_name(path: Path) -> Path:
-    """The path without the ending that says how the file is compressed."""
+    """Return the path without the ending that says how the file is compressed."""
     return path.with_suffix("") if path.suffix.lower() in _UNPACKERS else path
 
 
 def suffix_of(path: Path) -> str:
-    """The suffix that shows a file's format: in lower case, and before any that shows its compression."""
+    """Return the suffix that shows a file's format: in lower case, and before any that shows its compression."""
     return unpacked_name(path).suffix.lower()
 
 
 def unpacks_too_large(path: object) -> MaxentError:
+    """Make the error for an archive that unpacks to more than the limit."""
     return MaxentError(
         f"{path}: it unpacks to more than the limit of {limits.UNPACKED_BYTES / 2**30:g} GiB. "
         "If you trust it, unpack it yourself and name the result."
     )
 
 
-def matches(data: bytes, byte: bytes) -> Iterator[tuple[int, NDArray[np.bool_]]]:
-    """Where `data` has `byte`: offsets and masks, in pieces that stay in the processor's cache."""
+def find_byte(data: bytes, byte: bytes) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+    """Yield where `data` has `byte`: offsets and masks, in pieces that stay in the processor's cache."""
     codes = np.frombuffer(data, np.uint8)
     return ((at, codes[at : at + _CACHED_BYTES] == ord(byte)) for at in range(0, len(codes), _CACHED_BYTES))
 
 
 def line_count(data: bytes) -> int:
-    return sum(int(np.count_nonzero(mask)) for _, mask in matches(data, b"\n")) or data.count(b"\r")
+    """Count the line ends in some bytes."""
+    return sum(int(np.count_nonzero(mask)) for _, mask in find_byte(data, b"\n")) or data.count(b"\r")
 
 
 def lines_in(data: bytes) -> int:
-    """How many lines there are, counting a last one that has no line end."""
+    """Count the lines in some bytes, including a last one that has no line end."""
     return line_count(data) + (bool(data) and not data.endswith((b"\n", b"\r")))
 
 
 def _read_chunk(stream: IO[bytes]) -> bytes:
-    """From a plain file, read on to the end of a line, which saves copying the chunk to cut it there."""
+    """Read some bytes. A plain file is read on to the end of a line, which saves copying the chunk to cut it."""
     size = BATCH_BYTES
     if isinstance(stream, io.BufferedReader) and stream.seekable():
         start = stream.tell()
@@ -106,6 +108,7 @@ def _read_chunk(stream: IO[bytes]) -> bytes:
 
 
 def detect_encoding(data: bytes) -> str:
+    """Return the name of the encoding that some bytes are most likely to be in."""
     import chardet
 
     # chardet weighs only the start of what it is given, so begin near the first byte that tells it anything.
@@ -117,7 +120,7 @@ def detect_encoding(data: bytes) -> str:
 
 
 class Chunk(NamedTuple):
-    """Whole lines in UTF-8, and the number of the first."""
+    """A run of a file's whole lines in UTF-8, and the number of the first."""
 
     data: bytes
     line: int
@@ -145,6 +148,7 @@ class DataFile:
         return self._notes if plain else [f"Read as {self.encoding}; --encoding overrides that.", *self._notes]
 
     def note(self, sentence: str) -> None:
+        """Record something that the user should be told about how the file was read."""
         self._notes.append(sentence)
 
     @cached_property
@@ -159,7 +163,7 @@ class DataFile:
         return [line.decode(errors="ignore") for line in whole[:200] if line.strip()]
 
     def chunks(self) -> Iterator[Chunk]:
-        """At least one chunk, which is empty if the file is."""
+        """Yield the file's whole lines in chunks: at least one, which is empty if the file is."""
         if self.first.last or str(self.path) == STDIN:
             return chain([self.first], self._unread)
         return self._read_ahead()
@@ -175,6 +179,7 @@ class DataFile:
         yield chunk
 
     def text(self) -> str:
+        """Return the whole file as text."""
         return b"".join(chunk.data for chunk in self.chunks()).decode()
 
     @contextmanager
@@ -188,7 +193,7 @@ class DataFile:
             raise MaxentError(f"{self.name}: cannot read it: {reason}. Check that it is whole and readable.") from error
 
     def raw_chunks(self) -> Iterator[tuple[bytes, bool]]:
-        """The file's unpacked bytes from its start, and whether each chunk is the last."""
+        """Yield the file's unpacked bytes from its start, and whether each chunk is the last."""
         with self._opened() as stream:
             chunk, size = _read_chunk(stream), 0
             while following := _read_chunk(stream):

@@ -8,7 +8,7 @@ from maxent.errors import MaxentError
 
 @dataclass(frozen=True)
 class Reading:
-    """Options for reading data. Whatever is left unset is worked out from the data."""
+    """The options for reading data. Whatever is left unset is worked out from the data."""
 
     text: str | list[str] | None = None
     """The column or dotted path that holds the text, or several to join. An empty list means that no text is wanted."""
@@ -44,7 +44,7 @@ class Reading:
     """What stands between the labels in a cell, when a row can have several; or the word space, or none."""
 
     def __post_init__(self) -> None:
-        """Python's keywords come unchecked, and pandas's header=0 would mean the opposite here."""
+        """Check the options' types. Pandas's header=0, for one, would mean the opposite here."""
         for option, value in vars(self).items():
             if value is not None and (wanted := _wanted_instead(option, value)):
                 raise MaxentError(f"The reading option {option} is {value!r:.80}, but should be {wanted}.")
@@ -52,14 +52,14 @@ class Reading:
 
 @dataclass(frozen=True)
 class ReadingFor(Reading):
-    """Options for reading data that serves as one split, which is the one to take from a source that has several."""
+    """The options for reading data that serves as one split, which is taken from a source that has several."""
 
     purpose: str = "train"
     """train, dev or test."""
 
 
 def _wanted_instead(option: str, value: object) -> str | None:
-    """What an option takes, if `value` is not that."""
+    """Return what an option takes, if `value` is not that."""
     match option:
         case "text" | "label":
             return None if isinstance(value, Iterable | int) else "a column's name, or a list of names"
@@ -74,12 +74,12 @@ def _wanted_instead(option: str, value: object) -> str | None:
 
 
 def separator_of_labels(reading: Reading) -> str | None:
-    """What stands between several labels, if anything is named."""
+    """Return what stands between several labels, if anything is named."""
     return {"none": None, "space": " ", "\\n": "\n"}.get(reading.label_separator or "", reading.label_separator)
 
 
 def as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
-    """The column names in an option that takes none, one or several."""
+    """Return the column names in an option that takes none, one or several."""
     if names is None:
         return ()
     return (str(names),) if isinstance(names, str | int) else tuple(map(str, names))

@@ -6,21 +6,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from maxent.corpus.corpus import Corpus, checked, labelled
+from maxent.corpus.corpus import Corpus, checked_corpus, corpus_from_table
 from maxent.corpus.options import Reading
-from maxent.corpus.sources.paths import describe, tables_of
-from maxent.corpus.tables.arrow import BATCH_ROWS, check_document_sizes, concatenated, held
+from maxent.corpus.sources.paths import source_name, tables_of
+from maxent.corpus.tables.arrow import BATCH_ROWS, check_document_sizes, concatenated, spilled_tables
 from maxent.corpus.tools.chat import with_exchanges
 from maxent.corpus.tools.label_studio import with_answers
 from maxent.errors import MaxentError, suggestion
 
 
 def read_batches(source: Any, reading: Reading) -> Iterator[pa.Table]:
-    """Every row of `source`, in order, as tables of bounded size. A source with a header alone gives an empty table.
+    """Yield every row of `source`, in order, as tables of bounded size. A source with a header alone gives an empty
+    table.
 
     `source` is what `read_corpus` takes, or "-" for standard input.
     """
-    name, rows, empty = describe(source), 0, None
+    name, rows, empty = source_name(source), 0, None
     for table in tables_of(source, reading):
         if len(set(table.column_names)) < table.num_columns:
             twice = max(table.column_names, key=table.column_names.count)
@@ -38,7 +39,7 @@ def read_batches(source: Any, reading: Reading) -> Iterator[pa.Table]:
 
 
 def reading_with(options: dict[str, Any]) -> Reading:
-    """`Reading(**options)`, with a message for an unknown option."""
+    """Return `Reading(**options)`, with a message for an unknown option."""
     valid = [field.name for field in fields(Reading)]
     for option in options.keys() - valid:
         raise MaxentError(f"There is no reading option '{option}'. {suggestion(option, valid)}")
@@ -58,19 +59,20 @@ def read_corpus(
 
 
 def read_whole(source: Any, reading: Reading) -> Corpus:
-    return checked(read_part(source, reading))
+    """Read a source as a corpus, and check its texts and labels."""
+    return checked_corpus(read_part(source, reading))
 
 
 def read_part(source: Any, reading: Reading) -> Corpus:
-    """Without the checks of labels that make sense only for a whole corpus."""
-    name = describe(source)
-    return labelled(read_table(source, reading), reading, name)
+    """Read a source as a corpus, without the checks of labels that make sense only for a whole one."""
+    name = source_name(source)
+    return corpus_from_table(read_table(source, reading), reading, name)
 
 
 def read_table(source: Any, reading: Reading) -> pa.Table:
-    """Every row of a source as one table, with the labels of an annotation tool's tasks in columns of their own."""
-    name = describe(source)
-    table = concatenated(held(read_batches(source, reading), name), name)
+    """Return every row of a source as one table, with an annotation tool's labels in columns of their own."""
+    name = source_name(source)
+    table = concatenated(spilled_tables(read_batches(source, reading), name), name)
     if not len(table):
         raise MaxentError(f"{name}: it has no rows of data. Name a source that does.")
     return with_answers(table, name)

@@ -16,7 +16,7 @@ _SPLITS = {
 
 
 def split_called(name: str) -> str | None:
-    """Which of train, dev and test a name is another word for."""
+    """Return which of train, dev and test a name is another word for."""
     return _SPLITS.get(name.strip().casefold())
 
 
@@ -25,13 +25,13 @@ def _words(name: str) -> list[str]:
 
 
 def split_in(name: str) -> str | None:
-    """The split that one word of a name stands for, as in news-train or test-00000-of-00002.parquet."""
+    """Return the split that one word of a name stands for, as in news-train or test-00000-of-00002.parquet."""
     found = {_SPLITS[word] for word in _words(name) if word in _SPLITS}
     return found.pop() if len(found) == 1 else None
 
 
 def split_paths(entries: Sequence[Path]) -> dict[str, list[Path]]:
-    """A folder's entries by split, or nothing if they are not splits.
+    """Return a folder's entries by split, or nothing if they are not splits.
 
     A label may be called train, so folders are splits only if they all are, and differ in nothing else.
     """
@@ -50,7 +50,7 @@ def split_paths(entries: Sequence[Path]) -> dict[str, list[Path]]:
 
 
 def chosen_split(names: Collection[str], reading: Reading, source: str) -> str:
-    """The split that `reading` names, or else the one for its purpose. Rows to test on may be the dev split's."""
+    """Return the split that `reading` names, or else the one for its purpose. The dev split may serve for testing."""
     purpose = reading.purpose if isinstance(reading, ReadingFor) else "train"
     wanted = [reading.split] if reading.split is not None else [purpose, "dev"] if purpose == "test" else [purpose]
     for each in wanted:
@@ -70,5 +70,6 @@ def chosen_split(names: Collection[str], reading: Reading, source: str) -> str:
 
 
 def refuse_split(reading: Reading, source: str) -> None:
+    """Refuse the option `split` for a source that has no splits."""
     if reading.split is not None:
         raise MaxentError(f"{source}: it has no splits, so --split does not apply. Leave it out.")

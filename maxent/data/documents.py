@@ -11,7 +11,8 @@ import numpy as np
 
 from maxent._util.types import Array
 from maxent.errors import MaxentError, suggestion
-from maxent.linear.sparse import cut, offsets
+from maxent.labels import is_missing
+from maxent.linear.sparse import equal_ranges, offsets
 
 # A batch's buffers should stay in the processor's cache, and outweigh the Python calls that drive them.
 _BATCH_CHARACTERS = 2**17
@@ -19,25 +20,21 @@ _CHARACTERS_PER_ROW = 24
 _FLOATS = (float, np.floating)
 
 
-def is_blank(value: object) -> bool:
-    if isinstance(value, _FLOATS):
-        return bool(value != value)
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
 def as_text(value: object) -> str:
-    """A cell as it would stand in a file, so that 3, 3.0 and "3" are one category."""
+    """Return a cell as it would stand in a file, so that 3, 3.0 and "3" are one category."""
     if isinstance(value, str):
         return value
     if isinstance(value, bytes | bytearray):
         raise MaxentError("A document is bytes, not text. Decode it first, as with data.decode('utf-8').")
     if isinstance(value, list | tuple):
         return " ".join(map(as_text, value))
-    return "" if is_blank(value) else str(int(value) if isinstance(value, _FLOATS) and value.is_integer() else value)
+    return "" if is_missing(value) else str(int(value) if isinstance(value, _FLOATS) and value.is_integer() else value)
 
 
 @dataclass(frozen=True, eq=False)
 class Documents:
+    """Some rows of text or cells, in any of the forms that users hold them in, behind one set of calls."""
+
     items: Any
     """A list of strings, a list of mappings, or an Arrow table."""
     text: tuple[str, ...]
@@ -76,7 +73,7 @@ class Documents:
         return list(self.items.column_names)
 
     def find(self, name: str) -> str | None:
-        """The column's own name, matched regardless of case and outer spaces."""
+        """Return the column's own name, matched regardless of case and outer spaces."""
         if name in self.columns:
             return name
         return next(iter(self._spellings.get(_folded(name), ())), None)
@@ -89,6 +86,7 @@ class Documents:
         return spellings
 
     def require(self, name: str) -> str:
+        """Return the column's own name, or refuse documents that lack it."""
         if (own := self.find(name)) is None:
             named = self.columns and not self.are_strings
             advice = suggestion(name, map(str, self.columns)) if named else "Give dicts or a table that have it."
@@ -96,7 +94,7 @@ class Documents:
         return own
 
     def column(self, name: str) -> list[Any]:
-        """A column's cells, with the types that they had in their source. A dict that lacks the key has None."""
+        """Return a column's cells, with the types that they had in their source. A dict that lacks the key has None."""
         if self.are_mappings:
             keys = self._spellings.get(_folded(name), [name]) if len(self) > 1 else [self.find(name) or name]
             if len(keys) > 1:
@@ -113,7 +111,7 @@ class Documents:
         return list(map(as_python, cells)) if holds_json(self.items.field(own)) else cells
 
     def _text_cells(self, name: str) -> list[Any]:
-        """A text column's cells. A text that JSON held as a number stays as it was typed."""
+        """Return a text column's cells. A text that JSON held as a number stays as it was typed."""
         if isinstance(self.items, list):
             return self.column(name)
         from maxent.corpus.tables.json_cells import unmarked
@@ -121,6 +119,7 @@ class Documents:
         return list(unmarked(self.items.select([self.require(name)]))[0].to_pylist())
 
     def texts(self, column: str | None = None) -> list[str]:
+        """Return each document's text, or the text in one column."""
         if column is None and self.are_strings:
             strings: list[str] = self.items
             return strings
@@ -129,10 +128,10 @@ class Documents:
             return parts[0]
         return list(map("\n".join, zip(*parts, strict=True))) if parts else [""] * len(self)
 
-    def batches(self, most_rows: int | None = None, scale: int = 1) -> list[slice]:
-        characters = scale * _BATCH_CHARACTERS
-        sizes = self.sizes + max(_CHARACTERS_PER_ROW, characters // most_rows if most_rows else 0)
-        return [slice(*span) for span in cut(offsets(sizes), characters)]
+    def batches(self, most_rows: int | None = None) -> list[slice]:
+        """Cut the documents into runs of similar amounts of text, each of at most about `most_rows` rows."""
+        sizes = self.sizes + max(_CHARACTERS_PER_ROW, _BATCH_CHARACTERS // most_rows if most_rows else 0)
+        return [slice(*span) for span in equal_ranges(offsets(sizes), _BATCH_CHARACTERS)]
 
     @cached_property
     def sizes(self) -> Array:
@@ -156,7 +155,7 @@ def _as_texts(cells: list[Any]) -> list[str]:
 
 
 def as_list(given: Any, what: str) -> list[Any]:
-    """A list from a sequence, an iterator, or a column of NumPy, pandas, Polars or Arrow."""
+    """Return a list from a sequence, an iterator, or a column of NumPy, pandas, Polars or Arrow."""
     if isinstance(given, set | frozenset):
         raise MaxentError(f"Expected a list of {what}, but got a set, which has no order. Give a list.")
     shape: tuple[int, ...] | None = getattr(given, "shape", None)
@@ -176,7 +175,7 @@ def as_list(given: Any, what: str) -> list[Any]:
 
 
 def as_documents(given: Any, text: Sequence[str] | None = None, fallback: str | None = None) -> Documents:
-    """`text` names the text columns of dicts or a table; by default, the one called "text" if there is one.
+    """Turn what a user gave into documents. `text` names their text columns; by default, the one called "text".
 
     The column `fallback` serves if it is there and none of `text` is.
     """
@@ -184,8 +183,8 @@ def as_documents(given: Any, text: Sequence[str] | None = None, fallback: str | 
         return given
     if isinstance(held := getattr(given, "documents", None), Documents):
         return held
-    if hasattr(given, "table") and hasattr(given, "multilabel"):
-        # A corpus. Its label column is dropped, so that no feature can read the answer.
+    if is_corpus(given):
+        # Its label column is dropped, so that no feature can read the answer.
         return Documents(given.table.drop_columns([given.label]), given.text, given.rows)
     if hasattr(given, "columns") and not isinstance(given, Mapping):
         import pyarrow as pa
@@ -209,7 +208,7 @@ def as_documents(given: Any, text: Sequence[str] | None = None, fallback: str | 
 
 
 def _with_paths(items: Any, paths: Sequence[str]) -> Any:
-    """Dicts or a table, with a key or a column for each of these dotted paths that leads to something."""
+    """Return dicts or a table, with a key or a column for each of these dotted paths that leads to something."""
     from maxent.corpus.tables.nested import follow, with_paths
 
     if not isinstance(items, list):
@@ -238,7 +237,7 @@ def _uniform(items: list[Any]) -> list[Any]:
 
 
 def numbers_in(documents: Documents, column: str) -> Array:
-    """NaN for an empty cell."""
+    """Return a column as numbers, with NaN for an empty cell."""
     cells = documents.column(column)
     try:
         numbers = np.array(cells, np.float64)
@@ -254,9 +253,14 @@ def numbers_in(documents: Documents, column: str) -> Array:
 
 
 def _number(cell: Any) -> float:
-    if is_blank(cell) or (isinstance(cell, str) and cell.strip().lower() in ("", "na", "n/a", "null")):
+    if is_missing(cell) or (isinstance(cell, str) and cell.strip().lower() in ("", "na", "n/a", "null")):
         return math.nan
     try:
         return float(cell)
     except (TypeError, ValueError, OverflowError):
         return math.inf
+
+
+def is_corpus(given: Any) -> bool:
+    """Return whether `given` is a corpus, read here or on a cluster. Asking by its class would import pyarrow."""
+    return hasattr(given, "multilabel")

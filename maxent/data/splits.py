@@ -1,52 +1,54 @@
-"""Seeded divisions of rows into training and test sets.
+"""Seeded divisions of rows into training and test sets, for training, updating, experiments, audits and reports.
 
 `labels` holds a code from 0 for each row. Rows that share a value of `groups` are never on both sides of a split.
 """
 
-import warnings
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from maxent.errors import MaxentError, MaxentWarning, counted
+from maxent._util.types import Array
+from maxent.data.dataset import Dataset
+from maxent.errors import MaxentError, counted, warn
 
 Indices = NDArray[np.int64]
 Groups = Sequence[Hashable] | NDArray[Any]
 
 _LABELS_NAMED = 5
+FOLDS = 5
+# With fewer groups of near-copies than this, held-out rows would say nothing, so there are none.
+FEWEST_GROUPS = 10
+# A model is tuned on as many folds as it takes to hold out this many rows, and on no more of one than the most.
+# The first is a rule of thumb: it tells accuracy to within about 1.5 points.
+ENOUGH_ROWS, _MOST_ROWS = 3500, 20_000
+# Folds in time order that are trained on less than this share of the slices say little about the final model.
+_LEAST_PAST = 2 / 3
 
 
 class Split(NamedTuple):
-    """Row numbers, each array in rising order."""
+    """The numbers of some training rows and some tested rows, each in rising order."""
 
     train: Indices
     test: Indices
 
 
 def stratified_folds(
-    labels: ArrayLike,
-    folds: int = 5,
-    *,
-    repeats: int = 1,
-    groups: Groups | None = None,
-    seed: int = 0,
-    names: Sequence[object] | None = None,
-    warn: bool = True,
-) -> list[Split]:
-    """`folds` splits for each repeat, which together test every row once, with each label spread evenly over them.
+    labels: ArrayLike, folds: int = 5, *, repeats: int = 1, groups: Groups | None = None, seed: int = 0,
+    names: Sequence[object] | None = None, strict: bool = True,
+) -> list[Split]:  # fmt: skip
+    """Make `folds` splits for each repeat, which test every row once, with each label spread evenly over them.
 
     `names` gives the labels' names, for the warning about those that are too rare to be in every fold.
     """
-    if folds < 2 or repeats < 1:
-        raise MaxentError(f"Cross-validation needs 2 or more folds and 1 or more repeats, not {folds} and {repeats}.")
     deck = _Deck(labels, groups)
     if len(deck.sizes) < folds:
         raise MaxentError(f"Cannot make {folds} folds from {deck}. Use fewer folds, or add rows.")
-    if warn:
+    if strict:
         _warn_of_labels(deck.rare_labels(folds), names, f"Too few distinct rows to be tested in all {folds} folds")
-    rng = _generator(seed)
+    rng = np.random.default_rng(seed)
     splits: list[Split] = []
     for _ in range(repeats):
         fold_of_group = np.empty(len(deck.sizes), dtype=np.int32)
@@ -57,19 +59,12 @@ def stratified_folds(
 
 
 def held_out(
-    labels: ArrayLike,
-    share: float = 0.2,
-    *,
-    groups: Groups | None = None,
-    seed: int = 0,
-    names: Sequence[object] | None = None,
-    warn: bool = True,
-) -> list[Split]:
-    """One split that tests about `share` of each label's rows, and leaves every label some rows to train on."""
-    if not 0 < share < 1:
-        raise MaxentError(f"The held-out share must be above 0 and below 1, not {share}. For a fifth, write 0.2.")
+    labels: ArrayLike, share: float = 0.2, *, groups: Groups | None = None, seed: int = 0,
+    names: Sequence[object] | None = None, strict: bool = True,
+) -> list[Split]:  # fmt: skip
+    """Return one split that tests about `share` of each label's rows, and leaves every label some rows to train on."""
     deck = _Deck(labels, groups)
-    order = deck.shuffled(_generator(seed))
+    order = deck.shuffled(np.random.default_rng(seed))
     tested = np.empty(len(order), dtype=np.bool_)
     # A group larger than the whole test set would swamp it, so it is passed over.
     fits = deck.sizes[order] <= max(share * len(deck.labels), deck.sizes.min())
@@ -85,32 +80,26 @@ def held_out(
         tested[spare[deck.sizes[spare].argmin()]] = True
 
     test = tested[deck.group_of_row]
-    if warn:
+    if strict:
         untested = np.bincount(deck.labels[test], minlength=len(deck.label_sizes)) == 0
         _warn_of_labels(np.flatnonzero(untested & (deck.label_sizes > 0)), names, "No rows among those held out")
     return [_split(~test, test)]
 
 
-def time_folds(times: ArrayLike, folds: int = 5, *, groups: Groups | None = None, warn: bool = True) -> list[Split]:
+def time_folds(times: ArrayLike, folds: int = 5, *, groups: Groups | None = None, strict: bool = True) -> list[Split]:
     """Cut the rows into `folds` + 1 slices by time, and test each slice but the first on the slices before it.
 
     `times` holds numbers or datetime64 values. Rows of the same time share a slice. A row whose group occurs in an
-    earlier slice is not tested. A fold that is left with no row to test is an error or, without `warn`, left out.
+    earlier slice is not tested. A fold that is left with no row to test is an error or, without `strict`, left out.
     """
     moments = np.asarray(times)
-    if moments.dtype.kind not in "iufM":
-        raise MaxentError("Folds in time order need times that are numbers or dates. Convert the text to one of them.")
-    if (missing := np.flatnonzero(np.isnan(moments))).size:
-        raise MaxentError(f"Row {missing[0] + 1} has no time. Give it one, or remove the row.")
-    if folds < 1:
-        raise MaxentError(f"Folds in time order must number 1 or more, not {folds}.")
     slice_of_row = _time_slices(moments, folds + 1)
     group_of_row = _group_codes(groups, len(moments))
     first_slice = np.full(len(moments), folds)
     np.minimum.at(first_slice, group_of_row, slice_of_row)
     new = first_slice[group_of_row] == slice_of_row
     splits = [_split(slice_of_row < fold, new & (slice_of_row == fold)) for fold in range(1, folds + 1)]
-    if not warn:
+    if not strict:
         return [split for split in splits if len(split.test)]
     if not all(len(split.test) for split in splits):
         raise MaxentError(
@@ -119,30 +108,23 @@ def time_folds(times: ArrayLike, folds: int = 5, *, groups: Groups | None = None
         )
     if not new.all():
         message = f"Rows not tested because their group or text occurs earlier: {np.count_nonzero(~new):,}."
-        warnings.warn(message, MaxentWarning, stacklevel=2)
+        warn(message)
     return splits
 
 
 def group_count(groups: Indices) -> int:
-    """How many different groups there are among some rows, given each row's group as a number from 0."""
+    """Return how many different groups there are among some rows, given each row's group as a number from 0."""
     return int(np.count_nonzero(np.bincount(groups)))
 
 
 def merge_groups(first: Groups, second: Groups) -> Indices:
-    """The smallest groups that keep together whatever either grouping does."""
-    ours, theirs = _group_codes(first, len(first)), _group_codes(second, len(first))
-    anchor = np.empty(len(ours), dtype=np.int64)
-    anchor[theirs] = ours
-    # Connected components: each edge hooks its higher root to its lower, then paths are halved until trees are flat.
-    root = np.arange(len(ours))
-    left, right = ours, anchor[theirs]
-    while (apart := left != right).any():
-        left, right = left[apart], right[apart]
-        np.minimum.at(root, np.maximum(left, right), np.minimum(left, right))
-        while not np.array_equal(above := root[root], root):
-            root = above
-        left, right = root[left], root[right]
-    return _in_order_met(root[ours])
+    """Return the smallest groups that keep together whatever either grouping does."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    ours, theirs, rows = _group_codes(first, len(first)), _group_codes(second, len(first)), len(first)
+    links = coo_array((np.ones(rows), (ours, rows + theirs)), shape=(2 * rows, 2 * rows))
+    return _in_order_met(connected_components(links, directed=False)[1][ours])
 
 
 class _Deck:
@@ -167,12 +149,13 @@ class _Deck:
         return f"{rows} in {counted(len(self.sizes), 'group')} (near-copies count as one)"
 
     def shuffled(self, rng: np.random.Generator) -> Indices:
-        """The groups by label, and within it roughly by falling size, so that dealing them in turn balances both."""
+        """Return the groups by label, and within it roughly by falling size, so that dealing them in turn balances
+        both."""
         blurred_sizes = self.sizes * rng.uniform(1, 2, len(self.sizes))
         return np.argsort(self._strata + 0.5 / blurred_sizes)
 
     def rare_labels(self, groups: int) -> Indices:
-        """The labels that occur, but in fewer than this many groups."""
+        """Return the labels that occur, but in fewer than this many groups."""
         pairs = np.sort(self.labels * len(self.sizes) + self.group_of_row)
         spread = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] // len(self.sizes))
         return np.flatnonzero((spread > 0) & (spread < groups))
@@ -184,7 +167,7 @@ class _Deck:
 
 
 def _time_slices(moments: NDArray[Any], slices: int) -> Indices:
-    """Each row's slice. Slices are as equal as ties allow, and none is empty."""
+    """Return each row's slice. Slices are as equal as ties allow, and none is empty."""
     _, moment_of_row, counts = np.unique(moments, return_inverse=True, return_counts=True)
     if len(counts) < slices:
         raise MaxentError(
@@ -200,8 +183,6 @@ def _time_slices(moments: NDArray[Any], slices: int) -> Indices:
 def _group_codes(groups: Groups | None, rows: int) -> Indices:
     if groups is None:
         return np.arange(rows)
-    if len(groups) != rows:
-        raise MaxentError(f"The groups are for {len(groups):,} rows, not {rows:,}. Give each row a group.")
     if isinstance(groups, np.ndarray) and groups.dtype != object:
         return _in_order_met(groups)
     codes: dict[Hashable, int] = {}
@@ -209,17 +190,11 @@ def _group_codes(groups: Groups | None, rows: int) -> Indices:
 
 
 def _in_order_met(values: NDArray[Any]) -> Indices:
-    """Codes from 0 by first appearance, so that a split does not depend on what the groups are called."""
+    """Number values by first appearance, so that a split does not depend on what the groups are called."""
     _, first_rows, codes = np.unique(values, return_index=True, return_inverse=True)
     ranks = np.empty(len(first_rows), dtype=np.int64)
     ranks[np.argsort(first_rows)] = np.arange(len(first_rows))
     return ranks[codes]
-
-
-def _generator(seed: int) -> np.random.Generator:
-    if seed < 0:
-        raise MaxentError(f"The seed must be 0 or more, not {seed}.")
-    return np.random.default_rng(seed)
 
 
 def _split(train: NDArray[np.bool_], test: NDArray[np.bool_]) -> Split:
@@ -233,4 +208,48 @@ def _warn_of_labels(codes: Indices, names: Sequence[object] | None, problem: str
     if len(codes) > _LABELS_NAMED:
         listed += f" and {len(codes) - _LABELS_NAMED:,} more"
     message = f"{problem}: label{'s' * (len(codes) > 1)} {listed}. Add rows to get reliable scores for rare labels."
-    warnings.warn(message, MaxentWarning, stacklevel=3)
+    warn(message)
+
+
+def independent_groups(dataset: Dataset, copies: Array) -> Array:
+    """Return a number for each row, shared by copies and by the rows of one of the user's groups."""
+    return copies if dataset.groups is None else merge_groups(copies, dataset.groups)
+
+
+def make_splits(
+    dataset: Dataset, rows: Array, groups: Array, seed: int,
+    folds: int = FOLDS, repeats: int = 1, share: float | None = None, strict: bool = False,
+) -> list[Split]:  # fmt: skip
+    """Divide `rows` so that no group is on both sides: in order of time if they have several times, or else at random
+    into stratified folds, or once with `share` of them held out. `groups` has a number for each row of the dataset."""
+    targets, own = dataset.targets[rows], groups[rows]
+    # Rare labels are named only where strata are labels.
+    options: dict[str, Any] = {
+        "groups": own,
+        "seed": seed,
+        "names": targets.labels,
+        "strict": strict and not targets.independent,
+    }
+    if dataset.times is not None and (strict or np.ptp(dataset.times[rows])):
+        splits = time_folds(dataset.times[rows], folds, groups=own, strict=strict)
+    elif share:
+        splits = held_out(targets.strata(), share, **options)
+    else:
+        splits = stratified_folds(targets.strata(), folds, repeats=repeats, **options)
+    return [Split(rows[train], rows[test]) for train, test in splits]
+
+
+def tuning_splits(
+    dataset: Dataset, rows: Array, groups: Array, seed: int, enough: float = ENOUGH_ROWS, folds: int = FOLDS
+) -> list[Split]:
+    """Return as few of the usual splits as hold out `enough` of `rows`, and none if they are all in one group."""
+    if (folds := min(folds, group_count(groups[rows]))) < 2:
+        return []
+    if dataset.times is not None and (moments := len(np.unique(dataset.times[rows]))) > 1:
+        folds = min(folds, moments - 1)
+        splits = make_splits(dataset, rows, groups, seed, folds)[::-1][: max(int((folds + 1) * (1 - _LEAST_PAST)), 1)]
+        splits = [Split(train, test[:: math.ceil(len(test) / _MOST_ROWS)]) for train, test in splits]
+    else:
+        share = min(1 / folds, _MOST_ROWS / len(rows)) if len(rows) >= folds * enough else None
+        splits = make_splits(dataset, rows, groups, seed, folds, share=share)
+    return splits[: np.searchsorted(np.cumsum([len(split.test) for split in splits]), enough) + 1]

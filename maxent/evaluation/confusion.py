@@ -1,24 +1,29 @@
-"""Precision, recall and F1 from the (row, label) pairs that a model got right, wrongly gave, and missed."""
+"""Figures from counts of right and wrong answers: precision, recall, F1, curves over thresholds, and reliability."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from maxent._util.types import Array
+
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
+RELIABILITY_BINS = 15
 
 
 class Cells(NamedTuple):
+    """Some (row, label) pairs."""
+
     rows: Codes
     labels: Codes
 
 
 @dataclass(frozen=True, eq=False)
 class ConfusionCounts:
-    """Arrays have an entry for each label unless they say otherwise, and a ratio of 0 to 0 is 0."""
+    """The right, spurious and missed pairs of some predictions, and figures for each label. 0/0 is taken as 0."""
 
     documents: int
     labels: int
@@ -51,7 +56,7 @@ class ConfusionCounts:
         return _ratio(2 * self.hits, self.support + self.given)
 
     def macro(self, scores: Floats) -> float:
-        """The mean over the labels that are true or predicted at least once."""
+        """Return the mean over the labels that are true or predicted at least once."""
         return float(scores[self._in_play].sum()) / self._labels_in_play
 
     @cached_property
@@ -63,7 +68,7 @@ class ConfusionCounts:
         return ConfusionCounts(self.documents, 1, right, spurious, missed)
 
     def f1_by_row(self) -> Floats:
-        """A number for each row, whose mean has the value and, to first order, the variance of macro F1.
+        """Return a number for each row, whose mean has the value and, to first order, the variance of macro F1.
 
         With d = support + given, F1 = 2·hits/d rises by 2(1 − F1)/d for a hit and falls by F1/d for an error. Each d is
         taken without the pair itself, as in the jackknife, because the plain slope understates small labels' variance.
@@ -79,7 +84,8 @@ class ConfusionCounts:
         return influence
 
     def unseen_f1_variance(self) -> float:
-        """The variance of macro F1 that rows cannot show: that of labels which were always right or always wrong.
+        """Return the variance of macro F1 that rows cannot show: that of labels which were always right or always
+        wrong.
 
         F1 = 2J/(1 + J), where J is the share of hits among a label's pairs. Half a hit and half an error are added.
         """
@@ -105,3 +111,46 @@ def _ratio(top: ArrayLike, bottom: Codes) -> Floats:
     ratio = np.zeros(len(bottom))
     np.divide(top, bottom, out=ratio, where=bottom > 0)
     return ratio
+
+
+@dataclass(frozen=True)
+class ReliabilityBin:
+    """The documents whose predicted label had a probability in (low, high]."""
+
+    low: float
+    high: float
+    documents: int
+    confidence: float
+    accuracy: float
+
+
+def areas(scores: NDArray[Any], positive: NDArray[np.bool_]) -> tuple[float, float]:
+    """Return the area under the ROC curve (a tie counts half) and the average precision. Both classes must occur."""
+    positives, negatives = np.sort(scores[positive]), np.sort(scores[~positive])
+    beaten = np.searchsorted(negatives, positives, side="left")
+    beaten_or_tied = np.searchsorted(negatives, positives, side="right")
+    hits = len(positives) - np.searchsorted(positives, positives, side="left")
+    return (
+        float(np.mean(beaten + beaten_or_tied)) / (2 * len(negatives)),
+        float(np.mean(hits / (hits + len(negatives) - beaten))),
+    )
+
+
+def reliability_bins(confidence: NDArray[np.float64], correct: NDArray[np.bool_]) -> list[ReliabilityBin]:
+    """Return those of the equal-width bins of confidence that hold a document."""
+    edges = np.linspace(0, 1, RELIABILITY_BINS + 1)
+    bins = np.searchsorted(edges[1:-1], confidence)
+    sizes, claimed, achieved = np.bincount(bins), np.bincount(bins, confidence), np.bincount(bins, correct)
+    return [
+        ReliabilityBin(float(edges[i]), float(edges[i + 1]), size, float(claimed[i]) / size, float(achieved[i]) / size)
+        for i, size in enumerate(sizes.tolist())
+        if size
+    ]
+
+
+def precision_curve(probabilities: Array, right: Array) -> tuple[Array, Array, Array]:
+    """Return each distinct probability, highest first, with the answers at or above it and how many are right."""
+    order = np.argsort(-probabilities, kind="stable")
+    falling = probabilities[order]
+    last = np.flatnonzero(np.append(falling[1:] < falling[:-1], len(falling) > 0)[: len(falling)])
+    return falling[last], last + 1, np.cumsum(right[order])[last]

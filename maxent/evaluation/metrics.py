@@ -11,11 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from maxent.errors import MaxentError, suggestion
-from maxent.evaluation.confusion import Cells, Codes, ConfusionCounts, Floats
-from maxent.evaluation.curves import Areas, ReliabilityBin, areas, reliability_bins
+from maxent.evaluation.confusion import Cells, Codes, ConfusionCounts, Floats, ReliabilityBin, areas, reliability_bins
 from maxent.evaluation.uncertainty import Interval, group_codes, loss_interval, proportion_interval
-
-Label = str | int
+from maxent.labels import Label, LabelEncoder
 
 # A true label of probability 0 costs −log of this, about 36, so that one document cannot make the log loss infinite.
 SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
@@ -26,6 +24,8 @@ _BLOCK_CELLS = 2**20
 
 @dataclass(frozen=True)
 class LabelScores:
+    """The precision, recall and F1 of one label, and the number of documents that have it."""
+
     precision: float
     recall: float
     f1: float
@@ -34,7 +34,7 @@ class LabelScores:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores(ABC):
-    """Figures are computed when first asked for.
+    """The figures that every kind of evaluation has, each computed when it is first asked for.
 
     `labels` holds the model's labels and then any others that were met. Macro averages are over the labels that are
     true or predicted at least once.
@@ -113,7 +113,7 @@ class Scores(ABC):
         return {metric: self.interval(metric) for metric in self._HEADLINES}
 
     def row_scores(self, metric: str = "accuracy") -> Floats:
-        """A number for each document, whose mean is `metric`: what `paired_test` compares."""
+        """Return a number for each document, whose mean is `metric`: what `paired_test` compares."""
         if metric == "accuracy":
             return self.correct.astype(np.float64)
         if metric == "log_loss":
@@ -124,7 +124,7 @@ class Scores(ABC):
         raise MaxentError(f"Variants cannot be compared on '{metric}'. {suggestion(metric, valid)}")
 
     def to_dict(self) -> dict[str, Any]:
-        """Every figure, as values that JSON can hold."""
+        """Return every figure, as values that JSON can hold."""
         averages = [f"{kind}_{score}" for kind in ("macro", "micro") for score in ("precision", "recall", "f1")]
         return {name: getattr(self, name) for name in ("documents", "accuracy", *averages, "log_loss")} | {
             "intervals": {metric: interval.to_list() for metric, interval in self.intervals.items()},
@@ -150,42 +150,28 @@ class Scores(ABC):
         return self._counts if metric == "macro_f1" else self._counts.pooled
 
     def interval(self, metric: str) -> Interval:
-        """The 95% interval of any figure that `row_scores` takes."""
+        """Return the 95% interval of any figure that `row_scores` takes."""
         if metric == "log_loss":
             return loss_interval(self.losses, self._groups, self._variance_inflation)
         unseen = 0.0 if metric == "accuracy" else self._f1_counts(metric).unseen_f1_variance()
         return proportion_interval(self.row_scores(metric), self._groups, unseen, self._variance_inflation)
 
+    @property
+    def majority_accuracy(self) -> float | None:
+        """The accuracy of the majority baseline, or None where there is none."""
+        return None
+
+    def with_majority(self, answers: Codes) -> Self:
+        """Return these scores with a majority baseline, if they are of a kind that has one."""
+        return self
+
     def with_variance_inflation(self, factor: float) -> Self:
-        """These scores with intervals that allow for the overlap of the folds that they come from."""
+        """Return these scores with intervals that allow for the overlap of the folds that they come from."""
         return replace(self, _variance_inflation=factor)
 
 
-class LabelCoder:
-    """Numbers labels: the model's first, then others as they are met.
-
-    Labels match by their text too, because a file gives "1" for the label that a model knows as the integer 1.
-    """
-
-    def __init__(self, labels: Iterable[Label]) -> None:
-        self.labels = [_builtin(label) for label in labels]
-        self._codes = {key: code for code, label in enumerate(self.labels) for key in (label, str(label))}
-
-    def encode(self, values: Iterable[Label]) -> Codes:
-        items = values.tolist() if isinstance(values, np.ndarray) else list(values)
-        codes = {value: self._code(_builtin(value)) for value in dict.fromkeys(items)}
-        return np.fromiter(map(codes.__getitem__, items), np.intp, len(items))
-
-    def _code(self, label: Label) -> int:
-        for key in label, str(label):
-            if key in self._codes:
-                return self._codes[key]
-        self._codes[str(label)] = len(self.labels)
-        self.labels.append(label)
-        return len(self.labels) - 1
-
-
 def checked_probabilities(probabilities: ArrayLike, documents: int, labels: Sequence[Label]) -> NDArray[Any]:
+    """Return probabilities as a matrix of documents × labels, or refuse them."""
     if not documents:
         raise MaxentError("There are no documents to evaluate. Give at least one, with its label.")
     matrix = np.asarray(probabilities)
@@ -200,13 +186,8 @@ def checked_probabilities(probabilities: ArrayLike, documents: int, labels: Sequ
 
 
 def negative_log(probabilities: ArrayLike) -> Floats:
-    """−log p in float64, clipped so that it is finite."""
+    """Return −log p in float64, clipped so that it is finite."""
     return np.abs(np.log(np.clip(np.asarray(probabilities, dtype=np.float64), SMALLEST_PROBABILITY, 1.0)))
-
-
-def _builtin(label: Any) -> Label:
-    value: Label = label.item() if isinstance(label, np.generic) else label
-    return value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -233,19 +214,19 @@ class Evaluation(Scores):
         None if that label is not known."""
         return None if self._majority is None else float(np.mean(self._y_true == self._majority))
 
-    def with_majority(self, answers: Codes) -> "Evaluation":
-        """These scores with a majority baseline, whose answer for each document is this column of `labels`."""
+    def with_majority(self, answers: Codes) -> Self:
+        """Return these scores with a majority baseline, whose answer for each document is this column of `labels`."""
         return replace(self, _majority=answers)
 
     @property
     def roc_auc(self) -> float | None:
         """For two labels, that of the second; else the mean of each label against the rest. None if only one occurs."""
-        return self._areas.roc if self._areas else None
+        return self._areas[0] if self._areas else None
 
     @property
     def pr_auc(self) -> float | None:
         """Average precision, over the same labels as `roc_auc`."""
-        return self._areas.precision_recall if self._areas else None
+        return self._areas[1] if self._areas else None
 
     @cached_property
     def reliability(self) -> list[ReliabilityBin]:
@@ -263,12 +244,13 @@ class Evaluation(Scores):
         return np.bincount(self._confusion_cells(), minlength=size**2).reshape(size, size)
 
     def confusion_counts(self) -> dict[tuple[int, int], int]:
-        """The cells of `confusion` that are not 0, by position. Unlike the matrix, they never outnumber the rows."""
+        """Return the cells of `confusion` that are not 0, by position. Unlike the matrix, they never outnumber the
+        rows."""
         cells, counts = np.unique(self._confusion_cells(), return_counts=True)
         return {divmod(cell, len(self.labels)): n for cell, n in zip(cells.tolist(), counts.tolist(), strict=True)}
 
     def to_dict(self) -> dict[str, Any]:
-        """Every figure, as values that JSON can hold. Only the confusions that occur are listed."""
+        """Return every figure, as values that JSON can hold. Only the confusions that occur are listed."""
         figures = ("majority_accuracy", "roc_auc", "pr_auc", "calibration_error")
         return super().to_dict() | {
             **{name: getattr(self, name) for name in figures},
@@ -289,7 +271,7 @@ class Evaluation(Scores):
         return probabilities
 
     @cached_property
-    def _areas(self) -> Areas | None:
+    def _areas(self) -> list[float] | None:
         known = self._probabilities.shape[1]
         columns = [1] if known == len(self.labels) == 2 else range(known)
         found = [
@@ -297,7 +279,7 @@ class Evaluation(Scores):
             for column in columns
             if 0 < self._counts.support[column] < self.documents
         ]
-        return Areas(*np.mean(found, axis=0).tolist()) if found else None
+        return np.mean(found, axis=0).tolist() if found else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -340,45 +322,40 @@ class MultilabelEvaluation(Scores):
         return super().to_dict() | {"precision_at": {str(k): share for k, share in self.precision_at.items()}}
 
     def _blocks(self) -> Iterable[tuple[NDArray[np.bool_], Floats]]:
-        """The truth and a copy of the probabilities, a block of rows at a time."""
+        """Return the truth and a copy of the probabilities, a block of rows at a time."""
         step = max(1, _BLOCK_CELLS // self._y_true.shape[1])
         for start in range(0, self.documents, step):
             yield self._y_true[start : start + step], self._probabilities[start : start + step].astype(np.float64)
 
 
 def evaluate(
-    labels: Sequence[Label],
-    y_true: Iterable[Label],
-    probabilities: ArrayLike,
-    predicted: Iterable[Label] | None = None,
-    groups: ArrayLike | None = None,
-) -> Evaluation:
+    labels: Sequence[Label], y_true: Iterable[Label], probabilities: ArrayLike,
+    predicted: Iterable[Label] | None = None, groups: ArrayLike | None = None,
+) -> Evaluation:  # fmt: skip
     """Score `probabilities` (documents × `labels`) against each document's true label.
 
     `predicted` holds label values, the most probable by default. Documents that share a value of `groups` are not
     taken as independent by the intervals. A true label outside `labels` counts as an error.
     """
-    coder = LabelCoder(labels)
-    true = coder.encode(y_true)
+    wanted, answers = _plain(y_true), _plain(() if predicted is None else predicted)
+    encoder = LabelEncoder(_plain(labels)).extended([*wanted, *answers])
+    true = encoder.encode(wanted)
     matrix = checked_probabilities(probabilities, len(true), labels)
-    given = matrix.argmax(axis=1) if predicted is None else coder.encode(predicted)
+    given = matrix.argmax(axis=1) if predicted is None else encoder.encode(answers)
     if len(given) != len(true):
         raise MaxentError(f"There are {len(true)} true labels but {len(given)} predictions. Give one of each a row.")
     right, wrong = np.flatnonzero(true == given), np.flatnonzero(true != given)
     counts = ConfusionCounts(
-        len(true), len(coder.labels), Cells(right, true[right]), Cells(wrong, given[wrong]), Cells(wrong, true[wrong])
+        len(true), len(encoder), Cells(right, true[right]), Cells(wrong, given[wrong]), Cells(wrong, true[wrong])
     )
     codes = None if groups is None else group_codes(groups, len(true))
-    return Evaluation(tuple(coder.labels), matrix, codes, counts, true, given)
+    return Evaluation(tuple(encoder), matrix, codes, counts, true, given)
 
 
 def evaluate_multilabel(
-    labels: Sequence[Label],
-    y_true: Sequence[Collection[Label]],
-    probabilities: ArrayLike,
-    predicted: ArrayLike,
-    groups: ArrayLike | None = None,
-) -> MultilabelEvaluation:
+    labels: Sequence[Label], y_true: Sequence[Collection[Label]], probabilities: ArrayLike,
+    predicted: ArrayLike, groups: ArrayLike | None = None,
+) -> MultilabelEvaluation:  # fmt: skip
     """Score `probabilities` and the yes-or-no `predicted` (both documents × `labels`) against sets of true labels."""
     matrix = checked_probabilities(probabilities, len(y_true), labels)
     given = np.asarray(predicted, dtype=np.bool_)
@@ -386,19 +363,20 @@ def evaluate_multilabel(
         raise MaxentError(f"Predictions have shape {given.shape}. Give documents × labels, which is {matrix.shape}.")
     if any(isinstance(row, str) or not isinstance(row, Collection) for row in y_true):
         raise MaxentError("This model gives several labels a document. Give a list of true labels for each document.")
-    coder = LabelCoder(labels)
-    columns = coder.encode(chain.from_iterable(y_true))
+    wanted = _plain(chain.from_iterable(y_true))
+    encoder = LabelEncoder(_plain(labels)).extended(wanted)
+    columns = encoder.encode(wanted)
     rows = np.repeat(np.arange(len(y_true)), [len(row) for row in y_true])
-    rows, columns = np.divmod(np.unique(rows * len(coder.labels) + columns), len(coder.labels))
+    rows, columns = np.divmod(np.unique(rows * len(encoder) + columns), len(encoder))
     known = columns < len(labels)
     true = np.zeros(matrix.shape, dtype=np.bool_)
     true[rows[known], columns[known]] = True
     found = known.copy()
     found[known] = given[rows[known], columns[known]]
     right, missed = Cells(rows[found], columns[found]), Cells(rows[~found], columns[~found])
-    counts = ConfusionCounts(len(y_true), len(coder.labels), right, Cells(*np.nonzero(given & ~true)), missed)
+    counts = ConfusionCounts(len(y_true), len(encoder), right, Cells(*np.nonzero(given & ~true)), missed)
     codes = None if groups is None else group_codes(groups, len(y_true))
-    return MultilabelEvaluation(tuple(coder.labels), matrix, codes, counts, true)
+    return MultilabelEvaluation(tuple(encoder), matrix, codes, counts, true)
 
 
 def majority_answers(label_counts: ArrayLike, rows: int, candidates: NDArray[np.bool_] | None = None) -> Codes:
@@ -410,3 +388,11 @@ def majority_answers(label_counts: ArrayLike, rows: int, candidates: NDArray[np.
         return np.full(rows, np.argmax(label_counts))
     answers: Codes = np.where(candidates, label_counts, -1).argmax(axis=1)
     return answers
+
+
+def _plain(labels: Iterable[Label]) -> list[Label]:
+    """List labels as Python's own values, which JSON can hold and NumPy's cannot."""
+    listed = list(labels)
+    if any(issubclass(kind, np.generic) for kind in set(map(type, listed))):
+        return [label.item() if isinstance(label, np.generic) else label for label in listed]
+    return listed

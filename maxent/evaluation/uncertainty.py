@@ -24,11 +24,13 @@ _LEAST_ONE_WAY = 1.25
 
 
 class Interval(NamedTuple):
+    """The two ends of a 95% interval."""
+
     low: float
     high: float
 
     def to_list(self) -> list[float | None]:
-        """The two ends, with None for an unbounded one, since JSON has no infinity."""
+        """Return the two ends, with None for an unbounded one, since JSON has no infinity."""
         return [end if math.isfinite(end) else None for end in self]
 
 
@@ -41,13 +43,14 @@ class PairedTest:
     p_value: float
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the figures as values that JSON can hold."""
         return asdict(self) | {"interval": self.interval.to_list()}
 
 
 def proportion_interval(
     values: ArrayLike, groups: ArrayLike | None = None, extra_variance: float = 0.0, variance_inflation: float = 1.0
 ) -> Interval:
-    """Wilson's interval for a mean in [0, 1], at the number of independent trials that has the same variance."""
+    """Return Wilson's interval for a mean in [0, 1], at the number of independent trials with the same variance."""
     mean = _Mean.of(values, groups)
     if mean.draws < 2:
         return Interval(0.0, 1.0)
@@ -58,11 +61,11 @@ def proportion_interval(
     pull = mean.quantile**2 * variance_inflation / trials
     centre = (share + pull / 2) / (1 + pull)
     radius = math.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
-    return Interval(min(share, max(centre - radius, 0.0)), max(share, min(centre + radius, 1.0)))
+    return Interval(float(min(share, max(centre - radius, 0.0))), float(max(share, min(centre + radius, 1.0))))
 
 
 def loss_interval(losses: ArrayLike, groups: ArrayLike | None = None, variance_inflation: float = 1.0) -> Interval:
-    """An interval for the mean of non-negative losses, made on the log scale because a few rows hold most of a loss."""
+    """Return an interval for a mean loss. It is made on the log scale, because a few rows hold most of a loss."""
     mean = _Mean.of(losses, groups)
     if mean.draws < 2:
         return Interval(0.0, math.inf)
@@ -74,7 +77,7 @@ def loss_interval(losses: ArrayLike, groups: ArrayLike | None = None, variance_i
 def paired_test(
     baseline: ArrayLike, variant: ArrayLike, groups: ArrayLike | None = None, variance_inflation: float = 1.0
 ) -> PairedTest:
-    """Student's paired test on two variants' results for the same rows, such as their `Evaluation.row_scores`.
+    """Run Student's paired test on two variants' results for the same rows, such as their `Evaluation.row_scores`.
 
     The variance of the difference is multiplied by `variance_inflation`. The interval excludes 0 just when p < ALPHA.
     """
@@ -98,7 +101,7 @@ def paired_test(
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's adjusted p-values, in the order given. They bound the chance of any false finding among the tests."""
+    """Return Holm's adjusted p-values, in the order given. They bound the chance of any false finding."""
     order = np.argsort(p_values)
     scaled = np.asarray(p_values, dtype=np.float64)[order] * np.arange(len(order), 0, -1)
     adjusted = np.empty(len(order))
@@ -107,7 +110,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def group_codes(groups: ArrayLike, rows: int) -> NDArray[np.intp]:
-    """Each row's group as a number from 0, with none skipped."""
+    """Return each row's group as a number from 0, with none skipped."""
     names = np.asarray(groups)
     if names.shape != (rows,):
         raise MaxentError(f"There are {rows} rows but {names.size} group values. Give one group for each row.")
@@ -153,7 +156,8 @@ class _Mean:
 
 
 def variance_inflation(splits: Sequence[tuple[Array, Array]]) -> float:
-    """The factor by which the variance of a mean over the tested rows of `splits` exceeds that of independent rows.
+    """Return the factor by which the variance of a mean over the tested rows of `splits` exceeds that of independent
+    rows.
 
     Write row i's result as a part of its own, plus an effect h(i, j) of each row j that its model was trained on. The
     spread of the results shows Σ h(i, j)². Cross-validation also tests j on a model trained on i, and rows that are

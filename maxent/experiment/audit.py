@@ -8,17 +8,18 @@ import numpy as np
 
 from maxent.config.settings import Settings
 from maxent.corpus.corpus import Corpus
+from maxent.data.splits import FOLDS
 from maxent.errors import counted, listed
 from maxent.experiment.config.schema import EvaluationSettings
 from maxent.experiment.data import Data, data_of
-from maxent.experiment.outcomes import Predictions
 from maxent.features.text.characters import normalised
 from maxent.labels import look_alikes
-from maxent.training.cross_validation import FOLDS
-from maxent.training.texts import cross_validate
+from maxent.training.tuning import cross_validate
 
 
 class Finding(NamedTuple):
+    """One probable fault in one row of a corpus."""
+
     row: int
     """1 is the first row of data."""
     finding: str
@@ -32,7 +33,7 @@ class Finding(NamedTuple):
 
 
 def audit(corpus: Corpus, settings: Settings, plan: EvaluationSettings) -> list[Finding]:
-    """Probable mislabels come first, the likeliest at the top. `plan` has folds that test every row once."""
+    """Find the faults in a corpus's labels, the likeliest mislabels first. The folds of `plan` test each row once."""
     data = data_of({"train": corpus}, plan, [settings])
     texts = data.dataset.documents.texts()
     found = [*_mislabels(data, settings), *_copies(data, corpus, texts), *_odd_labels(data)]
@@ -51,25 +52,24 @@ def _shown(label: Any) -> str:
 
 
 def _mislabels(data: Data, settings: Settings) -> _Found:
-    """Rows on which a model trained without them disagrees, ranked by the probability of their own label."""
-    found, targets = cross_validate(data.dataset, settings, data.splits), data.dataset.targets
-    predictions, truth = Predictions.of(found.decisions), targets.truth[found.rows]
-    probabilities, given = predictions.probabilities, predictions.values(targets.labels)
-    if targets.multilabel:
-        own = np.where(truth, probabilities, 1 - probabilities).min(axis=1)
-        suspect = (predictions.chosen != truth).any(axis=1)
+    """Yield the rows on which a model trained without them disagrees, ranked by the probability of their own label."""
+    rows, predictions = cross_validate(data.dataset, settings, data.splits)
+    targets, probabilities, given = data.dataset.targets[rows], predictions.probabilities, predictions.chosen.values()
+    if targets.independent:
+        own = np.where(targets.y, probabilities, 1 - probabilities).min(axis=1)
+        suspect = (predictions.chosen.y != targets.y).any(axis=1)
     else:
         # A model that has seen next to no rows of a label cannot judge it.
-        own = probabilities[np.arange(len(truth)), truth]
-        suspect = (predictions.chosen != truth) & (np.bincount(truth)[truth] >= FOLDS)
+        own, codes = targets.probability_in(probabilities), targets.strata()
+        suspect = (predictions.chosen.y != codes) & (np.bincount(codes)[codes] >= FOLDS)
     confidence, suspects = predictions.probability, np.flatnonzero(suspect)
     for i in suspects[np.argsort(own[suspects], kind="stable")].tolist():
         detail = f"the suggestion has probability {confidence[i]:.3f}"
-        yield int(found.rows[i]), "mislabel", _shown(given[i]), float(f"{own[i]:.4g}"), detail
+        yield int(rows[i]), "mislabel", _shown(given[i]), float(f"{own[i]:.4g}"), detail
 
 
 def _copies(data: Data, corpus: Corpus, texts: list[str]) -> _Found:
-    """Rows that repeat an earlier one's text, or nearly, and texts that have several labels."""
+    """Yield the rows that repeat an earlier one's text, or nearly, and texts that have several labels."""
     members, keys = defaultdict(list), {}
     for row in np.flatnonzero(np.bincount(data.copies)[data.copies] > 1).tolist():
         members[data.copies[row]].append(row)

@@ -7,14 +7,12 @@ import numpy as np
 
 from maxent._util.extras import require
 from maxent._util.types import Array
+from maxent.classifier.predictions import DecisionRule, Predictions
 from maxent.config.settings import Settings
+from maxent.data.dataset import Dataset
 from maxent.errors import SettingError
-from maxent.evaluation.metrics import majority_answers
-from maxent.experiment.outcomes import Predictions
-from maxent.features.plugins.functions import Candidates
-from maxent.training.dataset import Dataset
-from maxent.training.design import design_for
-from maxent.training.magnitudes import label_sizes
+from maxent.features.custom import Candidates
+from maxent.training.features import fit_features, memory_store
 
 MAJORITY = "majority"
 _LDA_DIMENSIONS = 300
@@ -24,39 +22,36 @@ _LEAST_ESTIMATE = 1e-4
 
 
 def require_scikit_learn(names: list[str]) -> None:
+    """Refuse baselines that need scikit-learn, if it is not installed."""
     if set(names) - {MAJORITY}:
         require("sklearn", "sklearn")
 
 
 def baseline_predictions(name: str, dataset: Dataset, settings: Settings, train: Array, test: Array) -> Predictions:
-    targets, allowed = dataset.targets, None
-    row_weights = dataset.row_weights(settings)
-    train = train[row_weights[train] > 0]
-    truth, size = targets.truth[train], len(targets.labels)
+    """Fit one baseline on the rows `train`, and answer for the rows `test`."""
+    train, allowed = dataset.training_rows(settings, train), None
+    targets, row_weights = dataset.targets[train], dataset.row_weights(settings)[train]
     if name == MAJORITY:
-        counts = label_sizes(targets, train, row_weights[train])
-        probabilities = np.tile(counts / row_weights[train].sum(), (len(test), 1))
+        probabilities = np.tile(targets.label_sizes(row_weights) / row_weights.sum(), (len(test), 1))
         if settings.candidates:
-            allowed = dataset.candidate_mask(Candidates(settings.candidates, targets.labels))[test]
+            allowed = memory_store(dataset).candidate_mask(Candidates(settings.candidates, targets.labels), test)
     else:
-        design = design_for(dataset, settings, train)
-        known, new = design.inputs(train, 1), design.inputs(test, 1)
-        named, allowed = len(design.features.frequencies), new.candidates
+        features = fit_features(dataset, settings, train)
+        known, new = features.transform(train), features.transform(test)
+        named, allowed = len(features.crossed.frequencies), new.candidates
         if not named:
             raise SettingError(f"{name} cannot use joint features, and there are no others.", ("baselines",))
-        matrices = (inputs.matrix.to_scipy()[:, :named].astype(np.float64) for inputs in (known, new))
-        probabilities = _METHODS[name](*matrices, truth, size, settings.seed)
+        matrices = (each.matrix.to_scipy()[:, :named].astype(np.float64) for each in (known, new))
+        y = targets.y if targets.independent else targets.strata()
+        probabilities = _METHODS[name](*matrices, y, len(targets.labels), settings.seed)
     if allowed is not None:
         probabilities = np.where(allowed, np.maximum(probabilities, np.finfo(float).tiny), 0)
-    if targets.multilabel:
-        return Predictions(np.minimum(probabilities, 1), probabilities >= 0.5, np.ones(len(test), bool))
-    probabilities /= probabilities.sum(axis=1, keepdims=True)
-    chosen = majority_answers(counts, len(test), allowed) if name == MAJORITY else probabilities.argmax(axis=1)
-    return Predictions(probabilities, chosen, np.ones(len(test), bool))
+    probabilities /= np.maximum(probabilities, 1) if targets.independent else probabilities.sum(axis=1, keepdims=True)
+    return DecisionRule(type(targets), targets.labels).decide(probabilities, np.ones(len(test)))
 
 
 def _classified(classifier: Any, known: Any, new: Any, truth: Array, size: int) -> Array:
-    """With several labels a row, one yes-or-no classifier for each."""
+    """Fit a classifier and return its probabilities. With several labels a row, one is fitted for each."""
     if truth.ndim == 2:
         return np.column_stack([_classified(classifier, known, new, each.astype(int), 2)[:, 1] for each in truth.T])
     probabilities, present = np.zeros((new.shape[0], size)), np.unique(truth)
@@ -89,7 +84,7 @@ def _lda(known: Any, new: Any, truth: Array, size: int, seed: int) -> Array:
 
 
 def _least_squares(known: Any, new: Any, truth: Array, size: int, seed: int) -> Array:
-    """Ridge regression on each label's indicator. Its estimates can fall below 0, so they are clipped."""
+    """Fit ridge regression on each label's indicator. Its estimates can fall below 0, so they are clipped."""
     from sklearn.linear_model import Ridge
 
     indicators = truth if truth.ndim == 2 else truth[:, None] == np.arange(size)

@@ -13,23 +13,23 @@ from maxent._util.types import Array
 from maxent.config.settings import Settings
 from maxent.corpus.corpus import Corpus
 from maxent.corpus.tables.arrow import concatenated, table_of_columns
+from maxent.data.dataset import Dataset, dataset_of, groups_in, times_of
 from maxent.data.documents import Documents, as_documents
-from maxent.data.splits import Split
+from maxent.data.splits import FOLDS, Split, independent_groups, make_splits
 from maxent.errors import MaxentError, SettingError, listed, warn
 from maxent.evaluation.uncertainty import variance_inflation
 from maxent.experiment.config.schema import EvaluationSettings, Metric
 from maxent.labels import respelt
-from maxent.training.cross_validation import FOLDS, independent_groups, make_splits
-from maxent.training.dataset import Dataset, dataset_of, groups_in, times_of
-from maxent.training.design import functions_of, near_copies
-from maxent.training.targets import Targets
-from maxent.training.texts import Fit
+from maxent.training.features import functions_of, near_copies
+from maxent.training.pipeline import Fit
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
+    """All the rows of an experiment as one dataset, and the splits on which its variants are tested."""
+
     dataset: Dataset
-    """The training rows and then the others. Its targets know nothing of the others' labels."""
+    """The training rows and then the others. In its targets, the others are unlabelled."""
     truth: list[Any]
     """Every row's true label, or its tuple of labels."""
     rows: dict[str, Array]
@@ -70,7 +70,7 @@ class Data:
 
     @cached_property
     def strata(self) -> Array:
-        return self.dataset.targets.strata(self.rows["train"])
+        return self.dataset.targets[self.rows["train"]].strata()
 
     @property
     def method(self) -> str:
@@ -86,10 +86,11 @@ class Data:
         return method + (f", grouped by {plan.group}" if plan.group else "")
 
     def truth_of(self, rows: Array) -> list[Any]:
+        """Return the true labels of some rows."""
         return [self.truth[row] for row in rows.tolist()]
 
     def share_of(self, rows: Array, share: float, seed: int) -> Array:
-        """That share of each label's `rows`, and at least one. A smaller share lies within a larger."""
+        """Draw a share of each label's `rows`, and at least one. A smaller share lies within a larger."""
         shuffled = np.random.default_rng(seed).permutation(rows)
         ordered = shuffled[np.argsort(self.strata[shuffled], kind="stable")]
         strata = self.strata[ordered]
@@ -100,20 +101,20 @@ class Data:
 def data_of(
     corpora: Mapping[str, Corpus], plan: EvaluationSettings, variants: list[Settings], fit: Fit | None = None
 ) -> Data:
-    """`corpora` holds train first. The first of `variants` gives the labels, groups, times, threads and seed.
+    """Join corpora, train first, and split their rows. The first variant gives labels, groups, times and seed.
 
     `fit` is one on the training rows, whose dataset and held-out rows are used again.
     """
     train, settings = corpora["train"], variants[0]
-    dataset = fit.design.dataset if fit else dataset_of(train, None, settings)
-    truth, targets = dataset.targets.values(np.arange(len(dataset))), dataset.targets
-    plan = _filled(plan, settings, len(corpora) > 1, targets.multilabel)
+    dataset = fit.estimator.features.dataset if fit else dataset_of(train, None, settings)
+    truth, targets = dataset.targets.values(), dataset.targets
+    plan = _filled(plan, settings, len(corpora) > 1, targets.metric)
     others = [corpus for split, corpus in corpora.items() if split != "train"]
     for corpus in others:
-        if corpus.multilabel and not train.multilabel:
+        if corpus.multilabel and not targets.independent:
             raise MaxentError(f"{corpus.source}: its rows have several labels, but those of {train.source} have one.")
         labels = respelt(corpus.labels, targets.labels)
-        truth += [(each,) for each in labels] if train.multilabel > corpus.multilabel else labels
+        truth += targets.conformed(labels) if targets.independent else labels
     if plan.time:
         with _under_evaluation(settings.time is None):
             dataset = replace(dataset, times=times_of(dataset.documents, plan.time))
@@ -126,8 +127,8 @@ def data_of(
     edges, copies = np.cumsum([0, *map(len, corpora.values())]), near_copies(dataset)
     rows = {split: np.arange(edges[i], edges[i + 1]) for i, split in enumerate(corpora)}
     groups = independent_groups(dataset, copies if plan.duplicates == "together" else np.arange(len(copies)))
-    if fit and fit.out_of_fold:
-        splits = [fold.split for fold, _ in fit.out_of_fold.folds]
+    if fit and fit.tuning.folds:
+        splits = [fold.split for fold, _, _ in fit.tuning.folds]
     elif plan.divides_training_rows:
         splits = _divided(dataset, rows["train"], groups, plan, settings.seed)
     else:
@@ -136,11 +137,11 @@ def data_of(
     return Data(dataset, truth, rows, sources, copies, groups, plan, splits)
 
 
-def _filled(plan: EvaluationSettings, settings: Settings, has_other_rows: bool, multilabel: bool) -> EvaluationSettings:
-    """The plan with its defaults, among which are the `group` and `time` of training."""
+def _filled(plan: EvaluationSettings, settings: Settings, has_other_rows: bool, metric: str) -> EvaluationSettings:
+    """Return the plan with its defaults, among which are the `group` and `time` of training."""
     folded = not plan.held_out and (plan.divides_training_rows or not has_other_rows)
     filled: dict[str, Any] = {"folds": plan.folds or (FOLDS if folded else None)}
-    filled |= {"metric": plan.metric or ("micro_f1" if multilabel else "accuracy")}
+    filled |= {"metric": plan.metric or metric}
     for key in ("group", "time"):
         own, general = getattr(plan, key), getattr(settings, key)
         if own and general is not None and not (isinstance(general, str) and general == own):
@@ -189,7 +190,7 @@ def _extended(dataset: Dataset, others: list[Corpus], variants: list[Settings], 
     extended = replace(
         dataset,
         documents=Documents(concatenated(tables, "The corpus's splits"), documents.text, row_numbers),
-        targets=Targets(targets.labels, np.pad(targets.truth, [(0, added), (0, 0)][: targets.truth.ndim])),
+        targets=targets.with_unlabelled(added),
         given_weights=None if dataset.given_weights is None else np.pad(dataset.given_weights, (0, added)),
         copies=None,
         groups=None if dataset.groups is None else np.append(dataset.groups, size + np.arange(added)),
@@ -201,7 +202,7 @@ def _extended(dataset: Dataset, others: list[Corpus], variants: list[Settings], 
 
 def _divided(dataset: Dataset, rows: Array, groups: Array, plan: EvaluationSettings, seed: int) -> list[Split]:
     try:
-        return make_splits(dataset, rows, groups, seed, plan.folds or FOLDS, plan.repeats, plan.held_out, warn=True)
+        return make_splits(dataset, rows, groups, seed, plan.folds or FOLDS, plan.repeats, plan.held_out, strict=True)
     except MaxentError as error:
         key = "time" if plan.time else "held_out" if plan.held_out else "folds"
         raise SettingError(str(error), ("evaluation", key)) from None

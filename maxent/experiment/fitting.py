@@ -1,24 +1,91 @@
-"""Every variant on every split, on threads, with each finished fit kept."""
+"""Every variant on every split, on threads, with each finished fit kept on disk so that a killed run can go on."""
 
+import hashlib
+import json
 import math
+import secrets
+import shutil
+import zipfile
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from functools import partial
+from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from maxent._util import progress
+from maxent._util.files import replacing
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
+from maxent.classifier.predictions import Predictions
 from maxent.experiment.baselines import MAJORITY, baseline_predictions
-from maxent.experiment.checkpoints import Checkpoints
 from maxent.experiment.config.variants import Variant, blaming, penalty_paths
 from maxent.experiment.data import Data
 from maxent.experiment.mistakes import SHOWN, confident_mistakes
-from maxent.experiment.outcomes import Outcome, Predictions
-from maxent.training.assembly import model_of
-from maxent.training.texts import Fit, fit_rows
-from maxent.training.tuning import OutOfFold
+from maxent.labels import LabelEncoder
+from maxent.targets.base import TARGETS
+from maxent.training.pipeline import Fit, Pipeline
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What is kept of one fit once its model has been dropped."""
+
+    predictions: Predictions
+    """For the split's tested rows."""
+    record: dict[str, Any]
+    """How training went, and the score on dev, as JSON can hold them."""
+    mistakes: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """The folder in which an experiment keeps its finished fits until it ends."""
+
+    folder: Path
+    """Named after the experiment's fingerprint, so that no other experiment finds these fits."""
+    stale_drafts: tuple[Path, ...]
+    """Those of killed runs. A draft that appears later belongs to a run of the same experiment that is still going."""
+
+    @staticmethod
+    def resumed(folder: Path) -> "Checkpoints":
+        """Take over whatever earlier runs have left in `folder`."""
+        return Checkpoints(folder, tuple(folder.glob("draft-*")))
+
+    def new_draft(self) -> Path:
+        """Name a draft of the run folder. It lies among the fits, so that a run that resumes them finds it."""
+        return self.folder / f"draft-{secrets.token_hex(6)}"
+
+    def load(self, key: object, labels: LabelEncoder) -> Outcome | None:
+        """Return the outcome that was saved under `key`, if a whole one can be read."""
+        try:
+            with self._path(key).open("rb") as file, np.load(file) as stored:
+                kind, *rest = json.loads(stored["rest"].tobytes())
+                y, *arrays = (stored[f"arr_{number}"] for number in range(len(stored) - 1))
+                return Outcome(Predictions(TARGETS[kind](labels, y), *arrays), *rest)
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            return None
+
+    def save(self, key: object, outcome: Outcome) -> None:
+        """Keep an outcome under `key`."""
+        rest = json.dumps([outcome.predictions.chosen.name, outcome.record, outcome.mistakes]).encode()
+        with replacing(self._path(key)) as draft, draft.open("wb") as file:
+            np.savez(file, *outcome.predictions.arrays, rest=np.frombuffer(rest, np.uint8))
+
+    def clear(self) -> None:
+        """Remove the fits, and whatever killed runs left beside them."""
+        for draft in self.stale_drafts:
+            shutil.rmtree(draft, ignore_errors=True)
+        for path in [*self.folder.glob("*.npz"), *self.folder.glob(".*.partial")]:
+            path.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def _path(self, key: object) -> Path:
+        return self.folder / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:24]}.npz"
 
 
 class Trial(NamedTuple):
@@ -30,23 +97,26 @@ class Trial(NamedTuple):
 
 
 def merit(metric: str, score: float) -> float:
-    """Higher is better."""
+    """Turn a score into a number for which higher is better."""
     return -score if metric == "log_loss" else score
 
 
 def record_of(fit: Fit) -> dict[str, Any]:
-    summary = fit.model.training.to_dict()
+    """Return how a fit went, as values that JSON can hold."""
+    summary = fit.classifier.training.to_dict()
     del summary["constraints"]
     return summary | {
-        "predicates": fit.model.scorer.vectoriser.n_columns,
-        "weights": int((fit.model.scorer.weights != 0).sum()),
-        "seconds": fit.seconds,
-        "history": [asdict(step) for step in fit.history],
+        "predicates": fit.classifier.features.vectoriser.n_columns,
+        "weights": int((fit.classifier.weights.values != 0).sum()),
+        "seconds": fit.result.seconds,
+        "history": [asdict(step) for step in fit.result.history],
     }
 
 
 @dataclass(eq=False)
 class Fitter:
+    """The work of fitting every variant and baseline on every split, and the outcomes so far."""
+
     data: Data
     variants: list[Variant]
     checkpoints: Checkpoints | None = None
@@ -58,7 +128,7 @@ class Fitter:
     _advance: Callable[[], None] = lambda: None
 
     def run(self, baselines: list[str], shares: list[float], final: bool = False) -> None:
-        """With `final`, a lone variant's fit on all the training rows runs beside its folds."""
+        """Make every fit. With `final`, a lone variant's fit on all the training rows runs beside its folds."""
         splits, threads = range(len(self.data.splits)), self.data.dataset.threads
         paths = penalty_paths(self.variants)
         jobs: list[Callable[[int], object]] = [
@@ -74,40 +144,35 @@ class Fitter:
             for split in splits if MAJORITY in baselines else ():
                 self._baseline(MAJORITY, split, 1)
 
-    def adopt(self, fit: Fit, found: OutOfFold) -> None:
+    def adopt(self, fit: Fit) -> None:
         """Take the folds on which `fit` was tuned as the first variant's, in place of fitting them again."""
-        name, settings, start = self.variants[0].name, self.variants[0].settings, 0
-        pooled = Predictions.of(found.decisions)
-        for split, (fold, result) in enumerate(found.folds):
-            assert found.tuning.l2 is not None
-            model = model_of(fold.design, fold.task, fold.rows, result, found.tuning.l2, found.tuning, settings)
-            predictions = Predictions(*(each[start : start + len(fold.tested)] for each in pooled))
-            mistakes = self._mistakes(replace(fit, model=model, design=fold.design), fold.tested, predictions)
+        name = self.variants[0].name
+        pipeline = Pipeline(fit.estimator.features, self.variants[0].settings, fit.estimator.rows)
+        for split, (fold, result, predictions) in enumerate(fit.tuning.folds):
+            of_fold = pipeline.assemble(fold.estimator, result, fit.classifier.training.l2, fit.tuning)
+            mistakes = self._mistakes(of_fold, fold.split.test, predictions)
             self.outcomes[Trial(name, split)] = Outcome(predictions, record_of(fit), mistakes)
-            start += len(fold.tested)
 
     def final(self, variant: Variant, threads: int | None = None) -> Fit:
-        """`variant` on all the training rows."""
+        """Return the fit of a variant on all the training rows, making it if it has not been kept."""
         if self._kept is None or self._kept[1] is not variant:
             self._kept = (0.0, 0), variant, self._fit(variant, self.data.rows["train"], threads)
         return self._kept[2]
 
     def _warm_up(self) -> None:
-        """In a race, no solver's clock should include the compiling of its kernels."""
+        """Run each solver of a race briefly, so that no clock includes the compiling of its kernels."""
         entrants = {variant.settings.solver: variant for variant in self.variants}
         for variant in entrants.values() if len(entrants) > 1 else ():
-            if not (self.checkpoints and self.checkpoints.load(Trial(variant.name, 0))):
+            if not (
+                self.checkpoints and self.checkpoints.load(Trial(variant.name, 0), self.data.dataset.targets.labels)
+            ):
                 brief = Variant(variant.name, variant.settings.model_copy(update={"max_iter": 2}), variant.choices)
                 self._fit(brief, self.data.splits[0].train, 1)
 
     def _fit(self, variant: Variant, rows: Array, threads: int | None, after: Fit | None = None) -> Fit:
         settings = variant.settings.model_copy(update={"threads": threads} if threads else {})
         with blaming(variant.choices):
-            fit = fit_rows(self.data.dataset, settings, rows, after=after)
-        if fit.model.training.status == "interrupted":
-            raise KeyboardInterrupt
-        fit.model.threads = variant.settings.threads
-        return fit
+            return Pipeline.of(self.data.dataset, settings, rows, after).run()
 
     def _path(self, path: list[Variant], split: int, share: float, threads: int) -> None:
         data, fit = self.data, None
@@ -118,9 +183,9 @@ class Fitter:
             if self._resume(trial):
                 continue
             fit = self._fit(variant, rows, threads, fit)
-            predictions, record, mistakes = Predictions.of(fit.decide(test)), record_of(fit), []
+            predictions, record, mistakes = fit.predict(test), record_of(fit), []
             if share == 1 and data.dev is not None:
-                record["dev"] = getattr(fit.decide(data.dev).evaluate(data.truth_of(data.dev)), data.metric)
+                record["dev"] = getattr(fit.predict(data.dev).evaluate(data.truth_of(data.dev)), data.metric)
             if share == 1 and not variant.ablation:
                 mistakes = self._mistakes(fit, test, predictions)
                 self._offer(variant, fit, record)
@@ -128,11 +193,13 @@ class Fitter:
 
     def _mistakes(self, fit: Fit, rows: Array, predictions: Predictions) -> list[dict[str, Any]]:
         count = min(math.ceil(1.5 * SHOWN / len(self.data.splits)), SHOWN)
-        documents, inputs_of = self.data.dataset.documents, partial(fit.design.inputs, threads=1)
-        return confident_mistakes(fit.model, documents, rows, self.data.truth_of(rows), predictions, count, inputs_of)
+        documents, transform = self.data.dataset.documents, fit.estimator.features.transform
+        return confident_mistakes(
+            fit.classifier, documents, rows, self.data.truth_of(rows), predictions, count, transform
+        )
 
     def _offer(self, variant: Variant, fit: Fit, record: dict[str, Any]) -> None:
-        """A fit on all the training rows may be the final model. Only the likeliest is held in memory."""
+        """Keep a fit on all the training rows, if it is the likeliest yet to be the final model."""
         rank = merit(self.data.metric, record.get("dev", 0.0)), -self.variants.index(variant)
         with self._lock:
             if self.data.tested_split != "train" and (self._kept is None or rank > self._kept[0]):
@@ -148,7 +215,7 @@ class Fitter:
         if trial in self.outcomes:
             self._advance()
             return True
-        if outcome := self.checkpoints and self.checkpoints.load(trial):
+        if outcome := self.checkpoints and self.checkpoints.load(trial, self.data.dataset.targets.labels):
             with self._lock:
                 self.resumed += 1
             self._finish(trial, outcome, saved=False)
@@ -162,6 +229,6 @@ class Fitter:
 
 
 def _without_progress(threads: int, job: Callable[[int], object]) -> None:
-    """One bar counts the fits, so a fit shows none of its own."""
+    """Run a job with no progress bars of its own, since one bar counts the fits."""
     with progress.listening(None):
         job(threads)

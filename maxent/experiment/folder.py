@@ -15,9 +15,9 @@ import pyarrow as pa
 from maxent._util.files import exists, scratch
 from maxent.corpus.outputs.writer import table_writer
 from maxent.errors import MaxentError
-from maxent.experiment.checkpoints import Checkpoints
 from maxent.experiment.data import Data
-from maxent.experiment.filled import as_yaml
+from maxent.experiment.fitting import Checkpoints
+from maxent.experiment.provenance import as_yaml
 from maxent.experiment.report import tables
 from maxent.experiment.report.page import write_report
 from maxent.experiment.results import Result
@@ -28,6 +28,8 @@ _UNFINISHED = ".unfinished-"
 
 @dataclass(frozen=True)
 class Destination:
+    """Where a run's folder is to be written."""
+
     out: Path | None
     name: str
     """What a fresh folder under runs/ is called, if `out` is not given."""
@@ -38,7 +40,7 @@ class Destination:
         return RUNS if self.out is None else self.out if self.out.is_dir() else self.out.parent
 
     def check(self) -> None:
-        """Before the work, so that none is wasted."""
+        """Refuse a place that cannot take the folder, before any work is wasted."""
         with self._writing():
             out = self.out
             if out and exists(out) and (not out.is_dir() or any(not _is_ours(path) for path in out.iterdir())):
@@ -50,6 +52,7 @@ class Destination:
                 raise MaxentError(f"{nearest}: cannot make a run folder in here. Name another with --out.")
 
     def checkpoints(self, fingerprint: str) -> Checkpoints:
+        """Return the checkpoints of the experiment that has this fingerprint."""
         return Checkpoints.resumed(self.workplace / f"{_UNFINISHED}{fingerprint[:24]}")
 
     def write(self, result: Result, data: Data, filled: dict[str, Any], checkpoints: Checkpoints) -> Path:
@@ -115,7 +118,7 @@ def _write_predictions(path: Path, result: Result, data: Data) -> None:
                 "row": rows,
                 "fold": folds,
                 "label": truth,
-                "predicted": column(entry.predictions.values(result.model.labels)),
+                "predicted": column(entry.predictions.labels),
                 "probability": entry.predictions.probability.round(6),
                 "log_loss": entry.evaluation.losses.round(6),
             }

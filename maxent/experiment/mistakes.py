@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from maxent._util.types import Array
+from maxent.classifier.classifier import Classifier
+from maxent.classifier.explanation import explain
+from maxent.classifier.predictions import Predictions
 from maxent.data.documents import Documents, as_text
-from maxent.experiment.outcomes import Predictions
 from maxent.features.function import Batch
-from maxent.model.explanation import explain
-from maxent.model.model import Model
-from maxent.model.scorer import Inputs
+from maxent.linear.sparse import FeatureMatrix
 
 SHOWN = 12
 _CHARACTERS_SHOWN = 600
@@ -19,23 +19,23 @@ _FEATURES_SHOWN = 5
 
 
 def confident_mistakes(
-    model: Model, documents: Documents, rows: Array, truth: list[Any], predictions: Predictions, count: int = SHOWN,
-    inputs_of: Callable[[Array], Inputs] | None = None,
+    classifier: Classifier, documents: Documents, rows: Array, truth: list[Any], predictions: Predictions,
+    count: int = SHOWN, transform: Callable[[Array], FeatureMatrix] | None = None,
 ) -> list[dict[str, Any]]:  # fmt: skip
-    """`truth` and `predictions` are those of `rows`. `inputs_of` gives rows whose features are extracted already."""
-    labels, found = model.labels, []
-    wrong = np.flatnonzero(~predictions.evaluate(labels, truth).correct)
-    confidence = predictions.probability
+    """Explain the most confident mistakes among `rows`, to which `truth` and `predictions` belong.
+
+    `transform` gives rows as numbers, if their features are extracted already.
+    """
+    labels, confidence, found = classifier.labels, predictions.probability, []
+    wrong = np.flatnonzero(~predictions.evaluate(truth).correct)
     for position in wrong[np.argsort(-confidence[wrong], kind="stable")[:count]].tolist():
-        row, true, chosen = rows[position : position + 1], truth[position], predictions.chosen[position]
-        if predictions.multilabel:
-            given = [labels[k] for k in np.flatnonzero(chosen)]
-            spurious = [label for label in given if str(label) not in map(str, true)]
-            about = next(iter([*spurious, *(label for label in labels if str(label) in map(str, true))]), labels[0])
-        else:
-            given, true, about = [labels[chosen]], [true], labels[chosen]
+        row, answer = rows[position : position + 1], predictions.take(slice(position, position + 1)).labels[0]
+        true, given = (truth[position], answer) if predictions.chosen.independent else ([truth[position]], [answer])
+        codes = set(map(labels.code, true))
+        spurious = [label for label in given if labels.code(label) not in codes]
+        about = next(iter([*spurious, *(label for k, label in enumerate(labels) if k in codes)]), labels[0])
         document = documents[row]
-        explanation = explain(model, Batch(document), about, inputs_of(row) if inputs_of else None)
+        explanation = explain(classifier, Batch(document), about, transform(row) if transform else None)
         cells = (f"{name}: {as_text(document.column(name)[0])}" for name in document.columns)
         found.append(
             {
@@ -53,7 +53,7 @@ def confident_mistakes(
 
 
 def _excerpt(pieces: list[tuple[str, float]]) -> list[list[Any]]:
-    """A long text is cut to the part around its strongest evidence."""
+    """Cut a long text to the part around its strongest evidence."""
     ends = np.cumsum([len(text) for text, _ in pieces]).tolist()
     strongest = max(range(len(pieces)), key=lambda i: abs(pieces[i][1]))
     centre = ends[strongest] - len(pieces[strongest][0])

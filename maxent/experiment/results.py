@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from maxent._util.types import Array
+from maxent.classifier.predictions import Predictions
 from maxent.errors import MaxentError, counted, listed, suggestion
 from maxent.evaluation.metrics import Scores
 from maxent.evaluation.uncertainty import ALPHA, Interval, PairedTest, holm, paired_test
 from maxent.experiment.baselines import MAJORITY
-from maxent.experiment.outcomes import Predictions
 from maxent.model.model import Model
 
 METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro F1", "micro_f1": "micro F1", "log_loss": "log loss"}
@@ -27,6 +27,8 @@ class UnknownVariant(MaxentError, LookupError):
 
 
 class CurvePoint(NamedTuple):
+    """One point of a learning curve."""
+
     documents: int
     """Training rows, on average over the folds."""
     score: float
@@ -65,16 +67,18 @@ class Entry:
         """With `precision`, the share of tested rows that were answered, and how many of those were right."""
         if not any(fit.get("abstention") for fit in self.fits):
             return None
-        sure = self.predictions.sure
+        sure = self.predictions.is_ok
         return {
             "coverage": float(sure.mean()),
             "precision": float(self.evaluation.correct[sure].mean()) if sure.any() else None,
         }
 
     def score(self, metric: str) -> float:
+        """Return the entry's figure for a metric."""
         return float(getattr(self.evaluation, metric))
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the entry as values that JSON can hold."""
         return {
             "name": self.name,
             "kind": self.kind,
@@ -157,7 +161,7 @@ class Result:
         return f"Result({self.metric}={self.chosen.score(self.metric):.4f}, folder='{self.folder}')"
 
     def to_dict(self) -> dict[str, Any]:
-        """What results.json holds."""
+        """Return what results.json holds."""
         simple = ("verdict", "method", "metric", "documents", "accuracy", "macro_f1", "log_loss", "seen_in_training")
         found: dict[str, Any] = _finite(
             {name: getattr(self, name) for name in simple}
@@ -169,7 +173,7 @@ class Result:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no infinity, which is the gap of a fit with no penalty."""
+    """Replace infinite numbers by None, since JSON has none. The gap of a fit with no penalty may be one."""
     if isinstance(value, dict):
         return {key: _finite(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
@@ -177,26 +181,29 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def figure(metric: str, value: float) -> str:
+def format_score(metric: str, value: float) -> str:
+    """Write a score as a percentage, or for log loss as a number."""
     return f"{value:.3f}" if metric == "log_loss" else f"{value:.1%}"
 
 
-def span(metric: str, scores: Scores) -> str:
+def format_interval(metric: str, scores: Scores) -> str:
+    """Write the 95% interval of a metric."""
     low, high = scores.interval(metric)
-    return f"{figure(metric, low)} to {figure(metric, high)}"
+    return f"{format_score(metric, low)} to {format_score(metric, high)}"
 
 
-def difference(metric: str, value: float) -> str:
-    """In points, except for log loss."""
+def format_difference(metric: str, value: float) -> str:
+    """Write a difference of scores with its sign: in points, except for log loss."""
     return f"{value:+.3f}" if metric == "log_loss" else f"{100 * value:+.1f}"
 
 
-def probability(p_value: float) -> str:
+def format_p_value(p_value: float) -> str:
+    """Write a p-value to three places."""
     return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
 def finding(metric: str, entry: Entry) -> str:
-    """How an entry compares with the first variant. It goes by the corrected p-value, and not by the interval."""
+    """Return how an entry compares with the first variant, by the corrected p-value and not by the interval."""
     if entry.test is None:
         return "reference"
     if not entry.differs:
@@ -211,11 +218,11 @@ def _verdict(result: Result) -> list[str]:
         f"{f'With {chosen.name}, ' if several else ''}{_stated(metric, chosen.evaluation, not several)} on "
         f"{counted(result.documents, 'document')} ({result.method})."
     ]
-    commonest = "the commonest candidate" if result.model.scorer.candidates else "the commonest label"
+    commonest = "the commonest candidate" if result.model.classifier.features.candidates else "the commonest label"
     answer = "only the labels that most rows have" if result.model.multilabel else commonest
     if len(result.variants) > 1:
         majority = result[MAJORITY]
-        lines.append(f"Always giving {answer} scores {figure(metric, majority.score(metric))}.")
+        lines.append(f"Always giving {answer} scores {format_score(metric, majority.score(metric))}.")
         if finding(metric, majority) != "worse":
             lines.append(f"{result.variants[0].name if several else 'The model'} is not clearly better than that.")
         lines += _comparisons(result)
@@ -237,7 +244,7 @@ def _verdict(result: Result) -> list[str]:
 def _stated(metric: str, scores: Scores, capital: bool) -> str:
     name = METRIC_NAMES[metric]
     name = name[0].upper() + name[1:] if capital else name
-    return f"{name} is {figure(metric, getattr(scores, metric))} (95% interval {span(metric, scores)})"
+    return f"{name} is {format_score(metric, getattr(scores, metric))} (95% interval {format_interval(metric, scores)})"
 
 
 def _comparisons(result: Result) -> list[str]:
@@ -246,7 +253,9 @@ def _comparisons(result: Result) -> list[str]:
     reference = "the full model" if first.name == "maxent" and rest[0].kind == "ablation" else first.name
     for word in ("better", "worse", "within noise"):
         found = [entry for entry in rest if entry.name != MAJORITY and finding(metric, entry) == word]
-        shown = [f"{entry.name} ({difference(metric, entry.test.difference)}{unit})" for entry in found if entry.test]
+        shown = [
+            f"{entry.name} ({format_difference(metric, entry.test.difference)}{unit})" for entry in found if entry.test
+        ]
         names = "; ".join(shown[:_SPELT_OUT]) + (f"; and {len(shown) - _SPELT_OUT} more" * (len(shown) > _SPELT_OUT))
         if found and word == "within noise":
             lines.append(f"The difference from {reference} is within noise for: {names}.")

@@ -13,14 +13,14 @@ from maxent.experiment.config.loading import Config, ConfigSource, load_config
 from maxent.experiment.config.schema import SPLITS
 from maxent.experiment.config.variants import ablations, require_distinct_names, variants_of
 from maxent.experiment.data import data_of
-from maxent.experiment.filled import filled_config
 from maxent.experiment.fitting import Fitter
 from maxent.experiment.folder import Destination
+from maxent.experiment.provenance import filled_config
 from maxent.experiment.results import Result
-from maxent.experiment.scoring import result_of
-from maxent.training.design import functions_of
-from maxent.training.status import warn_of
-from maxent.training.texts import with_client
+from maxent.experiment.scoring import choose_variant, entries_of, result_of
+from maxent.model.train import with_client
+from maxent.solvers.minimize import warn_unless_converged
+from maxent.training.features import extract_together, functions_of
 
 
 def run(config: ConfigSource = None, /, out: str | os.PathLike[str] | None = None, **keys: Any) -> Result:
@@ -32,6 +32,7 @@ def run(config: ConfigSource = None, /, out: str | os.PathLike[str] | None = Non
 
 
 def run_config(config: Config, out: str | os.PathLike[str] | None = None) -> Result:
+    """Run the experiment in a loaded config, and write its folder."""
     name = config.origin.path.stem if config.origin.path else config.settings.corpus.name or "run"
     if not isinstance(out, str | os.PathLike | None):
         raise MaxentError(f"out is {out!r}, but should be the path of a new or empty folder.")
@@ -60,14 +61,17 @@ def _run(config: Config, destination: Destination) -> Result:
     require_memory(size, "Keeping every variant's probabilities", "Use fewer variants or repeats, or held_out.")
 
     versions, fingerprints = provenance.versions(len(baselines) > 1), provenance.corpus_fingerprints(data)
-    features = provenance.extract_features(data, [variant.settings for variant in variants])
+    extract_together(data.dataset, every := [variant.settings for variant in variants], data.rows["train"])
+    features = provenance.features_fingerprint(data, every)
     checkpoints = destination.checkpoints(
         provenance.digest([filled | {"threads": None}, versions, fingerprints, features])
     )
     fitter = Fitter(data, variants, checkpoints)
     fitter.run(baselines, shares, final=True)
-    result = result_of(destination.name, fitter, baselines, shares)
-    warn_of(result.model.training.status, result.model.training.solver)
+    entries = entries_of(fitter, baselines, shares)
+    chosen = variants[choose_variant(data, entries)[0]]
+    result = result_of(destination.name, fitter, entries, fitter.final(chosen), chosen.settings.threads)
+    warn_unless_converged(result.model.training.status, result.model.training.solver)
 
     kinds = {fit["pairs"] for entry in result.variants for fit in entry.fits} | {result.model.training.pairs}
     if len(kinds) == 1 and "pairs" in filled:

@@ -8,38 +8,37 @@ from typing import Any
 import numpy as np
 
 from maxent._util.types import Array
+from maxent.classifier.predictions import Predictions
 from maxent.data.splits import Split
 from maxent.errors import counted
-from maxent.evaluation.metrics import Evaluation, Scores
+from maxent.evaluation.metrics import Scores
 from maxent.experiment.baselines import MAJORITY
 from maxent.experiment.config.variants import Variant
 from maxent.experiment.data import Data
-from maxent.experiment.fitting import Fitter, Trial, merit
+from maxent.experiment.fitting import Fitter, Outcome, Trial, merit
 from maxent.experiment.mistakes import SHOWN
-from maxent.experiment.outcomes import Outcome, Predictions
 from maxent.experiment.results import CurvePoint, Entry, Result, tested_against_first
-from maxent.model.majority import with_majority
 from maxent.model.model import Model
+from maxent.training.pipeline import Fit
 
 
-def result_of(
-    title: str, fitter: Fitter, baselines: list[str], shares: list[float], model: Model | None = None
-) -> Result:
-    """`model` is the final one, if that has been trained already."""
-    data, notes = fitter.data, []
-    entries = [_variant_entry(fitter, variant, shares) for variant in fitter.variants]
+def entries_of(fitter: Fitter, baselines: list[str], shares: list[float]) -> list[Entry]:
+    """Score every variant and baseline on the pooled folds, and test each against the first."""
+    data, entries = fitter.data, [_variant_entry(fitter, variant, shares) for variant in fitter.variants]
     entries += [Entry(name, "baseline", *_pooled(data, _outcomes(fitter, name))) for name in baselines]
     if MAJORITY in baselines:
-        entries = _with_majority(entries)
-    entries = tested_against_first(entries, data.metric, data.groups[data.tested], data.variance_inflation)
-    position, chosen_on = _choice(data, entries)
-    final_test = None
-    if model is None:
-        fit = fitter.final(fitter.variants[position])
-        model = fit.model
-        if data.tested_split == "train" and (test := data.rows.get("test")) is not None:
-            final_test = fit.decide(test).evaluate(data.truth_of(test), data.groups[test])
-            final_test = with_majority(final_test, model, data.dataset.documents[test])
+        # Every entry's scores take the majority baseline's own answers, so that the two figures agree.
+        answers = next(entry.predictions.chosen.y for entry in entries if entry.name == MAJORITY)
+        entries = [replace(entry, evaluation=entry.evaluation.with_majority(answers)) for entry in entries]
+    return tested_against_first(entries, data.metric, data.groups[data.tested], data.variance_inflation)
+
+
+def result_of(title: str, fitter: Fitter, entries: list[Entry], final: Fit, threads: int | None = None) -> Result:
+    """Put an experiment's findings together. `final` is the chosen variant on all the training rows."""
+    data, notes, final_test, (position, chosen_on) = fitter.data, [], None, choose_variant(fitter.data, entries)
+    if data.tested_split == "train" and (test := data.rows.get("test")) is not None:
+        documents = data.dataset.documents[test]
+        final_test = final.classifier.evaluate(documents, final.predict(test), data.truth_of(test), data.groups[test])
     if fitter.resumed:
         notes.append(f"Took {counted(fitter.resumed, 'finished fit')} from an earlier run that was stopped.")
     return Result(
@@ -49,7 +48,7 @@ def result_of(
         documents=len(np.unique(data.tested)),
         variants=entries,
         chosen=entries[position],
-        model=model,
+        model=Model(final.classifier, threads),
         chosen_on=chosen_on,
         seen_in_training=_overlap(data.copies, data.splits),
         cautions=tuple(_leaks(data)),
@@ -58,19 +57,8 @@ def result_of(
     )
 
 
-def _with_majority(entries: list[Entry]) -> list[Entry]:
-    """Give every entry's scores the answers of the majority baseline's own entry, so that the two figures agree."""
-    answers = next(entry.predictions.chosen for entry in entries if entry.name == MAJORITY)
-    return [
-        replace(entry, evaluation=entry.evaluation.with_majority(answers))
-        if isinstance(entry.evaluation, Evaluation)
-        else entry
-        for entry in entries
-    ]
-
-
 def _overlap(keys: Array, splits: list[Split]) -> int:
-    """How many tested rows share their key with a row that their model was trained on."""
+    """Return how many tested rows share their key with a row that their model was trained on."""
     seen = np.zeros(len(keys), bool)
     for train, test in splits:
         seen[test] |= np.isin(keys[test], keys[train])
@@ -78,7 +66,7 @@ def _overlap(keys: Array, splits: list[Split]) -> int:
 
 
 def _leaks(data: Data) -> Iterator[str]:
-    """We keep copies and groups on one side of a fold, but a corpus's own splits come as they are."""
+    """Yield a caution for each of a corpus's own splits that shares copies or groups with its training rows."""
     for name in ("dev", "test"):
         if name not in data.rows:
             continue
@@ -90,8 +78,8 @@ def _leaks(data: Data) -> Iterator[str]:
             yield f"The {name} split has {counted(related, 'row')} in groups by {group} that also occur in training."
 
 
-def _choice(data: Data, entries: list[Entry]) -> tuple[int, str | None]:
-    """Never on a test split, whose figure would then flatter the winner."""
+def choose_variant(data: Data, entries: list[Entry]) -> tuple[int, str | None]:
+    """Return the position of the best variant, and the rows that chose it, which are never a test split's."""
     variants = [entry for entry in entries if entry.kind == "variant"]
     if len(variants) == 1 or (data.dev is None and data.tested_split == "test"):
         return 0, None
@@ -105,8 +93,7 @@ def _outcomes(fitter: Fitter, name: str, share: float = 1.0) -> list[Outcome]:
 
 def _pooled(data: Data, outcomes: list[Outcome]) -> tuple[Scores, Predictions]:
     predictions = Predictions.joined([outcome.predictions for outcome in outcomes])
-    labels, rows = data.dataset.targets.labels, data.tested
-    scores = predictions.evaluate(labels, data.truth_of(rows), data.groups[rows])
+    scores = predictions.evaluate(data.truth_of(data.tested), data.groups[data.tested])
     return scores.with_variance_inflation(data.variance_inflation), predictions
 
 
@@ -136,7 +123,7 @@ def _variant_entry(fitter: Fitter, variant: Variant, shares: list[float]) -> Ent
 
 
 def _worst_mistakes(outcomes: list[Outcome]) -> list[dict[str, Any]]:
-    """The most confident first. A row that several repeats got wrong is listed once."""
+    """Return the most confident mistakes first. A row that several repeats got wrong is listed once."""
     mistakes = [mistake for outcome in outcomes for mistake in outcome.mistakes]
     by_row: dict[int, dict[str, Any]] = {}
     for mistake in sorted(mistakes, key=lambda each: -each["probability"]):

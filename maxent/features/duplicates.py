@@ -70,7 +70,7 @@ class Shingles:
 
     @staticmethod
     def of(batch: Batch, share: float) -> "Shingles":
-        """Those of a batch's shingles that fall in a fixed sample, which is this share of all possible ones."""
+        """Find those of a batch's shingles that fall in a fixed sample, which is this share of all possible ones."""
         documents, tokens = batch.documents, batch.tokens()
         room = len(tokens.starts)
         hashes, indptr = np.empty(room, np.uint64), np.empty(len(batch) + 1, np.int64)
@@ -88,11 +88,12 @@ class Shingles:
 
     @staticmethod
     def joined(parts: Sequence["Shingles"]) -> "Shingles":
+        """Lay the shingles of several batches end to end."""
         return Shingles(*(np.concatenate(each) for each in zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 def sampled_share(documents: int, characters: int) -> float:
-    """The share of the shingles that are compared, in a corpus of this size."""
+    """Return the share of the shingles that are compared, in a corpus of this size."""
     return min(max(_CHARACTERS_IN_ALL, _CHARACTERS_EACH * documents) / max(characters, 1), 1.0)
 
 
@@ -170,7 +171,7 @@ def _count_documents(rows: Array, indptr: Array, hashes: Array, counters: Array,
 
 @inline
 def _may_lose(shared: int, evidence: float) -> float:
-    """How many of its shingles a document may have that its near-copy lacks."""
+    """Return how many of its shingles a document may have that its near-copy lacks."""
     if evidence < _LEAST_EVIDENCE:
         return 0.0
     return min(_CHANGED_WORD + min(_CHANGED_SHARE * shared, _LONG_CHANGED_SHARE * shared + 3, 2 * evidence), shared - 1)
@@ -252,7 +253,7 @@ def _compare(hashes: Array, counts: Array, marks: Array, marked_weight: float) -
 
 @inline
 def _may_be_within(anchor: Any, bloom: np.uint64) -> bool:
-    """Whether few enough of the anchor's row's shingles are surely not among those in this Bloom filter."""
+    """Return whether few enough of the anchor's row's shingles are surely not among those in this Bloom filter."""
     lacking = anchor["bloom"] & ~bloom
     for _ in range(min(anchor["may_lose"], 64)):
         lacking &= lacking - np.uint64(1)

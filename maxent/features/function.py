@@ -10,17 +10,22 @@ from maxent._util.registry import Registry
 from maxent._util.types import Array
 from maxent.data.documents import Documents
 from maxent.errors import SettingError
-from maxent.features.plugins.plugin import Plugin, plain
-from maxent.features.terms import Terms
+from maxent.features.keys import TermCounts, count_terms
+from maxent.features.plugins import Plugin, plain_data
+from maxent.features.terms import Terms, require_room
 from maxent.features.text import linguistics
 from maxent.features.text.alignment import align
 from maxent.features.text.characters import Case, case_folded, normalised
 from maxent.features.text.tokeniser import FOLDINGS, VERSION, Tokens, encode, from_lists, require_size, tokenise
 
 T = TypeVar("T")
+# The minimum count grows with the corpus, so that the model does not.
+_DOCUMENTS_PER_COUNT = 100_000
 
 
 class Batch:
+    """Some documents that are worked on together, with the texts and tokens that their feature functions share."""
+
     def __init__(self, documents: Documents) -> None:
         self.documents = documents
         self._shared: dict[Hashable, Any] = {}
@@ -29,22 +34,26 @@ class Batch:
         return len(self.documents)
 
     def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something once for all the functions that read this batch."""
         if key not in self._shared:
             self._shared[key] = compute()
         value: T = self._shared[key]
         return value
 
     def cells(self, column: str) -> list[Any]:
+        """Return a column's cells."""
         return self.shared(("cells", column), lambda: self.documents.column(column))
 
     def texts(self, column: str | None = None) -> list[str]:
+        """Return each document's text, or the text in one column."""
         return self.shared(("texts", column), lambda: self.documents.texts(column))
 
     def tokens(self, column: str | None = None, case: Case = "folded") -> Tokens:
+        """Return the tokens of the text, or of one column."""
         return self.shared(("tokens", column, case), lambda: tokenise(self.texts(column), case))
 
     def row(self, position: int) -> int:
-        """For messages: the document's row in its source."""
+        """Return a document's row in its source, for messages."""
         return int(self.documents.row_numbers[position])
 
 
@@ -68,6 +77,7 @@ class Document:
         return self._batch.cells(column)[self._position]
 
     def get(self, column: str, default: Any = None) -> Any:
+        """Return a column's cell, or `default` if it is absent or empty."""
         return default if column not in self or self[column] is None else self[column]
 
     def __contains__(self, column: str) -> bool:
@@ -108,23 +118,35 @@ class Function:
 
     def __post_init__(self) -> None:
         if self.min_count is not None:
-            within(self.min_count, "min_count", 1, 2**31)
+            check_whole_number(self.min_count, "min_count", 1, 2**31)
 
     @property
     def guards_text(self) -> bool:
         """Whether it quotes the text and has no `min_count` of the user's, so that one-off pieces are left out."""
         return self.quotes_text and not self.min_count
 
+    @property
+    def rows_per_document(self) -> int:
+        """How many rows of terms it gives for a document: 1, or for a joint feature one for each label."""
+        return 1
+
+    def least_count(self, documents: int, is_small: bool) -> int:
+        """Return the fewest of these training documents that one of its predicates must be in, to be kept."""
+        if not self.guards_text:
+            return self.min_count or 1
+        return 1 if is_small else max(2, documents // _DOCUMENTS_PER_COUNT)
+
     def terms(self, batch: Batch) -> Sequence[Terms]:
+        """Find the predicates of a batch's documents, as one block of terms for each of `kinds`."""
         raise NotImplementedError
 
     def fitted(self, documents: Documents, rows: Array) -> Self:
-        """With everything that depends on the training rows or on files filled in as options."""
+        """Return the function with everything that depends on the training rows or on files filled in as options."""
         return self
 
     @classmethod
     def linked(cls, options: dict[str, Any], resolver: Any) -> dict[str, Any]:
-        """`options`, with those that name other functions or plug-ins resolved."""
+        """Return `options`, with those that name other functions or plug-ins found by a `specs.Resolver`."""
         return options
 
     @property
@@ -143,7 +165,7 @@ class Function:
         return self.name if self.reads == (None,) else f"{self.name}[{' & '.join(filter(None, self.reads))}]"
 
     def plugins(self) -> Iterator[Plugin]:
-        """The users' code that it runs."""
+        """Yield the users' code that it runs."""
         for field in fields(self):
             value = getattr(self, field.name)
             for part in value if isinstance(value, list | tuple) else [value]:
@@ -151,26 +173,30 @@ class Function:
                     yield from part.plugins()
 
     def spec(self) -> Any:
-        """As it is written in YAML, with its defaults filled in."""
+        """Return the function as it is written in YAML, with its defaults filled in."""
         options = [field for field in fields(self) if field.name not in self.not_options]
         given = [field for field in options if getattr(self, field.name) is not None or field.default is not None]
-        return {self.name: {field.name: plain(getattr(self, field.name)) for field in given}}
+        return {self.name: {field.name: plain_data(getattr(self, field.name)) for field in given}}
 
 
-def within(value: object, option: str, least: int, most: int) -> None:
+def check_whole_number(value: object, option: str, least: int, most: int) -> None:
+    """Refuse an option unless it is a whole number from `least` to `most`."""
     if type(value) is not int or not least <= value <= most:
         raise SettingError(f"{option} is {value!r}, but must be a whole number from {least} to {most:,}.", (option,))
 
 
 def check_range(pair: Sequence[int], option: str, most: int) -> None:
+    """Refuse an option unless it is a shortest and a longest length, from 1 to `most`."""
     if len(pair) != 2 or pair[0] > pair[1]:
         raise SettingError(f"{option} is {list(pair)}. Give the shortest and the longest, such as [1, 2].", (option,))
     for value in pair:
-        within(value, option, 1, most)
+        check_whole_number(value, option, 1, most)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TokenFunction(Function):
+    """The base of the functions of tokens, with the options that say which column to split, how, and what to change."""
+
     quotes_text = True
 
     column: str | None = None
@@ -197,7 +223,7 @@ class TokenFunction(Function):
         return options | {"tokeniser": resolver.tokeniser(tokeniser, also=linguistics.TOKENISERS)}
 
     def fitted(self, documents: Documents, rows: Array) -> Self:
-        """The model keeps the stop words themselves, so that serving it needs no NLTK data."""
+        """List the stop words themselves, so that serving the model needs no NLTK data."""
         if isinstance(self.stop_words, str):
             return replace(self, stop_words=linguistics.stop_words(self.stop_words))
         return self
@@ -217,6 +243,7 @@ class TokenFunction(Function):
         return batch.shared(key, lambda: self._rewritten(self._split(batch)))
 
     def split_with(self, texts: list[str], rows: Any = None) -> Tokens:
+        """Split texts with this function's tokeniser. `rows` number them in messages."""
         if self.tokeniser is None:
             return tokenise(texts, self.case)
         require_size(max(map(len, encode(texts)), default=0))
@@ -228,7 +255,7 @@ class TokenFunction(Function):
         return from_lists(folded, partial(align, texts))
 
     def tokens_of(self, texts: list[str]) -> Tokens:
-        """For phrases in the options, which must be treated as the documents are."""
+        """Return the tokens of phrases in the options, which must be treated as the documents are."""
         return self._rewritten(self.split_with(texts))
 
     def _split(self, batch: Batch) -> Tokens:
@@ -252,3 +279,22 @@ class TokenFunction(Function):
 
 
 FUNCTIONS = Registry[type[Function]](f"{__package__}.builtin")
+
+
+def rows_per_document(functions: Sequence[Function]) -> int:
+    """Return how many rows a document has under some functions, which are all joint features or none."""
+    return functions[0].rows_per_document if functions else 1
+
+
+def term_counts(functions: Sequence[Function], batch: Batch, first_block: int = 0) -> TermCounts:
+    """Run feature functions on a batch, and count each document's distinct terms."""
+    blocks = list[Terms]()
+    for function in functions:
+        blocks += function.terms(batch)
+        require_room(sum(map(len, blocks)))
+    return count_terms(blocks, len(batch) * rows_per_document(functions), first_block)
+
+
+def usable_threads(functions: Sequence[Function], threads: int) -> int:
+    """Return how many threads these functions may run on. Users' code gets one, as it may not be safe on more."""
+    return 1 if any(True for function in functions for _ in function.plugins()) else threads

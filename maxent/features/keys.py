@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from maxent._util.types import Array
-from maxent.features.terms import Terms, named
+from maxent.features.terms import Terms, terms_named
 from maxent.kernels.intrinsics import choose, folded_product, prefetch, read_word
 from maxent.kernels.jit import inline, kernel
 
@@ -26,6 +26,7 @@ _BYTE_MASKS = np.array([2 ** (8 * min(max(size, 0), 8)) - 1 for size in range(-8
 
 @inline
 def key_of(data: Array, start: int, end: int, block: int) -> Any:
+    """Return the 64-bit key of the name data[start:end] in a block."""
     at, left = np.int64(start), np.int64(end) - np.int64(start)
     state = np.uint64(block) << np.uint64(32) ^ np.uint64(left)
     while left > 16:
@@ -38,20 +39,21 @@ def key_of(data: Array, start: int, end: int, block: int) -> Any:
 
 @kernel
 def write_keys(data: Array, starts: Array, ends: Array, block: int, keys: Array) -> None:
+    """Write the key of each name data[starts[t] : ends[t]] in a block."""
     for t in range(len(starts)):
         keys[t] = key_of(data, starts[t], ends[t], block)
 
 
 @kernel
 def write_keys_by_block(data: Array, ends: Array, blocks: Array, keys: Array) -> None:
-    """For names that lie end to end, each in a block of its own."""
+    """Write the keys of names that lie end to end, each in a block of its own."""
     for t in range(len(keys)):
         keys[t] = key_of(data, ends[t], ends[t + 1], blocks[t])
 
 
 @inline
 def _home(key: int, slots: Array) -> np.uint64:
-    """From the key's high bits, so that moving to a larger table writes it in order."""
+    """Return a key's first slot. It comes from the high bits, so that moving to a larger table writes in order."""
     return (key >> np.uint64(32)) * np.uint64(len(slots) >> 1) >> np.uint64(32) << np.uint64(1)
 
 
@@ -62,7 +64,7 @@ def _after(slot: np.uint64, slots: Array) -> np.uint64:
 
 @inline
 def _slot_of(keys: Array, t: int, slots: Array) -> np.uint64:
-    """Where keys[t] is, or would go. `slots` alternates keys and their numbers."""
+    """Return where keys[t] is, or would go. `slots` alternates keys and their numbers."""
     prefetch(slots, _home(keys[np.uint64(min(t + _AHEAD, len(keys) - 1))], slots))
     key = keys[t]
     slot = _home(key, slots)
@@ -73,6 +75,7 @@ def _slot_of(keys: Array, t: int, slots: Array) -> np.uint64:
 
 @kernel
 def look_up(keys: Array, slots: Array, numbers: Array) -> None:
+    """Write the number of each key in a table's slots, or MISSING."""
     for t in range(min(_AHEAD, len(keys))):
         prefetch(slots, _home(keys[t], slots))
     for t in range(len(keys)):
@@ -103,7 +106,7 @@ def _move(old: Array, slots: Array) -> None:
 
 
 class KeyTable:
-    """Numbers keys from 0 in the order in which they are first seen."""
+    """A hash table that numbers keys from 0, in the order in which they are first seen."""
 
     def __init__(self) -> None:
         self.slots = np.zeros(32, np.uint64)
@@ -125,14 +128,27 @@ class KeyTable:
         self.size += added
         return fresh[:added]
 
+    @staticmethod
+    def of_phrases(phrases: Sequence[str]) -> "KeyTable":
+        """Number distinct phrases, each with its tokens separated by spaces, so that `find` can look for them."""
+        terms, table = terms_named(phrases, [0, len(phrases)]), KeyTable()
+        table.reserve(max(4 * len(phrases), 1024))
+        table.intern(keys_of(terms.data, terms.starts, terms.ends), np.empty(len(phrases), np.uint32))
+        return table
+
+    def find(self, terms: Terms, block: int = 0) -> Array:
+        """Return the number of each term, or MISSING."""
+        return self.look_up(keys_of(terms.data, terms.starts, terms.ends, block))
+
     def look_up(self, keys: Array) -> Array:
-        """Each key's number, or MISSING."""
+        """Return each key's number, or MISSING."""
         numbers = np.empty(len(keys), np.uint32)
         look_up(keys, self.slots, numbers)
         return numbers
 
 
 def keys_of(data: Array, starts: Array, ends: Array, block: int = 0) -> Array:
+    """Return the key of each name data[starts[t] : ends[t]] in a block."""
     keys = np.empty(len(starts), np.uint64)
     write_keys(data, starts, ends, block, keys)
     return keys
@@ -140,7 +156,7 @@ def keys_of(data: Array, starts: Array, ends: Array, block: int = 0) -> Array:
 
 @inline
 def _table_size(terms: int) -> int:
-    """A power of two, roomy so that probing is rare."""
+    """Return a power of two, roomy so that probing is rare."""
     size = 64
     while size < min(8 * terms, terms + max(terms, 2**16)):
         size *= 2
@@ -190,6 +206,7 @@ class TermCounts:
 
 
 def count_terms(blocks: Sequence[Terms], documents: int, first_block: int = 0) -> TermCounts:
+    """Count each document's distinct terms in some blocks, which are numbered from `first_block`."""
     room = sum(map(len, blocks))
     keys, counts, firsts = np.empty(room, np.uint64), np.empty(room, np.float32), np.empty(room, np.uint32)
     spans, at = np.empty((len(blocks), 2 * documents), np.int64), 0
@@ -198,17 +215,3 @@ def count_terms(blocks: Sequence[Terms], documents: int, first_block: int = 0) -
         write_keys(terms.data, terms.starts, terms.ends, first_block + number, keys[at:])
         at = merge_repeats(terms.indptr, terms.values, at, keys, counts, firsts, spans[number], seen)
     return TermCounts(blocks, spans, keys[:at], counts[:at], firsts[:at])
-
-
-class Phrases:
-    """Distinct phrases, each with its tokens separated by spaces."""
-
-    def __init__(self, phrases: Sequence[str]) -> None:
-        terms = named(phrases, [0, len(phrases)])
-        self._table = KeyTable()
-        self._table.reserve(max(4 * len(phrases), 1024))
-        self._table.intern(keys_of(terms.data, terms.starts, terms.ends), np.empty(len(phrases), np.uint32))
-
-    def find(self, terms: Terms) -> Array:
-        """Each term's position among the phrases, or MISSING."""
-        return self._table.look_up(keys_of(terms.data, terms.starts, terms.ends))

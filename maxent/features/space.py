@@ -1,4 +1,4 @@
-"""Fitted features: everything needed to turn new documents into rows."""
+"""The feature space of a model: all that it takes to turn new documents into a feature matrix."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -10,18 +10,20 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from maxent._util.types import Array
-from maxent.features.extraction import term_counts
-from maxent.features.function import Batch, Function, Kind
+from maxent.features.custom import Candidates
+from maxent.features.function import Batch, Function, Kind, rows_per_document, term_counts
 from maxent.features.keys import KeyTable, keys_of
+from maxent.features.plugins import Plugin
 from maxent.features.terms import Names
 from maxent.features.weighting import BINARY, LOGGED, PARTIAL_EVIDENCE, RAW, UNIT, WHOLE_EVIDENCE, weigh
-from maxent.linear.sparse import SparseRows
+from maxent.linear.sparse import FeatureMatrix, SparseRows
 
 Weighting: TypeAlias = Literal["binary", "count", "tfidf", "informative"]
 BIAS = "<bias>"
 
 
 def rule_for(kind: Kind, weighting: Weighting) -> int:
+    """Return how a weighting treats the counts of one kind of block, as a rule of `weigh`."""
     if kind is Kind.MEASURED or weighting == "count":
         return RAW
     if weighting == "binary":
@@ -31,7 +33,7 @@ def rule_for(kind: Kind, weighting: Weighting) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Vectoriser:
-    """Columns are grouped by block, and the bias comes last."""
+    """Some feature functions with their vocabulary and scales. Columns are grouped by block, and the bias is last."""
 
     functions: tuple[Function, ...]
     weighting: Weighting
@@ -39,7 +41,6 @@ class Vectoriser:
     edges: Array  # int64: block b has the columns from edges[b] to edges[b + 1]
     scales: Array  # float32, for each name
     bias: bool
-    rows_each: int = 1
     fragments_suffice: bool = False
     """Whether any known part of a word is evidence, as it must be where the texts are names."""
 
@@ -67,9 +68,11 @@ class Vectoriser:
         return np.array(rules, np.int64).ravel()
 
     def spans(self) -> Iterator[tuple[int, int]]:
+        """Yield each block's first column, and the one after its last."""
         return pairwise(self.edges.tolist())
 
     def keys(self) -> Array:
+        """Return the key of each named column."""
         data, ends = self.names.data, self.names.ends
         parts = [keys_of(data, ends[a:b], ends[a + 1 : b + 1], block) for block, (a, b) in enumerate(self.spans())]
         return np.concatenate([np.empty(0, np.uint64), *parts])
@@ -82,7 +85,7 @@ class Vectoriser:
         return table
 
     def __getstate__(self) -> dict[str, object]:
-        """The table is larger than the names, and quicker to build than to send."""
+        """Leave out the table, which is larger than the names, and quicker to build than to send."""
         return {key: value for key, value in vars(self).items() if key != "table"}
 
     @cached_property
@@ -90,15 +93,16 @@ class Vectoriser:
         return self.edges.tolist(), [owner.title for owner in self.owners]
 
     def name(self, column: int) -> str:
+        """Return a column's name as users see it, such as "words=card declined"."""
         if column == len(self.names):
             return BIAS
         edges, titles = self._titles
         return f"{titles[bisect_right(edges, column) - 1]}={self.names[column]}"
 
-    def rows(self, batch: Batch) -> tuple[SparseRows, Array]:
-        """The batch's rows, and each one's evidence, as `weighing.weigh` defines it."""
-        size = len(batch) * self.rows_each
-        found = term_counts(self.functions, batch, self.rows_each)
+    def transform(self, batch: Batch) -> tuple[SparseRows, Array]:
+        """Return a batch's weighted rows, and each one's evidence, as `weigh` defines it."""
+        size = len(batch) * rows_per_document(self.functions)
+        found = term_counts(self.functions, batch)
         columns, room = self.table.look_up(found.keys), len(found.keys) + size
         indptr, indices, values = np.zeros(size + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32)
         evidence, scratch = np.empty(size, np.float32), (np.empty(room, np.uint32), np.empty(room, np.float32))
@@ -108,19 +112,49 @@ class Vectoriser:
         )  # fmt: skip
         return SparseRows(indptr, indices[: indptr[-1]], values[: indptr[-1]], self.n_columns), evidence
 
+    def with_bias(self, columns: Array) -> Array:
+        """Return some named columns, followed by that of the bias if there is one."""
+        return np.append(columns, np.arange(len(self.names), self.n_columns))
+
     def take(self, columns: Array) -> "Vectoriser":
-        """With only these named columns, which must still be grouped by block."""
+        """Return the vectoriser with only these named columns, which must still be grouped by block."""
         blocks = np.searchsorted(self.edges, columns, "right") - 1
         edges = np.searchsorted(blocks, np.arange(len(self.edges)))
         return replace(self, names=self.names.take(columns), edges=edges, scales=self.scales[columns])
 
     def joined(self, other: "Vectoriser") -> "Vectoriser":
-        """With the columns of `other`, which has the same blocks and other names, after its own in each block."""
+        """Add the columns of `other`, which has the same blocks and other names, after its own in each block."""
         blocks = [np.repeat(np.arange(len(self.owners)), np.diff(each.edges)) for each in (self, other)]
         order = np.argsort(np.concatenate(blocks), kind="stable")
         names, scales = Names.joined([self.names, other.names]), np.append(self.scales, other.scales)
         return replace(self, names=names.take(order), edges=self.edges + other.edges, scales=scales[order])
 
     def sorted_columns(self) -> Array:
-        """The named columns by block and name. In first-seen order, bigrams would spell out the training text."""
+        """Return the named columns by block and name. In first-seen order, bigrams would spell out the training
+        text."""
         return np.concatenate([np.empty(0, np.int64), *(self.names.sorted_order(*span) for span in self.spans())])
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSpace:
+    """A model's features: the predicates that are crossed with every label, any joint features, and any candidates."""
+
+    vectoriser: Vectoriser
+    joint: Vectoriser | None = None
+    candidates: Candidates | None = None
+
+    @property
+    def functions(self) -> list[Function]:
+        """Every feature function, the joint ones last."""
+        return [*self.vectoriser.functions, *(self.joint.functions if self.joint else ())]
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        """The users' code that it runs."""
+        plugins = [plugin for function in self.functions for plugin in function.plugins()]
+        return [*plugins, self.candidates.plugin] if self.candidates else plugins
+
+    def transform(self, batch: Batch) -> FeatureMatrix:
+        """Turn a batch of documents into numbers."""
+        crossed, joint = self.vectoriser.transform(batch), self.joint.transform(batch) if self.joint else None
+        return FeatureMatrix.of(crossed, joint, self.candidates.mask(batch) if self.candidates else None)

@@ -2,49 +2,42 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from maxent._util.types import Array
 from maxent.data.documents import Documents, numbers_in
-from maxent.errors import MaxentError, SettingError, suggestion
+from maxent.errors import MaxentError, SettingError, suggestion, under_key
+from maxent.features import plugins
 from maxent.features.builtin.columns import Category, Fields, Number
 from maxent.features.builtin.ngrams import Chars, WordPairs, Words
+from maxent.features.custom import CustomFeature, JointFeature
 from maxent.features.function import FUNCTIONS, Function, Kind
-from maxent.features.plugins import plugin as plugins
-from maxent.features.plugins.functions import CustomFeature, JointFeature
-from maxent.features.plugins.plugin import Plugin, Role, mark_of
+from maxent.features.plugins import Plugin, Role, mark_of
 from maxent.features.text.tokeniser import VERSION, Tokens, tokenise
 
+if TYPE_CHECKING:
+    from maxent.config.settings import Settings
+
+S = TypeVar("S", bound="Settings")
 _ARGUMENTS: dict[Role, int] = {"feature": 1, "joint_feature": 2, "candidates": 1, "tokeniser": 1}
 # The default functions' options that are safe whatever their type, so that loading a usual model needs no pydantic.
 _DEFAULTS = ("words", "chars", "word_pairs")
 _SELF_CHECKED = {"ngrams", "window", "min_count", "markers", "lowercase", "lemmas"}
 _SAMPLE = 200
-# In longer texts, pairs of nearby words cost much and add nothing that the words do not.
+# In longer texts, pairs of nearby words cost much and add little. The limit, in tokens, is a rule of thumb.
 _SHORT_TEXT = 60
 # Names, codes and search terms have up to this many tokens. A handful of short rows is not taken for a list of them.
 _NAME, _FEWEST_NAMES = 3, 30
 
 
-@contextmanager
-def under(*key: str | int) -> Iterator[None]:
-    """Mistakes in here lie under this key."""
-    try:
-        yield
-    except SettingError as error:
-        error.key = (*key, *error.key)
-        raise
-
-
 @dataclasses.dataclass(frozen=True)
 class Resolver:
-    """Finds a name among the supplied plug-ins, the built-ins, then the imported and the installed plug-ins."""
+    """A finder of functions by name: among the supplied plug-ins, the built-ins, then the imported and installed."""
 
     supplied: Mapping[str, Callable[..., Any]] = dataclasses.field(default_factory=dict)
     folder: Path = Path()
@@ -54,18 +47,20 @@ class Resolver:
     tokeniser_version: int = VERSION
 
     def functions(self, specs: Iterable[Any]) -> tuple[Function, ...]:
+        """Make the feature functions in a list, as users write it."""
         found = []
         for position, spec in enumerate(specs):
-            with under(position):
+            with under_key(position):
                 found.append(self.function(spec))
         return tuple(found)
 
     def function(self, spec: Any) -> Function:
+        """Make one feature function from its name or callable, and its options."""
         if isinstance(spec, Function):
             return spec
         target, options = _parts(spec)
         if isinstance(target, str) and target not in self.supplied and (builtin := FUNCTIONS.get(target)):
-            with under(target):
+            with under_key(target):
                 if not (self.stored and target in _DEFAULTS and options.keys() <= _SELF_CHECKED):
                     options = _converted(target, builtin, 0, options, self.folder)
                 return builtin(**builtin.linked(options, self), tokeniser_version=self.tokeniser_version)
@@ -75,19 +70,22 @@ class Resolver:
             else {}
         )
         plugin = self._plugin(target, options, ("feature", "joint_feature"), FUNCTIONS)
-        with under(plugin.mark.name):
+        with under_key(plugin.mark.name):
             shared = _converted(plugin.mark.name, Function, 0, shared, self.folder) if shared else {}
             kind = CustomFeature if plugin.mark.role == "feature" else JointFeature
             return kind(plugin=plugin, tokeniser_version=self.tokeniser_version, **shared)
 
     def tokeniser(self, spec: Any, also: Iterable[str]) -> Plugin:
-        with under("tokeniser"):
+        """Find a tokeniser plug-in. `also` has the built-in names, for the message if there is none."""
+        with under_key("tokeniser"):
             return self._plugin(*_parts(spec), ("tokeniser",), also)
 
     def candidates(self, spec: Any) -> Plugin:
+        """Find a plug-in that gives candidates."""
         return self._plugin(*_parts(spec), ("candidates",), ())
 
     def find(self, name: str) -> Callable[..., Any] | None:
+        """Return the plug-in of this name, if there is one."""
         return self.supplied.get(name) or plugins.imported.get(name) or plugins.load_installed(name)
 
     def _takes(self, target: Any, option: str) -> bool:
@@ -109,19 +107,19 @@ class Resolver:
             raise SettingError(
                 f"'{getattr(found, '__name__', found)}' needs the decorator @maxent.{roles[0]} to be used here."
             )
-        with under(mark.name):
+        with under_key(mark.name):
             return with_options(found, options, self.folder)
 
 
 def with_options(target: Callable[..., Any], options: dict[str, Any], folder: Path) -> Plugin:
-    """A marked function with its options checked, and converted to the types that it declares."""
+    """Return a marked function with its options checked, and converted to the types that it declares."""
     mark = Plugin(target).mark
     arguments = 0 if inspect.isclass(target) else _ARGUMENTS[mark.role]
     return Plugin(target, _converted(mark.name, target, arguments, options, folder))
 
 
 def _parts(spec: Any) -> tuple[Any, dict[str, Any]]:
-    """A name or a marked function, and its options."""
+    """Return a name or a marked function, and its options."""
     if isinstance(spec, Plugin):
         return spec.target, dict(spec.options)
     if isinstance(spec, partial) and not spec.args:
@@ -151,8 +149,9 @@ def _converted(name: str, target: Any, arguments: int, options: dict[str, Any], 
     return checked_options(name, target, arguments, options, folder)
 
 
-def resolved_settings(sources: list[Any], features: list[Any] | None, candidates: Any, folder: Path) -> dict[str, Any]:
-    """The settings `plugins`, `features` and `candidates`, with names and paths replaced by what they stand for."""
+def resolved(settings: S, folder: Path = Path()) -> S:
+    """Return settings with their plug-ins, features and candidates found and checked. Paths start at `folder`."""
+    sources, features, candidates = settings.plugins, settings.features, settings.candidates
     located = [
         (folder / source).resolve() if isinstance(source, str | Path) and plugins.is_file(source) else source
         for source in sources
@@ -164,18 +163,18 @@ def resolved_settings(sources: list[Any], features: list[Any] | None, candidates
         except MaxentError as error:
             raise SettingError(str(error), ("plugins", position)) from error
     resolver = Resolver(found, folder)
-    with under("features"):
+    with under_key("features"):
         if features == []:
             raise SettingError("features is empty. List at least one, or leave the key out for the defaults.")
         functions = None if features is None else list(resolver.functions(features))
         _require_distinct(functions or [])
-    with under("candidates"):
+    with under_key("candidates"):
         restriction = None if candidates is None else resolver.candidates(candidates)
-    return {"plugins": located, "features": functions, "candidates": restriction}
+    return settings.model_copy(update={"plugins": located, "features": functions, "candidates": restriction})
 
 
 def _require_distinct(functions: list[Function]) -> None:
-    """A model file knows a function by its name alone."""
+    """Refuse a function that is listed twice, and two of one name, since a model file knows only the name."""
     targets: dict[str, Any] = {}
     for position, function in enumerate(functions):
         if function in functions[:position]:
@@ -214,7 +213,7 @@ def default_features(documents: Documents, n_labels: int, reserved: Sequence[str
 
 
 def are_names(documents: Documents, rows: Array, functions: Sequence[Function]) -> bool:
-    """Whether the texts that are cut into parts of words are so short that a new one seldom has a known word."""
+    """Return whether the texts that are cut into parts of words are so short that a new one seldom has a known word."""
     columns = {function.reads[0] for function in functions if Kind.FRAGMENTS in function.kinds}
     samples = (_sample_tokens(documents, rows, column) for column in columns)
     return len(rows) >= _FEWEST_NAMES and any(tokens.sizes.mean() <= _NAME for tokens in samples)
@@ -226,7 +225,7 @@ def _sample_tokens(documents: Documents, rows: Array, column: str | None) -> Tok
 
 
 def _is_unspaced(tokens: Tokens) -> bool:
-    """Whether most tokens are single characters of a script that is written without spaces, which take three bytes."""
+    """Return whether most tokens are single three-byte characters of a script that is written without spaces."""
     sizes, first_bytes = np.diff(tokens.starts) - 1, tokens.data[tokens.starts[:-1]]
     return bool(2 * np.count_nonzero((sizes == 3) & (first_bytes >= 0xE0)) > tokens.sizes.sum())
 

@@ -27,6 +27,8 @@ def _nowhere(term: int) -> list[Span]:
 
 @dataclass(frozen=True, eq=False)
 class Terms:
+    """The predicates that a function found in each document of a batch, in order and with any repeats."""
+
     data: Array  # uint8, padded
     starts: Array  # uint32: term t is data[starts[t] : ends[t]]
     ends: Array
@@ -38,59 +40,62 @@ class Terms:
         return len(self.starts)
 
     def take(self, chosen: Array, indptr: Array) -> "Terms":
-        """The terms at the positions `chosen`, grouped into documents anew."""
+        """Return the terms at the positions `chosen`, grouped into documents anew."""
         values = self.values[chosen] if len(self.values) else self.values
         starts, ends = self.starts.take(chosen), self.ends.take(chosen)
         return Terms(self.data, starts, ends, indptr, values, lambda term: self.locate(chosen[term]))
 
     def where(self, wanted: Array) -> "Terms":
+        """Keep the terms that a mask marks."""
         chosen = np.flatnonzero(wanted)
         return self.take(chosen, np.searchsorted(chosen, self.indptr))
 
     def renamed(self, names: "Terms", chosen: Array) -> "Terms":
-        """With term t called names[chosen[t]]."""
+        """Return the terms with term t called names[chosen[t]]."""
         return replace(self, data=names.data, starts=names.starts.take(chosen), ends=names.ends.take(chosen))
 
 
 def require_room(terms: int) -> None:
+    """Refuse a batch that has more terms than memory can hold."""
     require_memory(
         _BYTES_PER_TERM * terms, "Finding a document's features", "Use fewer or shorter n-grams, or split it up."
     )
 
 
 def room_for(terms: int, documents: int) -> tuple[Array, Array, Array]:
-    """Starts, ends and indptr for a kernel to fill."""
+    """Return the starts, ends and indptr of terms, for a kernel to fill."""
     require_room(terms)
     return np.empty(terms + 1, np.uint32), np.empty(terms + 1, np.uint32), np.zeros(documents + 1, np.int64)
 
 
 def slices_of(tokens: Tokens, starts: Array, ends: Array, indptr: Array) -> Terms:
+    """Make terms from slices of the tokens' buffer, as a kernel wrote them."""
     count = indptr[-1]
     starts, ends = starts[:count], ends[:count]
     return Terms(tokens.data, starts, ends, indptr, locate=lambda t: tokens.locate(starts.item(t), ends.item(t)))
 
 
-def named(names: Sequence[str], indptr: Sequence[int] | Array, values: Sequence[float] | Array = ()) -> Terms:
-    """Terms made in Python."""
+def terms_named(names: Sequence[str], indptr: Sequence[int] | Array, values: Sequence[float] | Array = ()) -> Terms:
+    """Make terms from Python strings, where document i has those from indptr[i] to indptr[i + 1]."""
     joined = "\0".join(names)
     data = np.frombuffer(bytearray(joined + "\0" * PADDING, "utf-8", "replace"), np.uint8)
     ends = np.flatnonzero(data[: 1 - PADDING] == 0).astype(np.uint32)
     if len(ends) > max(len(names), 1):
-        return named([name.replace("\0", "\ufffd") for name in names], indptr, values)
+        return terms_named([name.replace("\0", "\ufffd") for name in names], indptr, values)
     starts = np.zeros(len(names), np.uint32)
     starts[1:] = ends[:-1] + 1
     return Terms(data, starts, ends[: len(names)], np.asarray(indptr, np.int64), np.asarray(values, np.float32))
 
 
-def one_each(names: Sequence[str]) -> Terms:
-    """One term for each document, or none where its name is empty."""
-    terms = named(names, np.arange(len(names) + 1))
+def one_term_each(names: Sequence[str]) -> Terms:
+    """Return one term for each document, or none where its name is empty."""
+    terms = terms_named(names, np.arange(len(names) + 1))
     return terms if all(names) else terms.where(terms.ends > terms.starts)
 
 
-def repeated(names: Sequence[str], chosen: Array, sizes: Array, values: Array | tuple[()] = ()) -> Terms:
-    """Terms that are called names[chosen[t]], where document i has sizes[i] of them."""
-    table = named(names, [0, len(names)])
+def terms_from_table(names: Sequence[str], chosen: Array, sizes: Array, values: Array | tuple[()] = ()) -> Terms:
+    """Make terms that are called names[chosen[t]], where document i has sizes[i] of them."""
+    table = terms_named(names, [0, len(names)])
     starts, ends = table.starts.take(chosen), table.ends.take(chosen)
     return Terms(table.data, starts, ends, offsets(sizes), np.asarray(values, np.float32))
 
@@ -117,11 +122,14 @@ def _pack(data: Array, starts: Array, ends: Array, packed: Array) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Names:
+    """The names of a vocabulary's predicates, packed end to end in UTF-8."""
+
     data: Array  # uint8, padded
     ends: Array  # uint32: name j is data[ends[j] : ends[j + 1]]
 
     @staticmethod
     def of_slices(data: Array, starts: Array, ends: Array) -> "Names":
+        """Pack the names data[starts[t] : ends[t]]."""
         edges = offsets(ends - starts)
         packed = np.empty(edges[-1] + PADDING, np.uint8)
         _pack(data, starts, ends, packed)
@@ -129,10 +137,12 @@ class Names:
 
     @staticmethod
     def of_sizes(data: Array, sizes: Array) -> "Names":
+        """Make names from their bytes, end to end, and each one's size."""
         return Names(np.concatenate([data, np.zeros(PADDING, np.uint8)]), _narrow(offsets(sizes)))
 
     @staticmethod
     def joined(parts: Sequence["Names"]) -> "Names":
+        """Lay several sets of names end to end."""
         if len(parts) == 1:
             return parts[0]
         data = np.concatenate([*(part.text for part in parts), np.zeros(PADDING, np.uint8)])
@@ -155,15 +165,16 @@ class Names:
         return np.diff(self.ends)
 
     def take(self, numbers: Array) -> "Names":
+        """Return the names at these positions."""
         return Names.of_slices(self.data, self.ends.take(numbers), self.ends[1:].take(numbers))
 
     def holding(self, byte: int) -> Array:
-        """Whether each name has this byte in it."""
+        """Return whether each name has this byte in it."""
         found: Array = np.diff(np.searchsorted(np.flatnonzero(self.text == byte), self.ends)) > 0
         return found
 
     def sorted_order(self, first: int, last: int) -> Array:
-        """The numbers from `first` to `last`, in the order of their names' bytes."""
+        """Return the numbers from `first` to `last`, in the order of their names' bytes."""
         import pyarrow as pa
         import pyarrow.compute as pc
 
@@ -185,13 +196,13 @@ def _append(data: Array, starts: Array, ends: Array, firsts: Array, chosen: Arra
 
 
 class GrowingNames:
-    """Names that are added to in place, which spares a corpus with millions of them a second copy."""
+    """A set of names that is added to in place, which spares a corpus with millions of them a second copy."""
 
     def __init__(self, first: Names) -> None:
         self._data, self._ends, self._count = first.text, first.ends, len(first)
 
     def add(self, terms: Terms, firsts: Array, chosen: Array, outlook: float) -> None:
-        """The names of terms firsts[chosen]. The whole may come to `outlook` times what there is so far."""
+        """Add the names of terms firsts[chosen]. The whole may come to `outlook` times what there is so far."""
         count = self._count + len(chosen)
         self._ends = with_room(self._ends, self._count + 1, count + 1, outlook)
         while True:
@@ -203,6 +214,7 @@ class GrowingNames:
         self._count = count
 
     def names(self) -> Names:
+        """Return all the names so far."""
         ends = self._ends[: self._count + 1]
         return Names(with_room(self._data, ends[-1], ends[-1] + PADDING, 1)[: ends[-1] + PADDING], ends)
 

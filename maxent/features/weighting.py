@@ -16,7 +16,7 @@ RAW, BINARY, LOGGED, UNIT = range(4)
 WHOLE_EVIDENCE, PARTIAL_EVIDENCE = range(2)
 _TRACE = 1e-12  # Known predicates are evidence even if their scales are 0.
 _LOGGED = np.array([0.0, *(1 + math.log(count) for count in range(1, 256))], np.float32)
-_PSEUDO_DOCUMENTS = 1.0
+_PSEUDO_DOCUMENTS = 1.0  # On training rows of six corpora, half or twice this was as accurate.
 
 
 @inline
@@ -87,7 +87,7 @@ def weigh(
 
 @dataclass(frozen=True, eq=False)
 class LabelCounts:
-    """In how many documents each predicate occurs with each label. Only pairs that occur are listed."""
+    """The number of documents in which each predicate occurs with each label. Only pairs that occur are listed."""
 
     predicates: Array
     labels: Array
@@ -97,6 +97,7 @@ class LabelCounts:
 
     @staticmethod
     def of(predicates: Array, labels: Array, counts: Array, size: int, label_sizes: Array) -> "LabelCounts":
+        """Make the table from its listed pairs, for `size` predicates."""
         return LabelCounts(
             predicates, labels, counts, np.bincount(predicates, counts, size), label_sizes.astype(np.float64)
         )
@@ -112,17 +113,18 @@ class LabelCounts:
         return priors
 
     def per_predicate(self, terms: Array) -> Array:
+        """Add up a term for each listed pair, by predicate."""
         return np.bincount(self.predicates, terms, len(self.frequencies))
 
 
 def inverse_frequency(frequencies: Array, documents: int) -> Array:
-    """Smoothed, as in scikit-learn."""
+    """Return each predicate's inverse document frequency, smoothed as in scikit-learn."""
     scales: Array = np.log((1 + documents) / (1 + frequencies)) + 1
     return scales
 
 
 def divergence(table: LabelCounts) -> Array:
-    """KL(P(label | predicate) ‖ P(label)), with the first smoothed by pseudo-documents that follow the second.
+    """Return KL(P(label | predicate) ‖ P(label)), with the first smoothed by pseudo-documents that follow the second.
 
     Labels that never occur with a predicate all have the same ratio, so they are summed in closed form.
     """
@@ -131,24 +133,3 @@ def divergence(table: LabelCounts) -> Array:
     total = table.frequencies + extra
     divergences: Array = (table.per_predicate(listed) + extra * math.log(extra)) / total - np.log(total)
     return np.maximum(divergences, 0)
-
-
-def chi_squared(table: LabelCounts) -> Array:
-    """Pearson's statistic for the table of presence and absence against labels."""
-    present = np.maximum(table.frequencies, 1)
-    in_present_row = table.per_predicate(table.counts**2 / table.priors) / present - table.frequencies
-    statistic: Array = in_present_row * table.documents / np.maximum(table.documents - present, 1)
-    return statistic
-
-
-def information_gain(table: LabelCounts) -> Array:
-    """The mutual information between a predicate's presence and the label, in nats."""
-
-    def x_log_x(x: Array | float) -> Array:
-        product: Array = x * np.log(np.maximum(x, 1))
-        return product
-
-    sizes, total = table.label_sizes[table.labels], table.documents
-    cells = table.per_predicate(x_log_x(table.counts) + x_log_x(sizes - table.counts) - x_log_x(sizes))
-    gain: Array = (cells - x_log_x(table.frequencies) - x_log_x(total - table.frequencies) + x_log_x(total)) / total
-    return gain

@@ -23,7 +23,7 @@ _LIBRARIES = ("numpy", "numba", "llvmlite", "math", "operator")
 
 
 def _paths(name: str) -> Iterator[Path]:
-    """The places for one file, best first. The user's own cache serves when the first is read-only or full."""
+    """Yield the places for one file, best first. The user's own cache serves when the first is read-only or full."""
     file = f"{name}.kernel"
     yield Path(os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).with_name("__pycache__")).absolute() / file
     import platformdirs

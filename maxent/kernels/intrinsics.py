@@ -10,7 +10,7 @@ from maxent.kernels.jit import instruction
 
 
 def address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, span: Any = None) -> Any:
-    """The address of array[at]. When Numba checks bounds, so does this, for `span` elements."""
+    """Return the address of array[at]. When Numba checks bounds, so does this, for `span` elements."""
     view = context.make_array(array_type)(context, builder, array)
     if span is not None and context.enable_boundscheck:
         for index in (at, builder.add(at, builder.sub(span, span.type(1)))):
@@ -33,7 +33,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 
 @instruction
 def read_word(_: Any, data: Any, at: Any) -> Any:
-    """The eight bytes from data[at] as one integer."""
+    """Return the eight bytes from data[at] as one integer."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = address(context, builder, data, args[0], args[1], cgutils.intp_t(8))
@@ -55,7 +55,7 @@ def write_word(_: Any, data: Any, at: Any, word: Any) -> Any:
 
 @instruction
 def folded_product(_: Any, left: Any, right: Any) -> Any:
-    """The two halves of a 128-bit product, combined by exclusive or."""
+    """Return the two halves of a 128-bit product, combined by exclusive or."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         wide, narrow = ir.IntType(128), ir.IntType(64)
@@ -67,7 +67,7 @@ def folded_product(_: Any, left: Any, right: Any) -> Any:
 
 @instruction
 def choose(_: Any, condition: Any, yes: Any, no: Any) -> Any:
-    """`yes if condition else no` for integers, without the branch that a processor would mispredict."""
+    """Return `yes if condition else no` for integers, without the branch that a processor would mispredict."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         chosen = builder.select(*args)

@@ -24,10 +24,10 @@ def kernel(function: F, *, nogil: bool = True) -> F:
 
 
 def inline(function: F) -> F:
-    """A helper that exists only inside kernels."""
+    """Compile a helper that exists only inside kernels."""
     return cast(F, njit(function, cached=False, forceinline=True, no_cpython_wrapper=True, **_OPTIONS))
 
 
 def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """An operation that Python cannot spell, defined by the LLVM instructions that it stands for."""
+    """Define an operation that Python cannot spell, by the LLVM instructions that it stands for."""
     return cast(Callable[..., Any], numba.extending.intrinsic(definition))

@@ -22,6 +22,8 @@ _FUSED = ("contract",)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
+    """The Numba type of a SIMD vector of eight floats."""
+
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
@@ -83,29 +85,31 @@ def _smaller(builder: Any, left: Any, right: Any) -> Any:
 
 @instruction
 def maximum(_: Any, left: Any, right: Any) -> Any:
+    """Return the larger of two values in each lane."""
     return _wider(left, right)(left, right), _elementwise(_larger)  # type: ignore[misc]
 
 
 @instruction
 def minimum(_: Any, left: Any, right: Any) -> Any:
+    """Return the smaller of two values in each lane."""
     return _wider(left, right)(left, right), _elementwise(_smaller)  # type: ignore[misc]
 
 
 @instruction
 def splat(_: Any, value: Any, like: Any) -> Any:
-    """`value` in every lane, at the precision of the array `like`."""
+    """Return `value` in every lane, at the precision of the array `like`."""
     lanes = Lanes(like.dtype)
     return lanes(value, like), lambda context, builder, _, args: _convert(context, builder, args[0], value, lanes)
 
 
 def _first(builder: Any, count: Any) -> Any:
-    """A mask of the first `count` lanes."""
+    """Return a mask of the first `count` lanes."""
     positions = ir.VectorType(count.type, LANES)(list(range(LANES)))
     return builder.icmp_signed("<", positions, _broadcast(builder, count))
 
 
 def _vector_address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, count: Any) -> tuple[Any, Any]:
-    """The address of a vector, and whether `count` fills it."""
+    """Return the address of a vector, and whether `count` fills it."""
     whole = builder.icmp_signed(">=", count, count.type(LANES))
     pointer = address(context, builder, array_type, array, at, builder.select(whole, count.type(LANES), count))
     return builder.bitcast(pointer, context.get_value_type(Lanes(array_type.dtype)).as_pointer()), whole
@@ -119,7 +123,7 @@ def _masked(builder: Any, name: str, dtype: Any, returns: Any, args: list[Any]) 
 
 @instruction
 def load(_: Any, array: Any, at: Any, count: Any) -> Any:
-    """The values from array[at]. Lanes past `count` are 0, and their memory is not read."""
+    """Return the values from array[at]. Lanes past `count` are 0, and their memory is not read."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer, whole = _vector_address(context, builder, array, *args)
@@ -155,7 +159,7 @@ def store(_: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
 
 @instruction
 def keep(_: Any, lanes: Any, count: Any, rest: Any) -> Any:
-    """The first `count` lanes, with `rest` in the others."""
+    """Return the first `count` lanes, with `rest` in the others."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(_first(builder, args[1]), args[0], _convert(context, builder, args[2], rest, lanes))
@@ -176,18 +180,20 @@ def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
 
 
 @instruction
-def total(_: Any, lanes: Any) -> Any:
+def sum_lanes(_: Any, lanes: Any) -> Any:
+    """Return the sum of the lanes."""
     return lanes.dtype(lanes), _reduction(lambda builder, left, right: builder.fadd(left, right))
 
 
 @instruction
-def largest(_: Any, lanes: Any) -> Any:
+def max_lanes(_: Any, lanes: Any) -> Any:
+    """Return the largest of the lanes."""
     return lanes.dtype(lanes), _reduction(_larger)
 
 
 @instruction
 def exp(_: Any, lanes: Any) -> Any:
-    """e^x = 2^n·e^r with n = round(x/ln 2), and e^r from its Taylor series to the lanes' precision.
+    """Return e^x = 2^n·e^r in each lane, with n = round(x/ln 2) and e^r from its Taylor series.
 
     It is exactly 0 far below zero, before results become denormal and slow. x must not be large enough to overflow.
     """

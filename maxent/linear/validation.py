@@ -12,7 +12,7 @@ from maxent.linear.sparse import SparseRows
 
 @kernel
 def _flaws(indptr: Array, indices: Array, values: Array, columns: int) -> tuple[bool, bool, int]:
-    """Whether an index is out of range, a value is not finite, and how many indices fall within their rows."""
+    """Return whether an index is out of range, a value is not finite, and how many indices fall within their rows."""
     highest, zero, falls = np.uint32(0), 0.0, 0
     for p in range(len(indices)):
         highest = max(highest, indices[p])
@@ -35,8 +35,8 @@ def _repeats_a_column(indptr: Array, indices: Array, last_row: Array) -> bool:
     return repeats
 
 
-def checked(given: Any, name: str) -> SparseRows:
-    """Kernels check no bounds, so a matrix from outside is checked here."""
+def checked_matrix(given: Any, name: str) -> SparseRows:
+    """Turn a user's matrix into sparse rows, refusing one that is malformed, since kernels check no bounds."""
     from scipy import sparse
 
     try:
@@ -67,7 +67,7 @@ def checked(given: Any, name: str) -> SparseRows:
 
 
 def _compressed(dense: Array) -> Any:
-    """Several times quicker than SciPy's own conversion, which goes through coordinates."""
+    """Turn a dense matrix into CSR, several times quicker than SciPy, which goes through coordinates."""
     from scipy.sparse import csr_array
 
     dense = dense if dense.dtype == np.float32 else dense.astype(np.float64, copy=False)
@@ -90,6 +90,7 @@ def _copy_rows(
 
 
 def with_ones(matrix: SparseRows) -> SparseRows:
+    """Return a matrix with a last column of ones, for the bias."""
     size = len(matrix.values) + len(matrix)
     indices, values = np.empty(size, np.uint32), np.empty(size, matrix.values.dtype)
     _copy_rows(*matrix.arrays, matrix.n_columns, indices, values)

@@ -14,7 +14,7 @@ from maxent._util.types import Array
 from maxent.kernels.intrinsics import prefetch
 from maxent.kernels.jit import inline, kernel
 from maxent.kernels.simd import LANES, load, splat, store
-from maxent.linear.sparse import SparseRows, cut, offsets, ranges_of
+from maxent.linear.sparse import FeatureMatrix, SparseRows, equal_ranges, offsets, ranges_of
 
 # Weights are fetched ahead when they take more bytes than this, and no more than so many of one predicate.
 _FAR_CACHE, _MOST_FETCHED = 2**23, 128
@@ -24,6 +24,7 @@ _WORK_PER_WEIGHT, _MOST_PARTS = 16, 8
 
 @inline
 def dot_row(indices: Array, values: Array, start: int, stop: int, weights: Array) -> float:
+    """Return the inner product of one row, the entries from `start` to `stop`, with a vector of weights."""
     product = 0.0
     for p in range(np.uint64(start), np.uint64(stop)):
         product += np.float64(values[p]) * weights[indices[p]]
@@ -32,6 +33,7 @@ def dot_row(indices: Array, values: Array, start: int, stop: int, weights: Array
 
 @inline
 def add_row(indices: Array, values: Array, start: int, stop: int, counts: Array, coefficient: float) -> None:
+    """Add a multiple of one row, the entries from `start` to `stop`, to a vector of counts."""
     for p in range(np.uint64(start), np.uint64(stop)):
         counts[indices[p]] += values[p] * coefficient
 
@@ -42,7 +44,7 @@ def gather(
     weights: Array, width: int, starts: Array | None, members: Array | None,
     scores: Array, at: int,
 ) -> None:  # fmt: skip
-    """scores[at + k] += Σ values[p]·weight(indices[p], k), over the entries p of one row."""
+    """Add Σ values[p]·weight(indices[p], k) over the entries p of one row to scores[at + k], for each label k."""
     if starts is not None and members is not None:
         for p in range(np.uint64(start), np.uint64(stop)):
             for pair in range(np.uint64(starts[indices[p]]), np.uint64(starts[indices[p] + 1])):
@@ -68,7 +70,7 @@ def scatter(
     counts: Array, width: int, starts: Array | None, members: Array | None,
     coefficients: Array, at: int,
 ) -> None:  # fmt: skip
-    """count(indices[p], k) += values[p]·coefficients[at + k], over the entries p of one row."""
+    """Add values[p]·coefficients[at + k] to count(indices[p], k), for each entry p of one row and each label k."""
     if starts is not None and members is not None:
         for p in range(np.uint64(start), np.uint64(stop)):
             for pair in range(np.uint64(starts[indices[p]]), np.uint64(starts[indices[p] + 1])):
@@ -108,7 +110,7 @@ def fetch_weights(indices: Array, start: int, stop: int, weights: Array, width: 
 
 
 @kernel
-def add_scores(
+def _add_scores(
     indptr: Array, indices: Array, values: Array, first_row: int, last_row: int,
     weights: Array, width: int, starts: Array | None, members: Array | None,
     scores: Array, stride: int,
@@ -122,7 +124,7 @@ def add_scores(
 
 
 @kernel
-def add_counts(
+def _add_counts(
     indptr: Array, indices: Array, values: Array, share: int, shares: int, own_indices: Array, own_values: Array,
     counts: Array, width: int, starts: Array | None, members: Array | None,
     coefficients: Array, stride: int,
@@ -147,7 +149,7 @@ def add_counts(
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Every predicate with every label from `first` on, or else the pairs that `starts` and `members` list."""
+    """The (predicate, label) pairs that have a weight: all from the label `first` on, or those that `members` lists."""
 
     n_predicates: int
     n_labels: int
@@ -173,22 +175,23 @@ class Pairs:
         return self.width, self.starts, self.members
 
     def repeat(self, per_predicate: Array) -> Array:
-        """A value for each weight, from a value for each predicate."""
+        """Return a value for each weight, from a value for each predicate."""
         return np.repeat(per_predicate, self.width if self.starts is None else np.diff(self.starts))
 
     def label_of_each(self) -> Array:
+        """Return the label of each weight."""
         return (
             np.tile(np.arange(self.first, self.n_labels), self.n_predicates) if self.members is None else self.members
         )
 
     def locate(self, positions: Array) -> tuple[Array, Array]:
-        """The predicate and the label of the weights at these positions."""
+        """Return the predicate and the label of the weights at these positions."""
         if self.starts is None or self.members is None:
             return positions // self.width, positions % self.width + self.first
         return np.searchsorted(self.starts, positions, "right") - 1, self.members[positions].astype(np.int64)
 
     def table(self, weights: Array, dtype: Any = None) -> Array:
-        """Predicates × labels, with 0 for the pairs that have no weight."""
+        """Return weights as predicates × labels, with 0 for the pairs that have none."""
         if self.kind == "all":
             return np.asarray(weights, dtype).reshape(self.n_predicates, self.n_labels)
         table = np.zeros((self.n_predicates, self.n_labels), dtype or weights.dtype)
@@ -199,7 +202,7 @@ class Pairs:
         return table
 
     def take(self, predicates: Array, weights: Array) -> "tuple[Pairs, Array]":
-        """The pairs and weights of some predicates, in the order given."""
+        """Return the pairs and weights of some predicates, in the order given."""
         if self.starts is None or self.members is None:
             taken = weights.reshape(self.n_predicates, self.width).take(predicates, axis=0)
             return replace(self, n_predicates=len(predicates)), taken.ravel()
@@ -208,7 +211,7 @@ class Pairs:
         return Pairs(len(predicates), self.n_labels, 0, offsets(sizes), self.members[positions]), weights[positions]
 
     def only(self, chosen: Array) -> "Pairs":
-        """The pairs of the weights that the mask `chosen` marks."""
+        """Return the pairs of the weights that the mask `chosen` marks."""
         positions = np.flatnonzero(chosen)
         if self.starts is None or self.members is None:
             starts, members = np.arange(self.n_predicates + 1) * self.width, positions % self.width + self.first
@@ -218,24 +221,19 @@ class Pairs:
 
     @staticmethod
     def listed(table: Any) -> "Pairs":
-        """The stored entries of a SciPy matrix of predicates × labels."""
+        """Return the stored entries of a SciPy matrix of predicates × labels."""
         rows = table.tocsr().sorted_indices()
         return Pairs(table.shape[0], table.shape[1], 0, rows.indptr.astype(np.int64), rows.indices.astype(np.uint32))
 
-    def add_scores(self, rows: SparseRows, weights: Array, scores: Array, span: tuple[int, int]) -> None:
-        """scores[i, k] += Σ_j rows[i, j]·weight(j, k), for the rows in `span`."""
-        flat = scores.ravel()[self.first :]
-        add_scores(*rows.arrays, *span, weights, self.width, self.starts, self.members, flat, self.n_labels)
-
     def add_counts(self, rows: SparseRows, coefficients: Array, counts: Array, threads: int) -> None:
-        """count(j, k) += Σ_i rows[i, j]·coefficients[i, k].
+        """Add Σ_i rows[i, j]·coefficients[i, k] to count(j, k), for every pair.
 
         Where counts are few, each range of rows gets its own, and otherwise each thread a share of the predicates.
         """
         work, flat = len(rows.values) * self.width, coefficients.ravel()[self.first :]
         parts = min(work // max(_WORK_PER_WEIGHT * self.size, _WORK_PER_THREAD // 2), _MOST_PARTS)
         if parts > 1:
-            spans = cut(rows.indptr, len(rows.values) // (parts // 2 * 2) + 1)
+            spans = equal_ranges(rows.indptr, len(rows.values) // (parts // 2 * 2) + 1)
             for part in parallel_map(lambda span: self._counts_of(rows, span, flat, counts.dtype), spans, threads):
                 counts[: self.size] += part
             return
@@ -251,6 +249,57 @@ class Pairs:
     def _add_share(self, rows: SparseRows, share: int, shares: int, flat: Array, counts: Array) -> None:
         longest = int(np.diff(rows.indptr).max()) + 1 if shares > 1 else 0
         scratch = np.empty(longest, np.uint32), np.empty(longest, rows.values.dtype)
-        add_counts(
+        _add_counts(
             *rows.arrays, share, shares, *scratch, counts, self.width, self.starts, self.members, flat, self.n_labels
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """The weights of a linear model: one for each of `pairs`, and then one for each joint feature."""
+
+    pairs: Pairs
+    values: Array
+
+    @property
+    def crossed(self) -> Array:
+        """The weights of the (predicate, label) pairs."""
+        return self.values[: self.pairs.size]
+
+    @property
+    def joint(self) -> Array:
+        """The weights of the joint features."""
+        return self.values[self.pairs.size :]
+
+    def scores(self, features: FeatureMatrix, threads: int = 1, barred: float = -np.inf) -> Array:
+        """Return Σ_j w_j·f_j(x_i, k) as rows × labels, with `barred` where label k is no candidate."""
+        matrix, pairs, scores = features.matrix, self.pairs, np.zeros((len(features), self.pairs.n_labels))
+        flat = scores.ravel()
+
+        def add(span: tuple[int, int]) -> None:
+            _add_scores(
+                *matrix.arrays, span[0], span[1], self.values, *pairs.layout, flat[pairs.first :], pairs.n_labels
+            )
+
+        parallel_map(add, matrix.ranges(pairs.width) if threads > 1 else [(0, len(matrix))], threads)
+        if features.joint is not None:
+            _add_scores(*features.joint.arrays, 0, len(flat), self.joint, 1, None, None, flat, 1)
+        if features.candidates is not None:
+            scores[~features.candidates] = barred
+        return scores
+
+    def table(self, dtype: Any = None) -> Array:
+        """Return predicates × labels, with 0 where there is no weight. If every pair has one, it is a view."""
+        return self.pairs.table(self.crossed, dtype)
+
+    def take(self, predicates: Array, joint: Array | slice = slice(None)) -> "Weights":
+        """Return the weights of some predicates and joint features, in the order given."""
+        pairs, crossed = self.pairs.take(predicates, self.crossed)
+        return Weights(pairs, np.concatenate([crossed, self.joint[joint]]) if len(self.joint) else crossed)
+
+    def on(self, pairs: Pairs) -> "Weights":
+        """Lay the same weights out for other pairs of the same predicates and labels."""
+        if pairs is self.pairs:
+            return self
+        cells = (pairs.repeat(np.arange(pairs.n_predicates)), pairs.label_of_each()) if pairs.kind != "all" else ...
+        return Weights(pairs, np.append(self.table()[cells], self.joint))

@@ -1,1 +1,1 @@
-"""A trained model: predicting, explaining, and its file. Nothing here imports a solver."""
+"""The Python interface to models: `train`, `load`, and the Model that they give."""

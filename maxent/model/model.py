@@ -1,154 +1,144 @@
 """The trained model that users hold."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from maxent._util import progress
-from maxent._util.threads import parallel_map
+from maxent._util.files import replacing
 from maxent._util.types import Array
+from maxent.classifier import one_text
+from maxent.classifier.classifier import Classifier
+from maxent.classifier.file_format import read_classifier, to_bytes
+from maxent.classifier.predictions import NO_EVIDENCE, OK, UNCERTAIN, UNFAMILIAR, Prediction, Predictions
+from maxent.classifier.summary import Summary
 from maxent.data.documents import Documents, as_documents
-from maxent.errors import MaxentError
-from maxent.features.function import Batch, TokenFunction
-from maxent.model import one_text
-from maxent.model.decisions import NO_EVIDENCE, OK, UNCERTAIN, UNFAMILIAR, Decisions, Policy, Prediction
-from maxent.model.recollection import Recollection
-from maxent.model.scorer import Scorer
-from maxent.model.summary import Summary
+from maxent.errors import MaxentError, listed
+from maxent.features.function import Batch
+from maxent.labels import respelt
 
 if TYPE_CHECKING:
-    from maxent.model.explanation import Explanation
-    from maxent.model.inspection import Inspection
-
-_CELLS_PER_BATCH = 2**18
-
-
-def _training(name: str) -> Any:
-    """Found by name when called: training depends on models, and loading a model must not load a solver."""
-    return getattr(import_module(f"maxent.training.{name}"), name)
+    from maxent.classifier.explanation import Explanation
+    from maxent.classifier.inspection import Inspection
 
 
 @dataclass(eq=False, repr=False)
 class Model:
-    """From documents to labels. One model can be shared between threads, and across a fork."""
+    """A trained classifier, which takes documents and labels in whatever form users hold them.
 
-    _labels: tuple[Any, ...]
-    scorer: Scorer
-    training: Summary
-    """The solver, its status and gap, and the held-out estimate."""
-    text_columns: tuple[str, ...] = ()
-    label_column: str | None = None
-    thresholds: Array | None = None
-    """In a multi-label model, the probability from which each label is given."""
-    recollection: Recollection | None = None
-    """What `update` needs. A shrunk model has none."""
-    step: float | None = None
-    """In a shrunk model, every weight is a whole multiple of this."""
+    One model can be shared between threads, and across a fork. Whatever only some calls need is imported by them, so
+    that loading a model and classifying a text never imports a solver.
+    """
+
+    classifier: Classifier
     threads: int | None = None
     """How many cores a batch may use; all of them by default."""
 
     @property
     def labels(self) -> list[Any]:
-        """Sorted: the order of the columns of `predict_proba`."""
-        return list(self._labels)
+        """The labels, sorted, which is the order of the columns of `predict_proba`."""
+        return list(self.classifier.labels)
 
     @property
     def multilabel(self) -> bool:
-        return self.thresholds is not None
+        """Whether it gives each document a list of labels."""
+        return self.classifier.targets_type.independent
+
+    @property
+    def training(self) -> Summary:
+        """How training went: the solver, its status and gap, and the held-out estimate."""
+        return self.classifier.training
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        """The columns that make up a document's text."""
+        return self.classifier.text_columns
+
+    @property
+    def label_column(self) -> str | None:
+        """The column from which the training labels were read, if they came from a table."""
+        return self.classifier.label_column
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns, besides the text, that its built-in feature functions read."""
+        functions = [each for each in self.classifier.features.vectoriser.functions if each.name != "fields"]
+        return tuple(dict.fromkeys(column for function in functions for column in function.reads if column))
 
     def predict(self, documents: Any) -> list[Any]:
-        """A label for each document, or from a multi-label model a list of labels."""
-        batch = self.documents(documents)
-        labels: list[Any] = [None] * len(batch)
-
-        def keep(rows: slice, decisions: Decisions) -> None:
-            labels[rows] = decisions.labels
-
-        self._decide(batch, keep)
-        return labels
+        """Return a label for each document, or from a multi-label model a list of labels."""
+        predict = self.classifier.predict_features
+        batches = self.classifier.map_batches(
+            lambda _, some: predict(some).labels, self.documents(documents), self.threads
+        )
+        return list(chain.from_iterable(batches))
 
     def predict_proba(self, documents: Any) -> Array:
-        """Documents × labels."""
-        return self.decide(documents).probabilities
+        """Return the probabilities, as documents × labels."""
+        return self.classifier.measure(self.documents(documents), self.threads)[0]
 
-    def decide(self, documents: Any) -> Decisions:
-        """Each document's label, probability and status, and all its probabilities."""
-        batch = self.documents(documents)
-        probabilities, familiarity = np.empty((len(batch), len(self._labels))), np.empty(len(batch))
-
-        def keep(rows: slice, decisions: Decisions) -> None:
-            probabilities[rows], familiarity[rows] = decisions.probabilities, decisions.familiarity
-
-        self._decide(batch, keep)
-        return Decisions(self._labels, probabilities, familiarity, self.policy)
+    def decide(self, documents: Any) -> Predictions:
+        """Return each document's label, probability and status, and all its probabilities."""
+        return self.classifier.predict(self.documents(documents), self.threads)
 
     def classify(self, document: str | Mapping[str, Any]) -> Prediction:
-        """The label, probability and status of one document: the call with the least latency."""
+        """Return the label, probability and status of one document. This is the call with the least latency."""
         if type(document) is str and (scratch := self._scratch):
             text = document.encode("utf-8", "surrogatepass")
             if len(text) <= one_text.LONGEST:
                 best, probability, familiarity = one_text.classify(text, *scratch.arguments)
                 if best != one_text.DECLINED:
-                    policy = self.policy
-                    if familiarity and familiarity >= policy.least_familiarity:
-                        status = UNCERTAIN if probability < policy.least_probability else OK
+                    labels, least_familiarity, least_probability = scratch.rule
+                    if familiarity and familiarity >= least_familiarity:
+                        status = UNCERTAIN if probability < least_probability else OK
                     else:
                         status = UNFAMILIAR if familiarity else NO_EVIDENCE
-                    return tuple.__new__(Prediction, (self._labels[best], probability, status))
+                    return tuple.__new__(Prediction, (labels[best], probability, status))
         return self.decide(self.document(document))[0]
 
     def explain(self, document: str | Mapping[str, Any], label: Any = None) -> "Explanation":
-        """What each feature adds to the log-odds of the chosen label, or of `label`, against the best other one."""
-        from maxent.model.explanation import explain
+        """Say what each feature adds to the log-odds of the chosen label, or of `label`, against the best other one."""
+        from maxent.classifier.explanation import explain
 
-        return explain(self, Batch(self.document(document)), label)
+        return explain(self.classifier, Batch(self.document(document)), label)
 
     def inspect(self, top: int = 10) -> "Inspection":
-        """Each label's strongest features, and the certificate of its training."""
-        from maxent.model.inspection import inspect
+        """Return each label's strongest features, and the summary of training."""
+        from maxent.classifier.inspection import inspect
 
-        return inspect(self, top)
+        return inspect(self.classifier, top)
 
     def evaluate(self, documents: Any, labels: Any = None) -> Any:
-        """An Evaluation against the true labels, which a corpus brings with it."""
-        from maxent.model.majority import with_majority
-        from maxent.model.truth import labelled_documents
-
-        batch, truth = labelled_documents(self.documents(documents), documents, self._respelt(documents, labels))
-        if not self.multilabel and any(isinstance(each, tuple) for each in truth):
-            raise MaxentError("These documents have several labels each, but this model gives one label a document.")
-        return with_majority(self.decide(batch).evaluate(truth), self, batch)
+        """Score the model against the true labels, which a corpus brings with it, and return an Evaluation."""
+        batch, y_true = self._labelled(documents, labels)
+        return self.classifier.evaluate(batch, self.classifier.predict(batch, self.threads), y_true)
 
     def update(self, documents: Any, labels: Any = None) -> "Model":
-        """A new model that has also learnt these rows, with their new words and labels. It needs no old rows."""
-        updated: Model = _training("update")(self, documents, self._respelt(documents, labels))
-        return updated
+        """Return a new model that has also learnt these rows, with their new words and labels. It needs no old rows."""
+        from maxent.training.update import update
+
+        return Model(update(self.classifier, *self._labelled(documents, labels), self.threads), self.threads)
 
     def shrink(self, size: int | str, documents: Any = None, labels: Any = None) -> "Model":
-        """A new model whose file is at most `size`, such as "1MB". Given labelled documents, it is refitted on them."""
+        """Return a new model whose file is at most `size`, such as "1MB". It is refitted on any labelled documents."""
+        from maxent.training.shrink import shrink
+
         if documents is None and labels is not None:
             raise MaxentError("shrink was given labels but no documents. Give both, or neither.")
-        small: Model = _training("shrink")(self, size, documents, self._respelt(documents, labels))
-        return small
-
-    def _respelt(self, documents: Any, labels: Any) -> list[Any] | None:
-        from maxent.labels import respelt
-        from maxent.model.truth import given_labels
-
-        return None if documents is None and labels is None else respelt(given_labels(documents, labels), self.labels)
+        rows = None if documents is None else self._labelled(documents, labels)
+        return Model(shrink(self.classifier, size, rows, self.threads), self.threads)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from maxent.model.file import save
-
-        save(self, path)
+        """Write the model file, which appears whole or not at all."""
+        require_path(path)
+        content = to_bytes(self.classifier)
+        with replacing(path) as draft:
+            draft.write_bytes(content)
 
     def documents(self, given: Any) -> Documents:
-        """`given`, checked to have what this model reads."""
+        """Return `given` as documents, checked to have what this model reads."""
         documents = as_documents(given, self.text_columns or None, fallback="text")
         if len(documents) and (not documents.are_mappings or len(documents) > 1):
             for column in self.columns:
@@ -156,53 +146,54 @@ class Model:
         return documents
 
     def document(self, given: Any) -> Documents:
+        """Return one text or one dict as documents, and refuse anything else."""
         if not isinstance(given, str | Mapping):
             raise MaxentError(
                 f"Expected one text or one dict, but got a {type(given).__name__}. For many, use predict."
             )
         return self.documents([given])
 
-    @cached_property
-    def columns(self) -> tuple[str, ...]:
-        """The columns, besides the text, that its built-in feature functions read."""
-        functions = [function for function in self.scorer.vectoriser.functions if function.name != "fields"]
-        return tuple(dict.fromkeys(column for function in functions for column in function.reads if column))
+    def _labelled(self, documents: Any, labels: Any) -> tuple[Documents, list[Any]]:
+        from maxent.data.dataset import given_labels, labelled_documents
 
-    def decisions(self, scores: Array, evidence: Array) -> Decisions:
-        """From documents × labels scores, which become the probabilities in place."""
-        return self.policy.decide(self._labels, scores, evidence)
-
-    def _decide(self, documents: Documents, keep: Callable[[slice, Decisions], None]) -> None:
-        threads = 1 if any(self.scorer.plugins()) else self.threads
-        self.scorer.vectoriser.table  # noqa: B018 (built here once, and not by every thread)
-        with progress.task("Classifying", len(documents)) as advance:
-
-            def decide_batch(rows: slice) -> None:
-                inputs = self.scorer.inputs(Batch(documents[rows]))
-                keep(rows, self.decisions(self.scorer.scores(inputs), inputs.evidence))
-                advance(rows.stop - rows.start)
-
-            # Threads wait less for each other on larger batches. A conjunction could outgrow its limit on one.
-            scale = 2 if all(isinstance(each, TokenFunction) for each in self.scorer.vectoriser.functions) else 1
-            parallel_map(decide_batch, documents.batches(_CELLS_PER_BATCH // len(self._labels), scale), threads)
-
-    @cached_property
-    def policy(self) -> Policy:
-        """How its scores become answers."""
-        return Policy.of(self.training, self.thresholds)
+        return labelled_documents(self.documents(documents), respelt(given_labels(documents, labels), self.labels))
 
     @cached_property
     def _scratch(self) -> one_text.Scratch | None:
-        return None if self.multilabel else one_text.scratch_for(self.scorer, self.policy)
+        return one_text.scratch_for(self.classifier)
 
-    def __reduce__(self) -> tuple[Callable[..., "Model"], Sequence[Any]]:
-        """A pickle holds the model file's bytes, so it too keeps no trace of the training documents' order."""
-        from maxent.model.file import from_bytes, to_bytes
+    def __getstate__(self) -> tuple[bytes, list[Any]]:
+        """Pickle the model as its file's bytes, which keep no trace of the training documents' order."""
+        return to_bytes(self.classifier), [plugin.target for plugin in self.classifier.features.plugins]
 
-        return from_bytes, (to_bytes(self), "the pickled model", [plugin.target for plugin in self.scorer.plugins()])
+    def __setstate__(self, state: tuple[bytes, list[Any]]) -> None:
+        self.classifier = read_classifier(state[0], "the pickled model", state[1])
 
     def __repr__(self) -> str:
         return (
-            f"Model({len(self._labels)} labels, {self.scorer.vectoriser.n_columns:,} predicates, "
+            f"Model({len(self.labels)} labels, {self.classifier.features.vectoriser.n_columns:,} predicates, "
             f"solver={self.training.solver!r}, status={self.training.status!r})"
         )
+
+
+def require_path(path: object) -> None:
+    """Refuse anything that cannot be the path of a model file."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise MaxentError(f"Expected the path of a model file, such as 'news.maxent', but got {path!r:.60}.")
+
+
+def complete_document(model: Model, given: Mapping[str, Any], advice: str) -> dict[str, Any]:
+    """Return `given` under the model's own column names, or refuse it. The key "text" stands for its text columns."""
+    own = {name.strip().casefold(): name for name in (*model.columns, *model.text_columns)}
+    document = {own.get(name.strip().casefold(), name): value for name, value in given.items()}
+    if model.text_columns and "text" in document and "text" not in own:
+        if both := [name for name in model.text_columns if name in document]:
+            raise MaxentError(
+                f"'text' stands for {listed(model.text_columns)}, but '{both[0]}' is given too. Give one."
+            )
+        document |= dict.fromkeys(model.text_columns, "") | {model.text_columns[0]: document.pop("text")}
+    if missing := [name for name in own.values() if name not in document]:
+        raise MaxentError(f"The model reads {listed(missing)}, which the document lacks. {advice}")
+    if not document:
+        raise MaxentError(f"The document is empty. {advice}")
+    return document

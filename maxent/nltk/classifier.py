@@ -12,8 +12,10 @@ from nltk.probability import DictionaryProbDist
 
 from maxent._util.types import Array
 from maxent.errors import BadValue, MaxentError, suggestion, warn
+from maxent.linear.sparse import FeatureMatrix
+from maxent.linear.weights import Weights
 from maxent.nltk.encodings import Featureset, Index, Token, by_precedence, observed_encoding
-from maxent.nltk.training import Cutoffs, Trace, trained_weights
+from maxent.nltk.training import Cutoffs, trained_weights
 
 _SOLVERS = {"gis": "gis", "iis": "iis", "megam": "lbfgs", "tadm": "lbfgs", "lbfgs": "lbfgs"}
 # NLTK never reads "norm". The others choose the format of the file that it hands to megam, and not the model.
@@ -23,7 +25,7 @@ _LEAST_SIGMA = 1e-154
 
 
 class UnexpectedKeyword(MaxentError, TypeError):
-    """NLTK raises a TypeError."""
+    """An unknown keyword, for which NLTK raises a TypeError."""
 
 
 class MaxentClassifier(original.MaxentClassifier):  # type: ignore[misc]
@@ -60,7 +62,7 @@ class MaxentClassifier(original.MaxentClassifier):  # type: ignore[misc]
         elif count_cutoff or (declared and set(declared) != set(encoding.labels())):
             warn("The encoding has settled the labels and features. Give labels and count_cutoff to its train method.")
         index = Index.of(encoding)
-        weights = trained_weights(tokens, encoding, index, _SOLVERS[algorithm], l2, stopping, Trace(trace or 0))
+        weights = trained_weights(tokens, encoding, index, _SOLVERS[algorithm], l2, stopping, trace or 0)
         classifier = cls(encoding, weights)
         classifier._index = index
         return classifier
@@ -92,10 +94,7 @@ class MaxentClassifier(original.MaxentClassifier):  # type: ignore[misc]
         return [DictionaryProbDist(dict(zip(labels, row, strict=True)), log=True, normalize=True) for row in scores]
 
     def _scores(self, index: Index, featuresets: Iterable[Featureset]) -> Array:
-        rows = index.rows(featuresets)
-        scores = np.zeros((len(rows), index.pairs.n_labels))
-        index.pairs.add_scores(rows, self._pair_weights, scores, (0, len(scores)))
-        return scores
+        return Weights(index.pairs, self._pair_weights).scores(FeatureMatrix(index.rows(featuresets)))
 
     @cached_property
     def _index(self) -> Index | None:
@@ -114,14 +113,14 @@ class MaxentClassifier(original.MaxentClassifier):  # type: ignore[misc]
         return np.array(columns), [labels[k] for k in columns]
 
     def __getstate__(self) -> dict[str, Any]:
-        """Only what NLTK's classifier holds, so that pickles outlive changes to our tables."""
+        """Pickle only what NLTK's classifier holds, so that pickles outlive changes to our tables."""
         return {
             name: value for name, value in vars(self).items() if name not in ("_index", "_pair_weights", "_precedence")
         }
 
 
 def _parted(given: dict[str, Any]) -> tuple[Cutoffs, int]:
-    """The cutoffs that stop training, and count_cutoff."""
+    """Return the cutoffs that stop training, and count_cutoff."""
     numeric = [*(field.name for field in fields(Cutoffs)), "count_cutoff"]
     for name, value in given.items():
         if name not in (*numeric, *_FILE_OPTIONS):
@@ -142,7 +141,7 @@ def _l2_of(sigma: Any) -> float:
 
 
 def _checked(train_toks: Iterable[Token]) -> list[Token]:
-    """A list, so that lazy featuresets are computed once."""
+    """Return checked tokens as a list, so that lazy featuresets are computed once."""
     tokens = list(train_toks)
     if not tokens:
         raise BadValue("There are no labelled featuresets to train on.")

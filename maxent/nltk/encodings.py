@@ -19,7 +19,7 @@ _UNKNOWN, _ALWAYS = range(2)
 
 
 def observed_encoding(tokens: Sequence[Token], labels: list[Any], count_cutoff: int, always_on: bool) -> Any:
-    """The encoding that NLTK would train, with the same feature numbers."""
+    """Return the encoding that NLTK would train, with the same feature numbers."""
     try:
         if count_cutoff > 1:
             mapping = BinaryMaxentFeatureEncoding.train(tokens, count_cutoff)._mapping
@@ -43,7 +43,7 @@ class Index:
 
     @staticmethod
     def of(encoding: Any) -> "Index | None":
-        """None for any other encoding, whose `encode` must then be called."""
+        """Index a plain binary encoding. Return None for any other, whose `encode` must then be called."""
         if type(encoding) is not BinaryMaxentFeatureEncoding or encoding._unseen:
             return None
         codes = {label: code for code, label in enumerate(encoding.labels())}
@@ -61,7 +61,7 @@ class Index:
         return Index(predicates, pairs, features.copy(), bool(encoding._alwayson))
 
     def rows(self, featuresets: Iterable[Featureset]) -> SparseRows:
-        """Unknown predicates share a column that has no weights."""
+        """Turn featuresets into rows. Unknown predicates share a column that has no weights."""
         find, columns, ends = self.predicates.get, list[int](), [0]
         for featureset in featuresets:
             try:
@@ -78,7 +78,7 @@ class Index:
 
 
 def by_precedence(labels: Sequence[Any]) -> list[int]:
-    """The labels' positions, with the greatest label first: NLTK settles a tie that way."""
+    """Return the labels' positions, with the greatest label first: NLTK settles a tie that way."""
     try:
         return sorted(range(len(labels)), key=labels.__getitem__, reverse=True)
     except TypeError:
@@ -86,7 +86,7 @@ def by_precedence(labels: Sequence[Any]) -> list[int]:
 
 
 def joint_rows(encoding: Any, featuresets: Sequence[Featureset]) -> SparseRows:
-    """Any encoding as joint features: row i·labels + k is encode(featureset i, label k)."""
+    """Turn any encoding into joint features: row i·labels + k is encode(featureset i, label k)."""
     from scipy.sparse import csr_array
 
     vectors = [list(encoding.encode(featureset, label)) for featureset in featuresets for label in encoding.labels()]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxent._util.threads import until_interrupted
 from maxent._util.types import Array
 from maxent.errors import BadValue
 from maxent.linear.sparse import SparseRows
@@ -21,6 +22,8 @@ _TOL = 1e-10
 
 
 class Score(NamedTuple):
+    """The two figures by which NLTK follows training."""
+
     log_likelihood: float
     """As NLTK defines it: the logarithm of the true labels' mean probability."""
     accuracy: float
@@ -28,6 +31,8 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True)
 class Cutoffs:
+    """The conditions under which NLTK stops training."""
+
     max_iter: int = 100
     min_ll: float | None = None
     min_lldelta: float | None = None
@@ -39,7 +44,7 @@ class Cutoffs:
         return any(each is not None for each in (self.min_ll, self.min_lldelta, self.max_acc, self.min_accdelta))
 
     def reached(self, score: Score, previous: Score | None) -> bool:
-        """`previous` is None after the first update, whose gain NLTK does not judge."""
+        """Return whether to stop. `previous` is None after the first update, whose gain NLTK does not judge."""
         if self.min_ll is not None and score.log_likelihood >= -abs(self.min_ll):
             return True
         if self.max_acc is not None and score.accuracy >= self.max_acc:
@@ -50,32 +55,10 @@ class Cutoffs:
         )
 
 
-@dataclass(frozen=True)
-class Trace:
-    level: int
-
-    @property
-    def shows_scores(self) -> bool:
-        return self.level > 2
-
-    def begin(self, iterations: int) -> None:
-        if self.level > 0:
-            print(f"  ==> Training ({iterations} iterations)")
-        if self.shows_scores:
-            print(f"\n{'Iteration':>15}{'Log Likelihood':>18}{'Accuracy':>12}\n{'-' * 39:>45}")
-
-    def row(self, iteration: int | str, score: Score | None) -> None:
-        if score and self.shows_scores:
-            print(f"{iteration:>14}{score.log_likelihood:18.5f}{score.accuracy:13.3f}")
-
-    def interrupted(self) -> None:
-        print("      Training stopped: keyboard interrupt")
-
-
 def trained_weights(
-    tokens: Sequence[Token], encoding: Any, index: Index | None, solver: str, l2: float, cutoffs: Cutoffs, trace: Trace
+    tokens: Sequence[Token], encoding: Any, index: Index | None, solver: str, l2: float, cutoffs: Cutoffs, trace: int
 ) -> Array:
-    """In the encoding's order and, as NLTK keeps them, in base 2."""
+    """Train, and return the weights in the encoding's order and, as NLTK keeps them, in base 2."""
     codes = {label: code for code, label in enumerate(encoding.labels())}
     try:
         y = np.array([codes[label] for _, label in tokens], np.int64)
@@ -83,11 +66,12 @@ def trained_weights(
         raise BadValue(f"Unexpected label {error}. Add it to the labels, which are {list(codes)}.") from None
     featuresets, ones = [featureset for featureset, _ in tokens], np.ones(len(tokens))
     if index:
-        examples, pairs = Examples(index.rows(featuresets), y, ones), index.pairs
+        examples, pairs = Examples(index.rows(featuresets), y=y, row_weights=ones), index.pairs
     else:
         nothing = SparseRows(np.zeros(len(tokens) + 1, np.int64), np.empty(0, np.uint32), np.empty(0), 0)
-        examples, pairs = Examples(nothing, y, ones, joint_rows(encoding, featuresets)), Pairs(0, len(codes))
-    problem = Problem(examples, pairs, Penalty(0.0, l2), examples.joint_size, _TOL)
+        examples = Examples(nothing, joint_rows(encoding, featuresets), y=y, row_weights=ones)
+        pairs = Pairs(0, len(codes))
+    problem = Problem(examples, pairs, Penalty(0.0, l2), examples.n_joint, _TOL)
     weights = np.zeros(encoding.length())
     natural = _iterate(problem, examples, solver, cutoffs, trace, np.array(by_precedence(list(codes))))
     weights[index.features if index else slice(None)] = natural / math.log(2)
@@ -95,36 +79,50 @@ def trained_weights(
 
 
 def _iterate(
-    problem: Problem, examples: Examples, solver_name: str, cutoffs: Cutoffs, trace: Trace, order: Array
+    problem: Problem, examples: Examples, solver_name: str, cutoffs: Cutoffs, trace: int, order: Array
 ) -> Array:
-    """Unlike our own loop, this goes on when the labels are separated: NLTK's users set the number of iterations."""
+    """Take a solver's steps. Unlike our own loop, this goes on when labels are separated, as NLTK's users expect."""
     solver = named_solver(solver_name)
     if complaint := solver.complaint(problem):
         raise BadValue(f"The algorithm '{solver_name}' {complaint}.")
 
     def score_at(point: Point) -> Score | None:
-        if not (trace.shows_scores or cutoffs.need_scores):
+        if not (trace > 2 or cutoffs.need_scores):
             return None
         probabilities = examples.probabilities(problem.pairs, point.weights, point.stamp)
-        right = probabilities.take(examples.true_cells(problem.pairs.n_labels))
         chosen = order[probabilities.take(order, axis=1).argmax(axis=1)]
-        return Score(math.log(right.mean()), float((chosen == examples.y).mean()))
+        return Score(
+            math.log(examples.loss.true_scores(probabilities, examples.y).mean()), float((chosen == examples.y).mean())
+        )
 
-    # NLTK's own algorithms count the starting weights as the first iteration.
-    updates = cutoffs.max_iter if solver_name == "lbfgs" else max(cutoffs.max_iter - 1, 1)
     point = problem.at(np.zeros(problem.size))
     steps, score = solver.steps(problem, point.weights), score_at(point)
-    trace.begin(cutoffs.max_iter)
-    try:
-        for iteration in range(1, updates + 1):
+
+    def show(iteration: int | str) -> None:
+        if score and trace > 2:
+            print(f"{iteration:>14}{score.log_likelihood:18.5f}{score.accuracy:13.3f}")
+
+    def run() -> Point:
+        nonlocal point, score
+        # NLTK's own algorithms count the starting weights as the first iteration.
+        for iteration in range(1, 1 + (cutoffs.max_iter if solver_name == "lbfgs" else max(cutoffs.max_iter - 1, 1))):
             if point.relative_gap <= problem.tol or (step := next(steps, None)) is None:
                 break
-            trace.row(iteration, score)
+            show(iteration)
             point = step if isinstance(step, Point) else step.exact()
             previous, score = score, score_at(point)
             if score and cutoffs.reached(score, previous if iteration > 1 else None):
                 break
-    except KeyboardInterrupt:
-        trace.interrupted()
-    trace.row("Final", score)
-    return point.weights
+        return point
+
+    def best_so_far() -> Point:
+        print("      Training stopped: keyboard interrupt")
+        return point
+
+    if trace > 0:
+        print(f"  ==> Training ({cutoffs.max_iter} iterations)")
+    if trace > 2:
+        print(f"\n{'Iteration':>15}{'Log Likelihood':>18}{'Accuracy':>12}\n{'-' * 39:>45}")
+    weights = until_interrupted(run, best_so_far).weights
+    show("Final")
+    return weights

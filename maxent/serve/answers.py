@@ -9,16 +9,18 @@ import numpy as np
 
 from maxent.errors import MaxentError
 from maxent.features.text.characters import normalised
-from maxent.model.model import Model
-from maxent.model.requests import complete_document
+from maxent.model.model import Model, complete_document
 from maxent.serve.messages import JsonDocument
 
 
 @dataclass(frozen=True)
 class Responder:
+    """A model's answers to requests, as values that JSON can hold."""
+
     model: Model
 
     def describe(self) -> dict[str, Any]:
+        """Return the model's labels, and the columns that a document needs."""
         return {
             "labels": self.model.labels,
             "multilabel": self.model.multilabel,
@@ -27,27 +29,31 @@ class Responder:
         }
 
     def predict(self, document: JsonDocument, top: int | None) -> dict[str, Any]:
+        """Answer for one document, with its `top` likeliest labels if they are asked for."""
         if top:
             return self.predict_batch([document], top)[0]
         return self.model.classify(self._text_of(document) or self._complete(document))._asdict()
 
     def predict_batch(self, documents: Sequence[str | JsonDocument], top: int | None) -> list[dict[str, Any]]:
+        """Answer for several documents, in order."""
         texts = list(map(self._text_of, documents))
-        decisions = self.model.decide(texts if None not in texts else self._all_complete(documents))
-        answers = [decisions[row]._asdict() for row in range(len(decisions))]
+        predictions = self.model.decide(texts if None not in texts else self._all_complete(documents))
+        answers = [predictions[row]._asdict() for row in range(len(predictions))]
         if top:
             labels = self.model.labels
-            for answer, row in zip(answers, decisions.probabilities, strict=True):
+            for answer, row in zip(answers, predictions.probabilities, strict=True):
                 ranked = np.argsort(-row, kind="stable")[:top].tolist()
                 answer["top"] = [{"label": labels[k], "probability": float(row[k])} for k in ranked]
         return answers
 
     def explain(self, document: JsonDocument, label: str | None, top: int | None) -> dict[str, Any]:
+        """Explain one document, with its text in pieces to highlight."""
         explanation = self.model.explain(self._text_of(document) or self._complete(document), label)
         return explanation.to_dict(top) | {"highlights": explanation.highlights()}
 
     def is_longer(self, document: JsonDocument, limit: int) -> bool:
-        """Whether the columns that the model reads have over `limit` characters, as they are or once normalised."""
+        """Return whether the columns that the model reads have over `limit` characters, as they are or once
+        normalised."""
         complete = self._complete(document)
         text = "".join(str(complete[name] or "") for name in {*self.model.text_columns, *self.model.columns})
         return len(text) > limit or len(normalised(text, "folded")) > limit
@@ -62,7 +68,8 @@ class Responder:
                 self.explain(document, None, None)
 
     def _text_of(self, document: str | JsonDocument) -> str | None:
-        """The text, where that is all there is to the document, since a string takes the model's quickest path."""
+        """Return the text, where that is all there is to the document, since a string takes the model's quickest
+        path."""
         if not self.model.text_columns or self.model.columns:
             return None
         if isinstance(document, str):

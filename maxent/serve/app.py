@@ -1,7 +1,9 @@
-"""The routes."""
+"""The routes, and the threads on which their longer work runs."""
 
+import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from importlib.resources import files
 from threading import Lock
 from typing import Any
@@ -18,8 +20,8 @@ from maxent.errors import MaxentError, clipped
 from maxent.model.model import Model
 from maxent.serve.answers import Responder
 from maxent.serve.messages import BatchRequest, BatchResponse, Body, JsonDocument, PredictionResponse, Refusal
-from maxent.serve.queues import Queue
 
+_CLIENT_CLOSED = 499  # No one receives it; this is what nginx logs.
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 # Classifying this much takes less time than handing it to another thread.
 _INLINE_BYTES = 2**13
@@ -28,6 +30,34 @@ _QUERIES = {
     "top": {"description": "List this many labels or features.", "schema": {"type": "integer", "minimum": 1}},
     "label": {"description": "Explain this label, not the most probable.", "schema": {"type": "string"}},
 }
+
+
+class Queue:
+    """A pool of threads that answer requests in order. Each holds `guard` while it uses the model."""
+
+    def __init__(self, threads: int, guard: AbstractContextManager[Any]) -> None:
+        self._pool, self._guard = ThreadPoolExecutor(threads), guard
+
+    async def answer(self, request: Request, work: Callable[[], Any]) -> Response:
+        """Return work() as JSON. The request's body must have been read, so that only a disconnection can follow."""
+        answered = asyncio.wrap_future(self._pool.submit(self._run, work))
+        disconnected: asyncio.Future[Any] = asyncio.ensure_future(_disconnection(request))
+        try:
+            await asyncio.wait([answered, disconnected], return_when=asyncio.FIRST_COMPLETED)
+            return answered.result() if answered.done() else Response(status_code=_CLIENT_CLOSED)
+        finally:
+            answered.cancel()
+            disconnected.cancel()
+
+    def _run(self, work: Callable[[], Any]) -> Response:
+        with self._guard:
+            found = work()
+        return JSONResponse(found)
+
+
+async def _disconnection(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        await asyncio.sleep(0)
 
 
 class _Route(APIRoute):
@@ -45,7 +75,7 @@ def create_app(
     max_explain: int = limits.EXPLAINED_CHARACTERS,
     hosts: Sequence[str] | None = LOCAL_HOSTS,
 ) -> FastAPI:
-    """An ASGI application, warm by the time it is returned.
+    """Make an ASGI application for a model, which is warm by the time it is returned.
 
     `hosts` are the Host headers that it answers, or None for any. Checking them keeps a web page on another site from
     reaching a local server by pointing its own name at this machine.
@@ -78,7 +108,7 @@ def _add_predictions(app: FastAPI, answers: Responder, max_body: int, max_batch:
     one = Body[JsonDocument](JsonDocument, {"text": "My card was declined"})
     many = Body[BatchRequest](BatchRequest, {"documents": ["My card was declined", {"text": "Where is my parcel?"}]})
     # Users' functions may be slow, and need not be safe on several threads.
-    has_plugins = any(answers.model.scorer.plugins())
+    has_plugins = bool(answers.model.classifier.features.plugins)
     guard = Lock() if has_plugins else nullcontext()
     predictions = Queue(1 if has_plugins else max(thread_count(answers.model.threads), 2), guard)
     # Explaining is slow and holds the GIL, so more threads would gain nothing, and no prediction queues behind it.
@@ -134,7 +164,7 @@ def _documented(body: Body[Any], answer: Any, *queries: str) -> dict[str, Any]:
 
 
 def _top(request: Request, *allowed: str) -> int | None:
-    """The parameter `top`, from a query that may have only these parameters."""
+    """Return the parameter `top`, from a query that may have only these parameters."""
     if not request.scope["query_string"]:
         return None
     for name in request.query_params.keys() - set(allowed):

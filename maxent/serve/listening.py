@@ -9,8 +9,8 @@ from fastapi import FastAPI
 from maxent.errors import MaxentError
 
 
-def bound(host: str, port: int) -> socket.socket:
-    """A socket that holds the address but refuses connections until it is told to listen."""
+def bound_socket(host: str, port: int) -> socket.socket:
+    """Return a socket that holds the address but refuses connections until it is told to listen."""
     try:
         # asyncio turns Nagle's delay off only on a socket that names its protocol.
         family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
@@ -24,6 +24,7 @@ def bound(host: str, port: int) -> socket.socket:
 
 
 def serve_until_stopped(app: FastAPI, listener: socket.socket) -> None:
+    """Serve an application on a socket until Ctrl-C or SIGTERM."""
     config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=5)
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

@@ -16,17 +16,23 @@ JsonDocument = dict[str, Scalar | list[Scalar] | dict[str, Scalar]]
 
 
 class BatchRequest(BaseModel):
+    """The body of a request for several predictions."""
+
     model_config = ConfigDict(extra="forbid")
 
     documents: list[str | JsonDocument] = Field(fail_fast=True)
 
 
 class Ranked(BaseModel):
+    """One of the likeliest labels."""
+
     label: JsonLabel
     probability: float
 
 
 class PredictionResponse(BaseModel):
+    """The answer for one document."""
+
     label: JsonLabel | list[JsonLabel] = Field(description="A list from a multi-label model.")
     probability: float
     status: Literal["ok", "uncertain", "unfamiliar", "no_evidence"]
@@ -34,10 +40,14 @@ class PredictionResponse(BaseModel):
 
 
 class BatchResponse(BaseModel):
+    """The answers for several documents, in order."""
+
     predictions: list[PredictionResponse]
 
 
 class Refusal(BaseModel):
+    """The reason why a request was refused."""
+
     detail: str
 
 

@@ -17,7 +17,7 @@ _WANTED = "Give a class for each document, all strings or all integers and none 
 
 
 def keywords_of(estimator: Any, **more: Any) -> dict[str, Any]:
-    """The parameters that are set, under our names."""
+    """Return the parameters that are set, under our names."""
     given = estimator.get_params(deep=False) | more
     given["class_weights"] = given.pop("class_weight", None)
     return {name: value for name, value in given.items() if value is not None}
@@ -25,20 +25,21 @@ def keywords_of(estimator: Any, **more: Any) -> dict[str, Any]:
 
 @contextmanager
 def as_value_errors() -> Iterator[None]:
+    """Make any MaxentError that the block raises a ValueError too, as scikit-learn expects."""
     try:
         yield
     except MaxentError as error:
         raise BadValue(str(error)) from error
 
 
-def reading_text(tags: Any) -> Any:
-    """An estimator's tags, for input that is documents and not a matrix."""
+def with_text_input(tags: Any) -> Any:
+    """Return an estimator's tags, for input that is documents and not a matrix."""
     tags.input_tags.two_d_array, tags.input_tags.string, tags.input_tags.dict = False, True, True
     return tags
 
 
 def plain_classes(y: Any) -> Any:
-    """`y` in NumPy's types if it has pandas's own: nullable booleans as booleans, intervals and periods as text."""
+    """Return `y` in NumPy's types: pandas's nullable booleans as booleans, and its intervals and periods as text."""
     if not hasattr(y, "isna"):
         return y
     kinds = y.dtypes if y.ndim == 2 else [y.dtype]
@@ -58,7 +59,7 @@ class ScoredClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def holds_classes(y: Any) -> bool:
-    """False for no `y`, and for a regression's. A damaged `y` is refused, so that it cannot pass for one of those."""
+    """Return whether `y` holds classes, and is not absent or a regression's. A damaged `y` is refused."""
     if y is None:
         return False
     try:
@@ -71,11 +72,13 @@ def holds_classes(y: Any) -> bool:
 
 
 def require_classes(y: Any) -> None:
+    """Refuse a `y` that holds no classes."""
     if not holds_classes(y):
         raise BadValue(f"y holds no classes. {_WANTED}")
 
 
 def labels_in(y: Any) -> list[Any]:
+    """Return each row's class, or from a 0/1 matrix each row's list of columns."""
     if type_of_target(y) != "multilabel-indicator":
         return list(column_or_1d(y, warn=True).tolist())
     marks = csr_array(y if hasattr(y, "tocsr") else np.asarray(y), copy=True)
@@ -84,7 +87,7 @@ def labels_in(y: Any) -> list[Any]:
 
 
 def class_weights_for(class_weight: Any, classes: Sequence[Any], labels: Sequence[Any]) -> Any:
-    """The weights of `classes`, under the `labels` by which training knows them."""
+    """Return the weights of `classes`, under the `labels` by which training knows them."""
     if not isinstance(class_weight, dict):
         return class_weight
     # A fold may lack a class. But a stray key beside a class that has none is most likely that class, misspelt.

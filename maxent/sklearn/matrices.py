@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from maxent._util.types import Array
 from maxent.config.settings import SolverSettings
 from maxent.errors import BadValue
-from maxent.model.scorer import to_probabilities
 from maxent.sklearn.conventions import ScoredClassifier, as_value_errors, class_weights_for, keywords_of, plain_classes
-from maxent.training.matrices import fit
+from maxent.targets.multiclass import Multiclass
+from maxent.training.fit import fit
 
 _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 # Up to this many rows and weights, Newton's method costs next to nothing. Its steps do not depend on the order
@@ -29,6 +29,7 @@ class MaxentClassifier(ScoredClassifier):
     def __init__(
         self,
         *,
+        loss: str | None = None,
         solver: str | None = None,
         l1: float | None = None,
         l2: float | None = None,
@@ -42,9 +43,10 @@ class MaxentClassifier(ScoredClassifier):
     ) -> None:
         self.solver, self.tol, self.max_iter = solver, tol, max_iter
         self.l1, self.l2, self.bias, self.pairs, self.class_weight = l1, l2, bias, pairs, class_weight
-        self.threads, self.seed = threads, seed
+        self.loss, self.threads, self.seed = loss, threads, seed
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model on a matrix and its classes."""
         X, y = validate_data(self, X, plain_classes(y), **_MATRIX)
         check_classification_targets(y)
         # Numbers go in place of the classes, which would otherwise be trimmed as labels from a file are.
@@ -68,18 +70,21 @@ class MaxentClassifier(ScoredClassifier):
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """Rows × classes or, with two classes, the log-odds of the second."""
+        """Return the scores of rows × classes or, with two classes, the log-odds of the second."""
         scores = self._scores(X)
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> Array:
+        """Return each row's likeliest class."""
         best = self._scores(X).argmax(axis=1)
         return self.classes_.take(best)  # type: ignore[no-any-return]
 
     def predict_proba(self, X: Any) -> Array:
-        return to_probabilities(self._scores(X), independent=False)
+        """Return the probabilities of rows × classes."""
+        return Multiclass.link(self._scores(X))
 
     def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithms of the probabilities."""
         logarithms: Array = log_softmax(self._scores(X), axis=1)
         return logarithms
 

@@ -1,55 +1,49 @@
 """What the training rows say about a set of weights, beyond F."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from maxent._util.types import Array
-from maxent.linear.weights import Pairs
-from maxent.solvers.examples import Examples, add_each
-from maxent.solvers.objective import Problem
+from maxent.linear.weights import Pairs, Weights
+from maxent.solvers.examples import Examples, TrainingSet, add_each
 from maxent.solvers.presolve import keep_columns
 
 _CONSTRAINTS = 10
 
 
-class Imbalance(NamedTuple):
-    weight: int
-    observed: float
-    expected: float
-
-    @property
-    def size(self) -> float:
-        return abs(self.observed - self.expected)
-
-
 @dataclass(frozen=True)
-class Certificate:
+class Diagnostics:
+    """What the training rows say about a set of weights."""
+
     log_likelihood: float
     entropy: float
-    """Of the label given the document, in nats for each row."""
-    imbalances: list[Imbalance]
-    """The features whose expected and observed counts differ most."""
+    """The entropy of the label given the document, in nats for each row."""
+    violations: list[tuple[int, float, float]]
+    """The position, observed count and expected count of the features whose two counts differ most, worst first."""
     curvatures: Array
-    """For each predicate, the loss's second derivative in its weights, averaged over the labels."""
+    """For each predicate, the Hessian's diagonal averaged over the labels."""
 
 
-def certificate(problem: Problem, weights: Array) -> Certificate:
-    loss, entropy, mass, excess, curvatures = problem.rows.map_reduce(
-        _measure, problem.pairs, weights, combine=add_each
-    )
-    worst = _largest(excess, _CONSTRAINTS)
-    observed = problem.map_reduce(_observed, worst)
-    imbalances = [
-        Imbalance(int(j), float(seen), float(seen) + float(excess[j])) for j, seen in zip(worst, observed, strict=True)
-    ]
-    imbalances.sort(key=lambda each: -each.size)
-    return Certificate(-loss, entropy / mass, imbalances, curvatures)
+def diagnose(rows: TrainingSet, weights: Weights) -> Diagnostics:
+    """Measure how well some weights fit their training rows, and how firmly the rows hold them."""
+    pairs = weights.pairs
+    loss, entropy, mass, gradient, curvatures = rows.map_reduce(_measure, pairs, weights.values, combine=add_each)
+    worst = _largest(gradient, _CONSTRAINTS)
+    counts = zip(worst.tolist(), rows.map_reduce(_observed, pairs, worst).tolist(), strict=True)
+    violations = worst_violations((j, observed, observed + float(gradient[j])) for j, observed in counts)
+    return Diagnostics(-loss, entropy / mass, violations, curvatures)
+
+
+def worst_violations(violations: Iterable[tuple[int, float, float]]) -> list[tuple[int, float, float]]:
+    """Keep the few constraints whose observed and expected counts differ most, worst first."""
+    return sorted(violations, key=lambda each: -abs(each[1] - each[2]))[:_CONSTRAINTS]
 
 
 def _largest(values: Array, count: int) -> Array:
-    """The positions of the largest magnitudes, in rising order. A sample's bound spares sorting them all."""
+    """Return the positions of the largest magnitudes, in rising order. A sample's bound spares sorting them all."""
     bound = np.sort(np.abs(values[:: max(len(values) // 4096, 1)]))[-count:].min(initial=np.inf)
     large = np.flatnonzero((values >= bound) | (values <= -bound))
     return np.sort(large[np.argsort(-np.abs(values[large]), kind="stable")[:count]])
@@ -62,9 +56,11 @@ def _measure(examples: Examples, pairs: Pairs, weights: Array) -> tuple[float, f
         spreads = examples.row_weights * (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / pairs.n_labels
         return examples.entropy_of(probabilities), examples.column_squares(spreads)
 
-    excess, others = examples.both(lambda: examples.excess(pairs, probabilities, np.float32), from_probabilities)
+    of_weights = partial(examples.gradient, pairs, probabilities, np.float32)
+    gradient, others = examples.concurrently(of_weights, from_probabilities)
     entropy, curvatures = others
-    return float((losses * examples.row_weights).sum()), entropy, float(examples.row_weights.sum()), excess, curvatures
+    loss, mass = float((losses * examples.row_weights).sum()), float(examples.row_weights.sum())
+    return loss, entropy, mass, gradient, curvatures
 
 
 def _observed(examples: Examples, pairs: Pairs, positions: Array) -> Array:

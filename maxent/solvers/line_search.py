@@ -9,14 +9,14 @@ TRIALS = 40
 
 
 def decreases(point: Point, trial: Point, predicted_change: float) -> bool:
-    """Armijo's condition. Near the optimum F changes by less than its rounding, and the slopes must decide."""
+    """Test Armijo's condition. Near the optimum F changes by less than its rounding, and the slopes must decide."""
     return trial.objective <= point.objective * (1 + ROUNDING) + 1e-4 * predicted_change
 
 
 def wolfe_search(
     problem: Problem, point: Point, direction: Array, step_size: float = 1.0, c2: float = 0.9
 ) -> tuple[Point, float] | None:
-    """A point along `direction` where F is lower and its slope at most `c2` of the first, with its length."""
+    """Find a point along `direction` that meets the strong Wolfe conditions, and return it with its step size."""
     first_slope = problem.dot(point.gradient, direction)
     if not first_slope < 0:
         return None
@@ -44,6 +44,6 @@ def wolfe_search(
 
 
 def initial_step_size(problem: Problem, point: Point, direction: Array) -> float:
-    """The length at which F's quadratic model is least, for a direction that carries no scale of its own."""
+    """Return the step at which F's quadratic model is least, for a direction that carries no scale of its own."""
     curvature = problem.dot(direction, problem.hessian_vector_product(point, direction))
     return -problem.dot(point.gradient, direction) / curvature if curvature > 0 else 1.0

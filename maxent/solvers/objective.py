@@ -15,6 +15,7 @@ import numpy as np
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.kernels.jit import kernel
+from maxent.linear.losses import LogLoss
 from maxent.linear.weights import Pairs
 from maxent.solvers.examples import Examples, TrainingSet, add_each
 
@@ -28,6 +29,7 @@ _CURVATURE_SHARE = 0.1
 
 
 def pieces(size: int) -> list[slice]:
+    """Cut a vector into the pieces that threads share, which are the same however many threads there are."""
     return [slice(start, start + _PIECE) for start in range(0, size, _PIECE)]
 
 
@@ -49,13 +51,14 @@ def _add_then_dot(target: Array, factor: float, addend: Array, other: Array) -> 
 
 
 def dot(left: Array, right: Array, threads: int = 1) -> float:
+    """Return the inner product of two vectors. Unlike BLAS's, it is the same however many threads there are."""
     if len(left) <= _PIECE:
         return _dot(left, right)
     return sum(parallel_map(lambda piece: _dot(left[piece], right[piece]), pieces(len(left)), threads))
 
 
 def add_then_dot(target: Array, factor: float, addend: Array, other: Array, threads: int = 1) -> float:
-    """target += factor·addend, and then target·other, in one pass over memory."""
+    """Add factor·addend to `target`, and return target·other, in one pass over memory."""
     if len(target) <= _PIECE:
         return _add_then_dot(target, factor, addend, other)
     parts = parallel_map(lambda p: _add_then_dot(target[p], factor, addend[p], other[p]), pieces(len(target)), threads)
@@ -89,6 +92,8 @@ def _least_slopes(weights: Array, gradient: Array, l1: float, slopes: Array) -> 
 
 @dataclass(frozen=True, eq=False)
 class Penalty:
+    """The penalty in F: an L1 term and a Gaussian prior, which by default has precision l2 and is centred on 0."""
+
     l1: float = 0.0
     l2: float = 0.0
     precisions: Array | None = None  # For each weight, in place of l2; equal among the weights of one predicate.
@@ -112,6 +117,7 @@ class Penalty:
         return 0.0 if self.centres is None else self.centres
 
     def only(self, chosen: Array | slice) -> "Penalty":
+        """Return the penalty on some of the weights."""
         precisions, centres = (None if each is None else each[chosen] for each in (self.precisions, self.centres))
         return replace(self, precisions=precisions, centres=centres)
 
@@ -125,16 +131,16 @@ class Penalty:
         parts = parallel_map(apply_to, pieces(len(weights)), threads)
         return sum(value for value, _ in parts), sum(gap for _, gap in parts)
 
-    def conjugate(self, excess: Array, threads: int) -> float:
-        """The most that −excess·w less the penalty reaches, when there is no L1 term."""
+    def conjugate(self, gradient: Array, threads: int) -> float:
+        """Return the convex conjugate at −gradient: the most that −gradient·w less the penalty reaches, with no L1."""
         if self.precisions is None:
-            value = dot(excess, excess, threads) / (2 * self.l2)
+            value = dot(gradient, gradient, threads) / (2 * self.l2)
         else:
-            value = sum(dot(excess[p], excess[p] / self.precisions[p]) for p in pieces(len(excess))) / 2
-        return value if self.centres is None else value - dot(excess, self.centres, threads)
+            value = sum(dot(gradient[p], gradient[p] / self.precisions[p]) for p in pieces(len(gradient))) / 2
+        return value if self.centres is None else value - dot(gradient, self.centres, threads)
 
     def pseudo_gradient(self, weights: Array, gradient: Array) -> Array:
-        """The subgradient of F with the least norm, given the gradient of its smooth part."""
+        """Return the subgradient of F with the least norm, given the gradient of its smooth part."""
         slopes = np.empty_like(gradient)
         _least_slopes(weights, gradient, self.l1, slopes)
         return slopes
@@ -142,7 +148,7 @@ class Penalty:
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """Weights, with what is known exactly about them."""
+    """Some weights, with what is known exactly about them."""
 
     weights: Array
     objective: float
@@ -164,10 +170,12 @@ class LazyPoint:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """The objective F over a training set, with its derivatives and the tolerance to which it is to be minimised."""
+
     rows: TrainingSet
     pairs: Pairs
     penalty: Penalty
-    joint_size: int = 0
+    n_joint: int = 0
     tol: float = 1e-4
     threads: int = 1
     seed: int = 0
@@ -177,18 +185,27 @@ class Problem:
 
     @property
     def size(self) -> int:
-        return self.pairs.size + self.joint_size
+        return self.pairs.size + self.n_joint
+
+    @property
+    def has_log_loss(self) -> bool:
+        """Whether the loss is the plain log loss of one label a row, on which the dual and several tests rest."""
+        return type(self.rows.loss) is LogLoss
 
     def map_reduce(self, function: Callable[..., Any], *args: Any) -> Any:
-        """Σ function(examples, pairs, *args) over the blocks of rows."""
+        """Add up function(examples, pairs, *args) over the parts of the training set."""
         return self.rows.map_reduce(function, self.pairs, *args)
 
     def dot(self, left: Array, right: Array) -> float:
+        """Return the inner product of two vectors as long as the weights."""
         return dot(left, right, self.threads)
 
     def at(self, weights: Array) -> Point:
+        """Evaluate F, its gradient and the relative gap at some weights."""
         stamp = secrets.randbits(63)
-        loss, gradient, mistakes = self.rows.map_reduce(Examples.loss, self.pairs, weights, stamp, combine=add_each)
+        loss, gradient, mistakes = self.rows.map_reduce(
+            Examples.loss_and_gradient, self.pairs, weights, stamp, combine=add_each
+        )
         penalty, gap = self.penalty.apply(weights, gradient, self.threads)
         objective = loss + penalty
         if self.penalty.l2:
@@ -200,30 +217,35 @@ class Problem:
             gain = _likely_gain(slopes, weights, self.typical_values) / self.penalty.l1
             return Point(weights, objective, None, _L1_CAUTION * gain / max(objective, 1e-300), gradient, stamp)
         imbalance = float((np.abs(gradient) / self.totals).max(initial=0))
-        return Point(weights, objective, None, imbalance, gradient, stamp, separates=not mistakes)
+        return Point(weights, objective, None, imbalance, gradient, stamp, separates=self.has_log_loss and not mistakes)
 
     def bounded_by(self, examples: Examples, weights: Array, distributions: Callable[[slice], Array]) -> Point:
-        """`weights`, with their gap measured from a distribution q_i for each row of the whole `examples`. The dual's
+        """Evaluate F at `weights`, and measure their gap from a distribution q_i for each of all the rows. The dual's
         value there is Σ s_i·H(q_i) less the conjugate of the penalty."""
 
         def primal() -> float:
             return (
-                float(self.map_reduce(Examples.bare_loss, weights)) + self.penalty.apply(weights, None, self.threads)[0]
+                float(self.map_reduce(Examples.summed_loss, weights))
+                + self.penalty.apply(weights, None, self.threads)[0]
             )
 
         def dual() -> float:
             parts = ((part, distributions(rows)) for rows, part in examples.parts(self.pairs.n_labels))
-            entropy, excess = reduce(add_each, ((part.entropy_of(q), part.excess(self.pairs, q)) for part, q in parts))
-            return float(entropy - self.penalty.conjugate(excess, self.threads))
+            entropy, gradient = reduce(
+                add_each, ((part.entropy_of(q), part.gradient(self.pairs, q)) for part, q in parts)
+            )
+            return float(entropy - self.penalty.conjugate(gradient, self.threads))
 
-        bound, objective = examples.both(dual, primal)
+        bound, objective = examples.concurrently(dual, primal)
         return _bounded(weights, objective, objective - bound, np.empty(0), secrets.randbits(63))
 
     def gap(self, point: Point) -> float:
-        """A bound on F − F*. With no L2 term the dual needs |expected − observed| ≤ l1, which is met by moving the
-        model's distributions towards the labels; with no penalty at all that leaves only F* ≥ 0."""
+        """Return a bound on F − F*. With no L2 term the dual needs |expected − observed| ≤ l1, which is met by moving
+        the model's distributions towards the labels; with no penalty at all that leaves only F* ≥ 0."""
         if point.gap is not None:
             return point.gap
+        if not self.has_log_loss:
+            return point.objective
         share = min(1.0, self.penalty.l1 / max(float(np.abs(point.gradient).max(initial=0)), 1e-300))
         dual: float = self.map_reduce(Examples.entropy, point.weights, point.stamp, share)
         return max(point.objective - dual, 0.0) + ROUNDING * point.objective
@@ -235,20 +257,20 @@ class Problem:
         return counts
 
     def expected(self, point: Point) -> Array:
-        """Σ_i s_i Σ_k p(k | x_i)·f_j(x_i, k)."""
+        """Return each feature's expected count, Σ_i s_i Σ_k p(k | x_i)·f_j(x_i, k)."""
         pull = self.penalty.precision * (point.weights - self.penalty.centre)
         counts: Array = np.maximum(point.gradient - pull + self.observed, 0)
         return counts
 
     def hessian_vector_product(self, point: Point, direction: Array) -> Array:
-        """∇²F·direction, for F's smooth part."""
+        """Return ∇²F·direction, for F's smooth part."""
         product: Array = self.map_reduce(Examples.hessian_vector_product, point.weights, point.stamp, direction)
         product += self.penalty.precision * direction
         return product
 
-    def curvatures(self, point: Point) -> Array:
-        """The diagonal of the loss's Hessian."""
-        diagonal: Array = self.map_reduce(Examples.curvatures, point.weights, point.stamp)
+    def hessian_diagonal(self, point: Point) -> Array:
+        """Return the diagonal of the loss's Hessian."""
+        diagonal: Array = self.map_reduce(Examples.hessian_diagonal, point.weights, point.stamp)
         return diagonal
 
     @cached_property
@@ -258,9 +280,9 @@ class Problem:
         return self.rows.map_reduce(Examples.moments, self.pairs.n_labels) if known is None else known
 
     def per_weight(self, per_column: Array) -> Array:
-        """A value for each weight, from one for each predicate and then each joint feature."""
+        """Return a value for each weight, from one for each predicate and then each joint feature."""
         crossed = self.pairs.repeat(per_column[: self.pairs.n_predicates])
-        return np.concatenate([crossed, per_column[self.pairs.n_predicates :]]) if self.joint_size else crossed
+        return np.concatenate([crossed, per_column[self.pairs.n_predicates :]]) if self.n_joint else crossed
 
     @cached_property
     def totals(self) -> Array:

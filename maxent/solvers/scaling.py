@@ -19,7 +19,7 @@ _UNSEEN_SHARE = 0.01
 
 @kernel
 def _solve(masses: Array, rates: Array, targets: Array, precisions: Array, steps: Array) -> None:
-    """mass·exp(rate·δ) + precision·δ = target, in log space: the exponential alone would overflow."""
+    """Solve mass·exp(rate·δ) + precision·δ = target, in log space: the exponential alone would overflow."""
     for j in range(len(steps)):
         mass, rate, target, precision = masses[j], rates[j], targets[j], precisions[j]
         if not mass > 0 or not rate > 0:
@@ -41,6 +41,7 @@ def _solve(masses: Array, rates: Array, targets: Array, precisions: Array, steps
 
 
 def scaling_step(problem: Problem, weights: Array, expected: Array, masses: Array, rates: Array | float) -> Array:
+    """Solve the module's equation for each feature's step δ."""
     penalty = problem.penalty
     targets = problem.observed - penalty.precision * (weights - penalty.centre)
     if not penalty.l2:
@@ -51,7 +52,7 @@ def scaling_step(problem: Problem, weights: Array, expected: Array, masses: Arra
 
 
 def largest_feature_sum(problem: Problem) -> float:
-    """The most that f#(x, y) = Σ_j f_j(x, y) reaches."""
+    """Return the most that f#(x, y) = Σ_j f_j(x, y) reaches."""
     return problem.rows.map_reduce(_largest_feature_sum, problem.pairs, combine=max)
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent._util.threads import abandoned
+from maxent._util.threads import stop_if_abandoned
 from maxent._util.types import Array
 from maxent.linear.weights import Pairs
 from maxent.solvers.examples import Examples, add_each
@@ -37,14 +37,13 @@ _NEGLIGIBLE = (1e-4, 1e-8, 1e-12)
 
 
 def is_separated(problem: Problem) -> bool:
-    """Whether a direction of recession is found. Each is checked on every row, so True is never a guess."""
+    """Return whether a direction of recession is found. Each is checked on every row, so True is never a guess."""
     if _has_one_sided_predicate(problem):
         return True
-    search = _Violations(problem.rows, problem.pairs, problem.penalty, problem.joint_size, threads=problem.threads)
+    search = _Violations(problem.rows, problem.pairs, problem.penalty, problem.n_joint, threads=problem.threads)
     steps, previous = min(max(_BUDGET // problem.map_reduce(_products_in_a_pass), _FEWEST_STEPS), _MOST_STEPS), np.inf
     for point in islice(_NEWTON.steps(search, np.zeros(problem.size)), steps):
-        if abandoned():
-            raise KeyboardInterrupt
+        stop_if_abandoned()
         if point.objective < _NEARLY_ZERO and _recedes(search, point.weights):
             return True
         if point.objective > (1 - _LEVEL) * previous:
@@ -59,7 +58,7 @@ def _products_in_a_pass(examples: Examples, pairs: Pairs) -> int:
 
 
 def _has_one_sided_predicate(problem: Problem) -> bool:
-    """Whether a predicate of one sign never occurs with some label. That settles most text at once."""
+    """Return whether a predicate of one sign never occurs with some label. That settles most text at once."""
     sums, sizes, _ = problem.moments[: problem.pairs.n_predicates].T
     one_signed, n_labels = (np.abs(sums) == sizes) & (sizes > 0), problem.pairs.n_labels
     tables = (
@@ -71,7 +70,7 @@ def _has_one_sided_predicate(problem: Problem) -> bool:
 
 
 def _candidate_pairs(examples: Examples, n_labels: int) -> Any:
-    """Like Block.seen_pairs, for the labels that rows may take. Empty when no row is restricted."""
+    """Return pairs as `Examples.seen_pairs` does, for the labels that rows may take. It is empty without candidates."""
     from scipy.sparse import csr_array
 
     if examples.candidates is None:
@@ -111,13 +110,13 @@ def _recedes(problem: Problem, direction: Array) -> bool:
 
 
 def _rivals(examples: Examples, n_labels: int) -> Array:
-    """Rows × labels: where a row that counts has a margin."""
+    """Mark, as rows × labels, where a row that counts has a margin."""
     rivals: Array = (examples.y[:, None] != np.arange(n_labels)) & (examples.row_weights > 0)[:, None]
     return rivals if examples.candidates is None else rivals & examples.candidates
 
 
 def _margins(examples: Examples, pairs: Pairs, direction: Array) -> Array:
-    """m_ik as rows × labels, or 0 where there is none."""
+    """Return m_ik as rows × labels, or 0 where there is none."""
     scores = examples.scores(pairs, direction)
     return np.where(
         _rivals(examples, pairs.n_labels), scores.take(examples.true_cells(pairs.n_labels))[:, None] - scores, 0
@@ -125,7 +124,7 @@ def _margins(examples: Examples, pairs: Pairs, direction: Array) -> Array:
 
 
 def _margin_slopes(examples: Examples, pairs: Pairs, factors: Array) -> Array:
-    """The gradient of Σ factors_ik·m_ik, for factors that are 0 where there is no margin."""
+    """Return the gradient of Σ factors_ik·m_ik, for factors that are 0 where there is no margin."""
     coefficients = -factors
     coefficients.ravel()[examples.true_cells(pairs.n_labels)] = factors.sum(axis=1)
     return examples.counts(pairs, coefficients)
@@ -136,7 +135,7 @@ def _total_margin_slopes(examples: Examples, pairs: Pairs) -> Array:
 
 
 def _violations(examples: Examples, pairs: Pairs, direction: Array) -> tuple[float, Array]:
-    """Σ min(m_ik, 0)², and the gradient of half of it."""
+    """Return Σ min(m_ik, 0)², and the gradient of half of it."""
     violations = np.minimum(_margins(examples, pairs, direction), 0)
     return float(np.square(violations).sum()), _margin_slopes(examples, pairs, violations)
 
@@ -146,8 +145,8 @@ def _violation_hessian_product(examples: Examples, pairs: Pairs, at: Array, dire
 
 
 def _count_signs(examples: Examples, pairs: Pairs, direction: Array) -> Array:
-    """How many margins are negative, and how many positive. Each is judged by the size of its own terms, so that one
-    outlying row cannot make the others look like ties."""
+    """Return how many margins are negative, and how many positive. Each is judged by the size of its own terms, so that
+    one outlying row cannot make the others look like ties."""
     joint = None if examples.joint is None else examples.joint.with_values(np.abs(examples.joint.values))
     absolute = replace(examples, matrix=examples.matrix.with_values(np.abs(examples.matrix.values)), joint=joint)
     sizes, margins = absolute.scores(pairs, np.abs(direction)), _margins(examples, pairs, direction)

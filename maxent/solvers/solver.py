@@ -13,36 +13,41 @@ Need: TypeAlias = Callable[[Problem], str | None]
 
 
 def smooth(problem: Problem) -> str | None:
-    """no L1"""
+    """Require an objective with no L1 term."""
     l1 = problem.penalty.l1
     return f"needs a smooth objective, but l1 is {l1:g}. Use 'owlqn', or set l1 to 0" if l1 else None
 
 
+def log_loss(problem: Problem) -> str | None:
+    """Require the plain log loss of one label a row."""
+    return None if problem.has_log_loss else "needs the log loss of one label a row. Use 'lbfgs' or 'newton-cg'"
+
+
 def gaussian_prior(problem: Problem) -> str | None:
-    """l2 above 0"""
+    """Require an l2 above 0."""
     return None if problem.penalty.l2 else "needs l2 above 0. Use 'lbfgs' or 'newton-cg', or set l2"
 
 
 def non_negative(problem: Problem) -> str | None:
-    """no negative values"""
+    """Require feature values from 0 up."""
     least = problem.rows.map_reduce(Examples.least_value, combine=min)
     return f"needs non-negative feature values, but one is {least:g}. Use 'lbfgs'" if least < 0 else None
 
 
 def no_joint_features(problem: Problem) -> str | None:
-    """no joint features"""
-    return "cannot train joint features. Use 'lbfgs' or 'newton-cg'" if problem.joint_size else None
+    """Require a problem with no joint features."""
+    return "cannot train joint features. Use 'lbfgs' or 'newton-cg'" if problem.n_joint else None
 
 
 def local_rows(problem: Problem) -> str | None:
-    """no cluster"""
+    """Require rows that are on this machine."""
     if problem.rows.whole is not None:
         return None
     return "needs every row on this machine, not on a cluster. Use 'lbfgs' or 'newton-cg'"
 
 
 def few_weights(problem: Problem) -> str | None:
-    """few weights"""
+    """Require few enough weights for a dense Hessian."""
     if problem.size <= limits.DENSE_WEIGHTS:
         return None
     return (
@@ -65,10 +70,11 @@ class Solver:
     """Whether it only reads `start`, so that float32 weights need not be widened for it."""
 
     def steps(self, problem: Problem, start: Array) -> Iterator[Point | LazyPoint]:
-        """Ever better points. Ending means that it can do no better."""
+        """Yield ever better points. Ending means that the solver can do no better."""
         raise NotImplementedError
 
     def complaint(self, problem: Problem) -> str | None:
+        """Return why the solver cannot take a problem, or None if it can."""
         return next(filter(None, (need(problem) for need in self.needs)), None)
 
 

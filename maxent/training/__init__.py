@@ -1,1 +1,1 @@
-"""The only place where text meets numerics."""
+"""Training: where text meets numerics. `pipeline` is the place to start reading."""

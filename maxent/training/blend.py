@@ -1,85 +1,107 @@
-"""Further sets of weights that held-out rows may mix into the maximum-entropy ones.
+"""The blend: base models whose weights held-out rows may add to the maximum-entropy ones.
 
 Maximum entropy stops learning from a predicate once its rows are classified well, and so wastes rare ones. Naive
-Bayes does not. Each ingredient here is linear in the same features and comes in closed form from each predicate's
-total under each label, so any mixture of them is still one table of weights.
+Bayes does not. Each base model here is linear in the same features and comes in closed form from each predicate's
+total under each label, so any weighted sum of them is still one table of weights.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
+from maxent.classifier.summary import Summary
 from maxent.features.function import Kind
 from maxent.features.space import Vectoriser
 from maxent.features.weighting import UNIT
-from maxent.linear.weights import Pairs
-from maxent.training.stacking import BASE, Prior
+from maxent.linear.sparse import FeatureMatrix, SparseRows
+from maxent.linear.weights import Pairs, Weights
+from maxent.targets.base import Targets
 
-# Smoothing, in units of a typical feature value.
+
+class Component(StrEnum):
+    """A set of scores that gets a coefficient in the blend, under the name that users see."""
+
+    MAXIMUM_ENTROPY = "maximum entropy"
+    NAIVE_BAYES = "naive Bayes"
+    SMOOTH_NAIVE_BAYES = "smooth naive Bayes"
+    COMPLEMENT_NAIVE_BAYES = "complement naive Bayes"
+    CENTROID = "centroid"
+    LABEL_PRIOR = "label prior"
+    OFFSET = "offset"
+
+
+Part: TypeAlias = Component | int
+"""A component, or the number of a block of text features whose maximum-entropy weights get their own factor."""
+Prior: TypeAlias = tuple[float, float]
+"""The mean and the standard deviation of a Gaussian prior on a coefficient."""
+
+# Smoothing, in typical feature values. On training rows of six corpora, half or twice each was as accurate.
 _LIGHT, _HEAVY, _COMPLEMENT = 0.03, 1.0, 0.2
 _COSINE_SCALE = 30.0  # Brings cosines to the size of log-odds.
 _MOST_BLOCKS = 4
 _CELLS_IN_CACHE = 2**16
-_PRIOR = "label prior"
-
-# What is believed of each coefficient before any row is held out, with two labels and with more. A few dozen rows
-# cannot settle eight coefficients, and with few rows the blend gains most. These were chosen on samples of 50, 200
-# and 600 training rows of sixteen corpora, by the accuracy and log loss on other training rows. The label prior's
-# is below 0 because common words already favour the labels that have more rows.
-_BELIEFS = {
-    BASE: (Prior(0.4, 0.25), Prior(0.4, 0.4)),
-    "naive Bayes": (Prior(-0.02, 0.05), Prior(-0.03, 0.05)),
-    "smooth naive Bayes": (Prior(0.1, 0.07), Prior(0.05, 0.12)),
-    "complement naive Bayes": (Prior(0.15, 0.06), Prior(0.3, 0.35)),
-    "centroid": (Prior(0.0, 0.05), Prior(0.0, 0.15)),
-    _PRIOR: (Prior(-0.2, 1.0), Prior(-1.3, 1.0)),
+# The prior on each coefficient, with two labels and with more. A few dozen rows cannot settle eight coefficients, and
+# with few rows the blend gains most. These were chosen on samples of 50, 200 and 600 training rows of sixteen corpora,
+# by the accuracy and log loss on other training rows. The label prior's is below 0 because common words already
+# favour the labels that have more rows.
+_PRIORS: dict[Part, tuple[Prior, Prior]] = {
+    Component.MAXIMUM_ENTROPY: ((0.4, 0.25), (0.4, 0.4)),
+    Component.NAIVE_BAYES: ((-0.02, 0.05), (-0.03, 0.05)),
+    Component.SMOOTH_NAIVE_BAYES: ((0.1, 0.07), (0.05, 0.12)),
+    Component.COMPLEMENT_NAIVE_BAYES: ((0.15, 0.06), (0.3, 0.35)),
+    Component.CENTROID: ((0.0, 0.05), (0.0, 0.15)),
+    Component.LABEL_PRIOR: ((-0.2, 1.0), (-1.3, 1.0)),
 }
-_OF_FRAGMENTS, _OF_OTHER_BLOCKS = (Prior(1.0, 0.7), Prior(1.0, 1.2)), (Prior(-0.2, 0.25), Prior(-0.5, 0.4))
+_OF_FRAGMENTS, _OF_OTHER_BLOCKS = ((1.0, 0.7), (1.0, 1.2)), ((-0.2, 0.25), (-0.5, 0.4))
 
 
 @dataclass(frozen=True, eq=False)
-class Ingredients:
+class BaseModels:
+    """The naive Bayes and centroid classifiers over the text features of a vectoriser."""
+
     vectoriser: Vectoriser
     sums: Array
     """float32, predicates × labels: totals of the text predicates over each label's rows, and 0 for the others."""
     label_sizes: Array
-    unit: float
-    """A typical value of a text feature."""
+    typical_value: float
     threads: int
 
     @staticmethod
-    def of(vectoriser: Vectoriser, label_sums: Array, label_sizes: Array, unit: float, threads: int) -> "Ingredients":
-        """`label_sums` is changed in place."""
-        others = np.ones(len(label_sums), bool)
-        for rows in _text_blocks(vectoriser).values():
+    def of(vectoriser: Vectoriser, sums: Array, label_sizes: Array, typical_value: float, threads: int) -> "BaseModels":
+        """Make the base models from every predicate's totals, of which those outside the text are set to 0 in place."""
+        others = np.ones(len(sums), bool)
+        for rows in text_blocks(vectoriser).values():
             others[rows] = False
-        label_sums[others] = 0
-        return Ingredients(vectoriser, label_sums, label_sizes, unit, threads)
+        sums[others] = 0
+        return BaseModels(vectoriser, sums, label_sizes, typical_value, threads)
 
     @cached_property
     def _masses(self) -> Array:
-        masses: Array = np.einsum("jk->k", self.sums, dtype=np.float64) + self.unit
+        masses: Array = np.einsum("jk->k", self.sums, dtype=np.float64) + self.typical_value
         return masses
 
     @cached_property
     def _lengths(self) -> Array:
-        lengths: Array = np.sqrt(np.einsum("jk,jk->k", self.sums, self.sums, dtype=np.float64)) + self.unit
+        lengths: Array = np.sqrt(np.einsum("jk,jk->k", self.sums, self.sums, dtype=np.float64)) + self.typical_value
         return lengths
 
     def _naive_bayes(self, smoothing: float, rows: slice) -> Array:
-        """log P(predicate | label), smoothed in proportion to each label's mass so that no label gains by it."""
-        pseudo_counts = smoothing * self.unit * len(self._masses) * self._masses / self._masses.sum()
+        """Return log P(predicate | label), smoothed in proportion to each label's mass so that no label gains by it."""
+        pseudo_counts = smoothing * self.typical_value * len(self._masses) * self._masses / self._masses.sum()
         table: Array = self.sums[rows] * (1 / pseudo_counts).astype(np.float32)
         table += 1
         return np.log(table, out=table)
 
     def _complement(self, rows: slice) -> Array:
-        """−log P(predicate | any other label) (Rennie et al. 2003), which is steadier when labels differ in size."""
-        smoothing, sums = _COMPLEMENT * self.unit, self.sums[rows]
+        """Return −log P(predicate | any other label) (Rennie et al. 2003), which is steadier when label sizes
+        differ."""
+        smoothing, sums = _COMPLEMENT * self.typical_value, self.sums[rows]
         totals = np.einsum("jk->j", sums)[:, None] + np.float32(smoothing)
         others = self._masses.sum() - self._masses + smoothing * len(self.sums)
         shares: Array = (totals - sums) / totals
@@ -92,36 +114,40 @@ class Ingredients:
         return table
 
     @property
-    def _makers(self) -> dict[str, Callable[[slice], Array]]:
-        """Each gives the weights of some text predicates."""
+    def _makers(self) -> dict[Part, Callable[[slice], Array]]:
+        """For each base model, the function that gives the weights of some text predicates."""
         return {
-            "naive Bayes": partial(self._naive_bayes, _LIGHT),
-            "smooth naive Bayes": partial(self._naive_bayes, _HEAVY),
-            "complement naive Bayes": self._complement,
-            "centroid": self._centroid,
+            Component.NAIVE_BAYES: partial(self._naive_bayes, _LIGHT),
+            Component.SMOOTH_NAIVE_BAYES: partial(self._naive_bayes, _HEAVY),
+            Component.COMPLEMENT_NAIVE_BAYES: self._complement,
+            Component.CENTROID: self._centroid,
         }
 
-    @property
-    def names(self) -> list[str]:
-        return [*self._makers, *([_PRIOR] if self.vectoriser.bias else [])]
+    def scores(self, matrix: SparseRows) -> dict[Part, Array]:
+        """Return each base model's scores for some rows."""
+        table, scores = np.zeros_like(self.sums), {}
+        for part in [*self._makers, *[Component.LABEL_PRIOR] * self.vectoriser.bias]:
+            self.write_sum({part: 1}, table)
+            scores[part] = Weights(Pairs(len(table), table.shape[1]), table.ravel()).scores(FeatureMatrix(matrix))
+        return scores
 
-    def write_sum(self, coefficients: Mapping[str, float], table: Array) -> None:
-        """Σ coefficient·ingredient, into a table of predicates × labels that is 0 outside the text and the bias."""
-        makers = [(make, np.float32(coefficients[name])) for name, make in self._makers.items() if name in coefficients]
+    def write_sum(self, coefficients: Mapping[Part, float], table: Array) -> None:
+        """Write Σ coefficient·weights into a table of predicates × labels that is 0 outside the text and the bias."""
+        makers = [(make, np.float32(coefficients[part])) for part, make in self._makers.items() if part in coefficients]
         step = max(_CELLS_IN_CACHE // table.shape[1], 1)
 
         def write(rows: slice) -> None:
             table[rows] = sum(make(rows) * share for make, share in makers)
 
-        blocks = _text_blocks(self.vectoriser).values()
+        blocks = text_blocks(self.vectoriser).values()
         pieces = [slice(at, min(at + step, rows.stop)) for rows in blocks for at in range(rows.start, rows.stop, step)]
         parallel_map(write, pieces, self.threads)
         if self.vectoriser.bias:
             prior = np.log((self.label_sizes + 1) / (self.label_sizes.mean() + 1)).astype(np.float32)
-            table[-1] = prior * np.float32(coefficients.get(_PRIOR, 0))
+            table[-1] = prior * np.float32(coefficients.get(Component.LABEL_PRIOR, 0))
 
-    def mixed(self, pairs: Pairs, coefficients: Mapping[str, float]) -> Array:
-        """The ingredients' sum, laid out as `pairs` has it."""
+    def weighted_sum(self, pairs: Pairs, coefficients: Mapping[Part, float]) -> Array:
+        """Return Σ coefficient·weights, laid out as `pairs` has it."""
         total = np.zeros(self.sums.shape, np.float32)
         self.write_sum(coefficients, total)
         if not (present := self.label_sizes > 0).all():
@@ -130,43 +156,86 @@ class Ingredients:
         return (total[:, 1:] - total[:, :1] if pairs.first else total).ravel()
 
 
-def _text_blocks(vectoriser: Vectoriser) -> dict[str, slice]:
+@dataclass(frozen=True)
+class Blend:
+    """The stacking weights: what multiplies the maximum-entropy scores, and each other part's, in their sum."""
+
+    inverse_temperature: float = 1.0
+    coefficients: dict[Part, float] = field(default_factory=dict)
+    loss: float = 0.0
+    """The log loss of the held-out rows that chose it, with the prior on the coefficients."""
+
+    @staticmethod
+    def of(training: Summary) -> "Blend":
+        """Read the blend that a model records."""
+        parts = [int(name[6:]) if name.startswith("block ") else Component(name) for name in training.blend]
+        return Blend(training.inverse_temperature, dict(zip(parts, training.blend.values(), strict=True)))
+
+    @property
+    def named(self) -> dict[str, float]:
+        """The coefficients under the names that a model records."""
+        return {f"block {part}" if isinstance(part, int) else str(part): c for part, c in self.coefficients.items()}
+
+    @property
+    def has_base_models(self) -> bool:
+        """Whether it is more than calibration."""
+        return Component.CENTROID in self.coefficients
+
+    def scores(self, base: Array, others: Mapping[Part, Array]) -> Array:
+        """Add up the maximum-entropy scores and the other parts', each times its coefficient."""
+        return sum((c * others[part] for part, c in self.coefficients.items()), self.inverse_temperature * base)
+
+    def apply(self, weights: Weights, vectoriser: Vectoriser, base_models: BaseModels | None) -> Weights:
+        """Turn maximum-entropy weights into those that give the blend's scores."""
+        if self.inverse_temperature == 1 and not self.coefficients:
+            return weights
+        factors, addends = self._terms(weights, vectoriser, base_models)
+        factors *= weights.values
+        addends += factors
+        return replace(weights, values=addends)
+
+    def undo(self, weights: Weights, vectoriser: Vectoriser, base_models: BaseModels | None) -> Weights:
+        """Recover the maximum-entropy weights from blended ones, which spares a model file a second table of them."""
+        factors, addends = self._terms(weights, vectoriser, base_models)
+        plain = np.divide(weights.values - addends, factors, out=np.zeros_like(factors), where=np.abs(factors) > 1e-4)
+        return replace(weights, values=plain)
+
+    def _terms(self, weights: Weights, vectoriser: Vectoriser, base_models: BaseModels | None) -> tuple[Array, Array]:
+        """Return what each maximum-entropy weight is multiplied by, and what is then added to it."""
+        pairs, by_predicate = weights.pairs, np.full(vectoriser.n_columns, self.inverse_temperature, np.float32)
+        for block, rows in adjustable_blocks(vectoriser).items():
+            by_predicate[rows] += self.coefficients.get(block, 0)
+        factors = pairs.repeat(by_predicate)
+        addends = base_models.weighted_sum(pairs, self.coefficients) if base_models else np.zeros_like(factors)
+        if Component.OFFSET in self.coefficients:
+            pairs.table(addends)[-1] += self.coefficients[Component.OFFSET]
+        if not (n_joint := len(weights.joint)):
+            return factors, addends
+        return np.pad(factors, (0, n_joint), constant_values=self.inverse_temperature), np.pad(addends, (0, n_joint))
+
+
+def text_blocks(vectoriser: Vectoriser) -> dict[int, slice]:
+    """Return the columns of each block of text features, by the block's number."""
     spans = enumerate(zip(vectoriser.spans(), vectoriser.rules[::2], strict=True))
-    return {f"block {b}": slice(*span) for b, (span, rule) in spans if rule == UNIT}
-
-
-def adjustable_blocks(vectoriser: Vectoriser) -> dict[str, slice]:
-    """The text blocks after the first, whose maximum-entropy weights may each get a factor of their own."""
-    return dict(list(_text_blocks(vectoriser).items())[1:_MOST_BLOCKS])
-
-
-def priors(vectoriser: Vectoriser, n_labels: int, multilabel: bool) -> dict[str, Prior]:
-    """A prior for each coefficient of the blend. With several labels a row, they are centred on the plain model."""
-    blocks = {
-        f"block {b}": _OF_FRAGMENTS if kind is Kind.FRAGMENTS else _OF_OTHER_BLOCKS
-        for b, kind in enumerate(vectoriser.kinds)
-    }
-    if multilabel:
-        centred = {name: Prior(0.0, many.deviation) for name, (_, many) in (_BELIEFS | blocks).items()}
-        return centred | {BASE: Prior(1.0, 1.0), "offset": Prior(0.0, 1.0)}
-    return {name: both[n_labels > 2] for name, both in (_BELIEFS | blocks).items()}
+    return {block: slice(*span) for block, (span, rule) in spans if rule == UNIT}
 
 
 def has_text(vectoriser: Vectoriser) -> bool:
-    return any(rows.stop > rows.start for rows in _text_blocks(vectoriser).values())
+    """Return whether there is any text predicate for base models to weigh."""
+    return any(rows.stop > rows.start for rows in text_blocks(vectoriser).values())
 
 
-def can_blend(vectoriser: Vectoriser, pairs: Pairs) -> bool:
-    return pairs.starts is None and has_text(vectoriser)
+def adjustable_blocks(vectoriser: Vectoriser) -> dict[int, slice]:
+    """Return the text blocks after the first, whose maximum-entropy weights may each get a factor of their own."""
+    return dict(list(text_blocks(vectoriser).items())[1:_MOST_BLOCKS])
 
 
-def is_blended(coefficients: Mapping[str, float]) -> bool:
-    return "centroid" in coefficients
-
-
-def factors(vectoriser: Vectoriser, sharpness: float, coefficients: Mapping[str, float]) -> Array:
-    """What each predicate's maximum-entropy weights are multiplied by."""
-    result = np.full(vectoriser.n_columns, sharpness, np.float32)
-    for name, rows in adjustable_blocks(vectoriser).items():
-        result[rows] += coefficients.get(name, 0)
-    return result
+def coefficient_priors(vectoriser: Vectoriser, targets: Targets) -> dict[Part, Prior]:
+    """Return a prior for each coefficient. With several labels a row, they are centred on the plain model."""
+    priors = _PRIORS | {
+        b: _OF_FRAGMENTS if kind is Kind.FRAGMENTS else _OF_OTHER_BLOCKS for b, kind in enumerate(vectoriser.kinds)
+    }
+    if targets.independent:
+        centred: dict[Part, Prior] = {part: (0.0, deviation) for part, (_, (_, deviation)) in priors.items()}
+        return centred | {Component.MAXIMUM_ENTROPY: (1.0, 1.0), Component.OFFSET: (0.0, 1.0)}
+    return {part: both[len(targets.labels) > 2] for part, both in priors.items()}

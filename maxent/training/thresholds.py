@@ -1,46 +1,56 @@
-"""Cut-offs on probabilities and on familiarity, from held-out rows."""
+"""Cut-offs on probability and on familiarity from held-out rows, in training and again after an update or shrinking."""
+
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from maxent._util import progress
 from maxent._util.types import Array
-from maxent.errors import warn
-from maxent.model.decisions import Decisions
-from maxent.model.summary import Abstention
+from maxent.classifier.classifier import Classifier
+from maxent.classifier.predictions import Predictions
+from maxent.classifier.summary import Abstention
+from maxent.data.dataset import Dataset, groups_in, times_of
+from maxent.data.splits import ENOUGH_ROWS, FEWEST_GROUPS, group_count, independent_groups, tuning_splits
+from maxent.errors import NothingToLearn, SettingError, warn
+from maxent.evaluation.confusion import precision_curve
+from maxent.training.features import near_copies
 
 # The bound is tried at every threshold and the best is kept, so each try must be far surer than the promise as a whole.
 # On samples of 50 to 2,000 rows of twelve corpora, 0.95 kept the promise on fresh rows only five times in six.
 CONFIDENCE = 0.99
 # The share of ordinary rows that are marked as unfamiliar. It leaves room under one in twenty for sampling error.
 _UNFAMILIAR_SHARE = 0.04
-_POSITIVES_FOR_OWN_THRESHOLD = 30
+# Rows speak for a model only if their mix of labels has this much in common with that of its training rows. A fair
+# sample of a hundred rows, the fewest that can promise 95%, has about this much with banking77's 77 labels.
+_LEAST_OVERLAP = 2 / 3
+# A model makes several times fewer mistakes on its training rows than on others. Rows on which it makes this share of
+# its held-out mistakes, less so many standard errors, cannot flatter it by much, whether it has seen them or not.
+_UNSEEN_ERRORS, _CHANCE = 0.75, 1.0
+# These settle the share of unfamiliar rows to about a point.
+_ROWS_FOR_FAMILIARITY = 1000
+# From some rows of a dataset, a model that was made in the same way as the changed one but has seen no others.
+Remake = Callable[[Array], Classifier]
 
 
-def _running_hits(probabilities: Array, right: Array) -> tuple[Array, Array, Array]:
-    """Each distinct probability from the highest down, with the answers at or above it and how many are right."""
-    order = np.argsort(-probabilities, kind="stable")
-    falling = probabilities[order]
-    last = np.flatnonzero(np.append(falling[1:] < falling[:-1], len(falling) > 0)[: len(falling)])
-    return falling[last], last + 1, np.cumsum(right[order])[last]
-
-
-def least_familiarity(held_out: Decisions) -> float:
-    """The familiarity that all but a small share of ordinary rows reach, as a conformal quantile of held-out ones.
+def least_familiarity(held_out: Array) -> float:
+    """Return the familiarity that nearly all ordinary rows reach, as a conformal quantile of held-out ones.
 
     Too few rows have no such quantile, and then the threshold is that part of the way from 0 to their lowest.
     """
-    found = np.sort(held_out.familiarity[held_out.familiarity > 0])
+    found = np.sort(held_out[held_out > 0])
     return float(np.interp(_UNFAMILIAR_SHARE * (len(found) + 1), np.arange(len(found) + 1), np.append(0, found)))
 
 
 def no_promise(goal: float) -> Abstention:
-    """The abstention under which every prediction is uncertain."""
+    """Return the abstention under which every prediction is uncertain."""
     return Abstention(goal, None, 0.0, None)
 
 
 def abstention_for(
-    goal: float, held_out: Decisions, right: Array, groups: Array, lowest: float | None = None
+    goal: float, held_out: Predictions, right: Array, groups: Array, lowest: float | None = None
 ) -> Abstention:
-    """The threshold for a precision among the familiar rows, which alone can be ok. It is not below `lowest`."""
+    """Return the threshold for a precision among the familiar rows, which alone can be ok. It is not below `lowest`."""
     eligible = held_out.is_familiar & (held_out.probability >= (lowest or 0))
     return abstention(goal, held_out.probability, right, eligible, groups)
 
@@ -48,13 +58,13 @@ def abstention_for(
 def abstention(
     goal: float, probabilities: Array, right: Array, eligible: Array, groups: Array | None = None
 ) -> Abstention:
-    """The lowest threshold at which the Clopper–Pearson lower bound on precision reaches the goal.
+    """Return the lowest threshold at which the Clopper–Pearson lower bound on precision reaches the goal.
 
     Rows of one group, such as copies of a text, are right or wrong together, so they count as one trial.
     """
     from scipy.special import betaincinv
 
-    levels, answers, hits = _running_hits(probabilities[eligible], right[eligible])
+    levels, answers, hits = precision_curve(probabilities[eligible], right[eligible])
     trials = answers
     if groups is not None:
         falling = groups[eligible][np.argsort(-probabilities[eligible], kind="stable")]
@@ -68,6 +78,7 @@ def abstention(
 
 
 def warn_if_no_promise(found: Abstention | None) -> None:
+    """Warn if the precision that was asked for could not be promised."""
     if found and found.threshold is None:
         needed = int(np.ceil(np.log(1 - CONFIDENCE) / np.log(found.goal)))
         warn(
@@ -77,30 +88,91 @@ def warn_if_no_promise(found: Abstention | None) -> None:
         )
 
 
-def _best_for_f1(probabilities: Array, truth: Array) -> float:
-    plausible = probabilities > 0.01
-    levels, answers, hits = _running_hits(probabilities[plausible], truth[plausible])
-    if not hits.any():
-        return 0.5
-    best = int(np.argmax(hits / (answers + truth.sum())))
-    return float(levels[best] + levels[min(best + 1, len(levels) - 1)]) / 2
+def with_new_thresholds(
+    changed: Classifier, dataset: Dataset | None, remake: Remake | None, change: str, familiarity: bool
+) -> Classifier:
+    """Set the threshold for precision from held-out rows of `dataset`, and that for `familiarity` if it is asked for.
 
-
-def _with_odds_times(probabilities: Array, factors: Array) -> Array:
-    return np.asarray(probabilities * factors / (probabilities * factors + 1 - probabilities))
-
-
-def label_thresholds(probabilities: Array, truth: Array, class_weights: Array | None = None) -> Array:
-    """One threshold for the best micro-F1, moved towards its own best for each label that has rows enough.
-
-    Class weights multiply each label's odds before that, so a label with a larger weight gets a lower threshold.
+    Where the rows do not allow that, the promise is withdrawn, so every prediction is uncertain, and the threshold
+    for familiarity is removed. `change` names what was done, for the warning.
     """
-    if class_weights is not None:
-        weighted = label_thresholds(_with_odds_times(probabilities, class_weights), truth)
-        return _with_odds_times(weighted, 1 / class_weights).astype(np.float32)
-    shared = _best_for_f1(probabilities.ravel(), truth.ravel()) if truth.sum() >= _POSITIVES_FOR_OWN_THRESHOLD else 0.5
-    thresholds, positives = np.full(truth.shape[1], shared, np.float32), truth.sum(axis=0)
-    for k in np.flatnonzero(positives >= _POSITIVES_FOR_OWN_THRESHOLD):
-        trust = positives[k] / (positives[k] + 4 * _POSITIVES_FOR_OWN_THRESHOLD)
-        thresholds[k] += trust * (_best_for_f1(probabilities[:, k], truth[:, k]) - shared)
-    return thresholds
+    training, promise = changed.training, changed.training.abstention
+    if not (promise or (familiarity and training.least_familiarity)):
+        return changed
+    found = None
+    if dataset and remake and _is_representative(dataset, changed):
+        found = _held_out(changed, dataset, remake, ENOUGH_ROWS if promise else _ROWS_FOR_FAMILIARITY)
+    if familiarity:
+        training = replace(training, least_familiarity=least_familiarity(found[0].familiarity) if found else 0.0)
+    if promise:
+        renewed = no_promise(promise.goal)
+        if found:
+            predictions, right, groups = found
+            rule = replace(changed.rule, least_familiarity=training.least_familiarity)
+            predictions = rule.decide(predictions.probabilities, predictions.familiarity)
+            # Some of the rows may be old ones, which would flatter a lower threshold.
+            renewed = abstention_for(promise.goal, predictions, right, groups, promise.threshold)
+        if renewed.threshold is None:
+            warn(
+                f"After {change}, a precision of {promise.goal:g} cannot be promised, so every prediction will be "
+                "marked uncertain. To keep the promise, give enough new labelled rows that are like the training rows, "
+                "with any group or time column that training had."
+            )
+        training = replace(training, abstention=renewed)
+    return replace(changed, training=training)
+
+
+def has_seen(classifier: Classifier, dataset: Dataset) -> bool | None:
+    """Return whether the model must have learnt from these rows, since it does so much better than on held-out ones.
+
+    It is None if the model keeps no figure from held-out rows.
+    """
+    estimate, promise = classifier.training.held_out, classifier.training.abstention
+    if not (estimate or (promise and promise.precision)):
+        return None
+    predictions = classifier.predict(dataset.documents, dataset.threads)
+    scores = predictions.evaluate(dataset.targets.values())
+    if estimate:
+        usual, found = 1 - estimate.score, 1 - getattr(scores, estimate.metric)
+    else:
+        assert promise and promise.precision
+        is_answered = scores.correct & predictions.is_ok
+        usual, found = 1 - promise.coverage * promise.precision, 1 - is_answered.mean()
+    return bool(found + _CHANCE * np.sqrt(usual / len(dataset)) < _UNSEEN_ERRORS * usual)
+
+
+def _is_representative(dataset: Dataset, classifier: Classifier) -> bool:
+    """Return whether the rows' labels are mixed as the training rows' were, which a few new labels' are not."""
+    trained = np.array(
+        classifier.training.label_counts or (classifier.update_state.label_sizes if classifier.update_state else ())
+    )
+    given = dataset.targets.label_sizes(np.ones(len(dataset)))
+    return bool(trained.any() and np.minimum(given / given.sum(), trained / trained.sum()).sum() >= _LEAST_OVERLAP)
+
+
+def _held_out(
+    classifier: Classifier, dataset: Dataset, remake: Remake, enough: int
+) -> tuple[Predictions, Array, Array] | None:
+    """Return the answers for some held-out rows, whether each is right, and their groups, or None if there are none."""
+    settings, documents, copies = classifier.training.settings, dataset.documents, near_copies(dataset)
+    try:
+        groups = groups_in(documents, settings["group"]) if "group" in settings else None
+        times = times_of(documents, settings["time"]) if "time" in settings else None
+    except SettingError:
+        return None
+    dataset = replace(dataset, groups=groups, times=times)
+    groups = independent_groups(dataset, copies)
+    splits = tuning_splits(dataset, np.arange(len(dataset)), groups, settings.get("seed", 0), enough)
+    if not splits or group_count(copies) < FEWEST_GROUPS:
+        return None
+    parts = []
+    try:
+        with progress.task("Setting thresholds on held-out rows", len(splits)) as advance, progress.listening(None):
+            for train, test in splits:
+                parts.append(remake(train).predict(documents[test], dataset.threads))
+                advance()
+    except NothingToLearn:
+        return None
+    pooled, rows = Predictions.joined(parts), np.concatenate([split.test for split in splits])
+    predictions = classifier.rule.decide(pooled.probabilities, pooled.familiarity)
+    return predictions, predictions.evaluate(dataset.targets[rows].values()).correct, groups[rows]

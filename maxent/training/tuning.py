@@ -1,213 +1,283 @@
-"""What held-out training rows decide: l2, the mixture of weights, thresholds, and the estimate of accuracy."""
+"""What held-out training rows decide: l2, the blend, thresholds, and the estimate of accuracy."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent._util import progress
-from maxent._util.threads import parallel_map
+from maxent._util.threads import parallel_map, thread_count
 from maxent._util.types import Array
+from maxent.classifier.predictions import DecisionRule, Predictions
+from maxent.classifier.summary import Abstention, HeldOut
 from maxent.config.settings import Settings
-from maxent.data.splits import Split, group_count
-from maxent.evaluation.metrics import majority_answers
+from maxent.data.dataset import Dataset
+from maxent.data.splits import FEWEST_GROUPS, Split, group_count, independent_groups, tuning_splits
+from maxent.errors import NothingToLearn, SettingError
+from maxent.evaluation.metrics import Scores, majority_answers
 from maxent.evaluation.uncertainty import variance_inflation
-from maxent.model.decisions import Decisions, Policy, prior_scores
-from maxent.model.scorer import to_probabilities
-from maxent.model.summary import Abstention, HeldOut
+from maxent.linear.sparse import FeatureMatrix, offsets
+from maxent.linear.weights import Weights
 from maxent.solvers.minimize import SolverResult
-from maxent.training import blend, stacking
-from maxent.training.cross_validation import FEWEST_GROUPS, independent_groups, tuning_splits
-from maxent.training.design import Design, NothingToLearn
-from maxent.training.fold import Fold
-from maxent.training.magnitudes import label_counts, starting_l2s
-from maxent.training.stacking import HeldOutScores, Mixture
-from maxent.training.task import weights_of_rows
-from maxent.training.thresholds import abstention_for, label_thresholds, least_familiarity, no_promise
-from maxent.training.wishes import Wishes
+from maxent.solvers.objective import Penalty
+from maxent.targets.base import Targets
+from maxent.training.blend import BaseModels, Blend, Component, Part, adjustable_blocks, coefficient_priors, has_text
+from maxent.training.calibration import HeldOutScores, as_binary, best_blend, calibrated
+from maxent.training.estimator import Estimator, estimator_for
+from maxent.training.features import FittedFeatures, fit_features, near_copies
+from maxent.training.thresholds import abstention_for, least_familiarity, no_promise
 
-_STEP, _MOST_STEPS = 4.0, 8
-# The path goes on while a step lowers the held-out loss by this share, and by at least one nat.
-_WORTHWHILE = 0.01
-# On fewer groups than this, the rows that chose the mixture would flatter it: by about two points on fifty rows.
+# The search for l2 moves by this factor, while a step lowers the held-out loss by this share and by at least one nat.
+# Folds only rank settings, so their tolerance is loose. On 300 and 3,000 training rows of six corpora, half or twice
+# the factor, the share or the tolerance moved the mean accuracy by under 0.1 points.
+_STEP, _MOST_STEPS, _WORTHWHILE, _FOLD_TOL = 4.0, 8, 0.01, 3e-2
+# On fewer groups than this, the rows that chose the blend would flatter it: by about two points on fifty rows.
 _FEW_GROUPS = 500
+# Every solver has the same optimum, so a named one is kept for the final fit. GIS would take minutes on each fold.
+QUICKEST = {"solver": "auto", "max_iter": 1000}
 
 
 @dataclass(frozen=True)
+class TuningPlan:
+    """The steps that the settings ask of held-out rows. It is false if there are none."""
+
+    l2: float | None
+    """None to choose it."""
+    calibrate: bool
+    blend: bool
+    precision: float | None
+    thresholds: bool
+    class_weights: Any
+    """Those of a calibrated model, which weigh its decisions. In the fit they would bend its probabilities."""
+
+    @staticmethod
+    def of(settings: Settings, targets: Targets) -> "TuningPlan":
+        """Fill in the defaults of the settings, and refuse those that conflict."""
+        l2 = settings.l2 if isinstance(settings.l2, float) else 0.0 if settings.l1 and not settings.l2 else None
+        calibrate = (l2 is None or bool(settings.blend)) if settings.calibrate is None else settings.calibrate
+        usual = l2 is None and settings.solver == "auto" and not settings.l1 and settings.weighting == "informative"
+        can_blend = calibrate and settings.weighting in ("tfidf", "informative") and settings.pairs != "observed"
+        if settings.blend and not can_blend:
+            message = "blend needs calibration, tfidf or informative weighting, and not pairs: observed."
+            raise SettingError(message, ("blend",))
+        if targets.independent and isinstance(settings.class_weights, dict):
+            raise SettingError("with several labels a row, class_weights can only be balanced.", ("class_weights",))
+        blend = usual if settings.blend is None else settings.blend
+        class_weights = settings.class_weights if calibrate else None
+        return TuningPlan(l2, calibrate, calibrate and blend, settings.precision, targets.independent, class_weights)
+
+    def for_fitting(self, settings: Settings) -> Settings:
+        """Return the settings without the class weights that are left to the decisions."""
+        return settings.model_copy(update={"class_weights": None}) if self.class_weights else settings
+
+    def untried(self) -> "Tuning":
+        """Return the tuning of weights that no held-out row speaks for, and that can therefore promise no precision."""
+        return Tuning(self.l2, abstention=no_promise(self.precision) if self.precision else None)
+
+    def __bool__(self) -> bool:
+        return self.l2 is None or self.calibrate or self.precision is not None or self.thresholds
+
+
+@dataclass(frozen=True, eq=False)
 class Tuning:
     """What held-out rows decided."""
 
     l2: float | None = None
     """None if there were too few rows to choose it."""
-    mixture: Mixture = field(default_factory=Mixture)
+    blend: Blend = field(default_factory=Blend)
     held_out: HeldOut | None = None
     abstention: Abstention | None = None
     thresholds: Array | None = None
     least_familiarity: float = 0.0
-
-    @staticmethod
-    def untried(wishes: Wishes) -> "Tuning":
-        """For weights that no held-out row speaks for, and so can promise no precision."""
-        return Tuning(wishes.l2, abstention=no_promise(wishes.precision) if wishes.precision else None)
+    folds: "list[tuple[Fold, SolverResult, Predictions]]" = field(default_factory=list)
+    """If they were asked for, the folds behind the estimate, each with its fit at this l2 and its held-out answers."""
 
 
-@dataclass(frozen=True, eq=False)
-class OutOfFold:
-    """The answers for the held-out rows, from which a model's estimate, its report and an audit all come."""
+class Fold:
+    """One split of the training rows: features fitted on one side, and the scores of the other under any l2."""
 
-    rows: Array
-    decisions: Decisions
-    tuning: Tuning
-    folds: list[tuple[Fold, SolverResult]]
-    """Each fold with its fit at the chosen l2, in the order of `rows`."""
+    def __init__(self, whole: FittedFeatures, settings: Settings, split: Split, blend: bool, threads: int) -> None:
+        self.split, features = split, fit_features(whole.dataset, settings, split.train, whole.is_small)
+        self.estimator = estimator = estimator_for(features, settings.model_copy(update=QUICKEST), split.train, threads)
+        self.held_out = features.transform(split.test, threads)
+        self.result: SolverResult | None = None
+        """The latest fit, from which the next one starts. `l2` is its penalty."""
+        self.l2, self._label_sizes = math.nan, estimator.targets.label_sizes(estimator.row_weights)
+        self._base_scores: dict[Part, Array] = {}
+        self._blocks: dict[int, slice] = {}
+        if blend and estimator.pairs.starts is None and has_text(vectoriser := features.crossed.vectoriser):
+            base_models = BaseModels.of(
+                vectoriser, estimator.label_sums(), self._label_sizes, estimator.typical_value, threads
+            )
+            self._base_scores, self._blocks = base_models.scores(self.held_out.matrix), adjustable_blocks(vectoriser)
+
+    def scores(self, l2: float) -> tuple[Array, dict[Part, Array]]:
+        """Fit with this penalty, and return the held-out rows' maximum-entropy scores and those of each other part."""
+        estimator, matrix, parts = self.estimator, self.held_out.matrix, dict[Part, Array]()
+        start, self.l2 = (self.result.weights, self.l2) if self.result else (None, l2)
+        self.result, self.l2 = estimator.solve(Penalty(estimator.settings.l1, l2), start, _FOLD_TOL), l2
+        weights = Weights(estimator.pairs, self.result.weights.astype(np.float32, copy=False))
+        for block, columns in self._blocks.items():
+            inside = (matrix.indices >= columns.start) & (matrix.indices < columns.stop)
+            parts[block] = weights.scores(FeatureMatrix(matrix.with_values(matrix.values * inside)))
+        scores = weights.scores(self.held_out)
+        if not (estimator.features.dataset.targets.independent or self._label_sizes.all()):
+            # A label that these rows lack would otherwise teach the blend that a label with no rows is a likely one.
+            can_answer = np.isfinite(scores[:, self._label_sizes > 0]).any(axis=1)
+            scores[np.ix_(can_answer, self._label_sizes == 0)] = -np.inf
+        return scores, parts | self._base_scores
 
 
-@dataclass(frozen=True, eq=False)
-class _Trial:
+class _Trial(NamedTuple):
+    """All the folds under one l2: their held-out scores end to end, the best blend of those, and their fits."""
+
     l2: float
     base: Array
-    others: dict[str, Array]
-    mixture: Mixture
+    others: dict[Part, Array]
+    blend: Blend
     results: list[SolverResult]
 
 
 class Tuner:
-    """Cross-validates some rows of a dataset, to settle what the settings leave open."""
+    """A cross-validation of some rows of a dataset, which settles what the settings leave open."""
 
-    def __init__(self, design: Design, settings: Settings, rows: Array, wishes: Wishes, threads: int) -> None:
-        self._design, self._dataset, self._rows = design, design.dataset, rows
-        self._settings, self._wishes, self._threads = settings, wishes, threads
-        self._folds: list[Fold] = []
+    def __init__(self, features: FittedFeatures, settings: Settings, rows: Array, keep_folds: bool = False) -> None:
+        self._features, self._dataset, self._rows, self._keep_folds = features, features.dataset, rows, keep_folds
+        self._plan, self._threads = TuningPlan.of(settings, self._dataset.targets), thread_count(settings.threads)
+        self._settings, self._folds = self._plan.for_fitting(settings), list[Fold]()
 
-    def latest(self) -> Fold | None:
-        """The last fit that got anywhere, which is the best that there is after Ctrl-C."""
-        return next((fold for fold in self._folds if fold.result), None)
+    def best_so_far(self) -> tuple[Estimator, SolverResult, float] | None:
+        """Return the estimator, the best fit and the l2 of a fold that has got anywhere, for use after Ctrl-C."""
+        for fold in self._folds:
+            if result := fold.result or fold.estimator.best_so_far():
+                return fold.estimator, replace(result, status="interrupted"), fold.l2
+        return None
 
-    def run(self, splits: list[Split] | None = None, explained: bool = False) -> OutOfFold | None:
-        """Tune on `splits`, or on the usual ones; None if there are too few rows. `explained` keeps the folds."""
-        wishes, copies = self._wishes, self._design.copies()
-        self._distinct = group_count(copies[self._rows])
-        groups = independent_groups(self._dataset, copies)
+    def run(self, splits: list[Split] | None = None) -> Tuning | None:
+        """Tune on `splits`, or on the usual ones. Return None if there are too few rows."""
+        plan, copies = self._plan, near_copies(self._dataset, self._features.store)
+        self._distinct, groups = group_count(copies[self._rows]), independent_groups(self._dataset, copies)
         if splits is None and self._distinct >= FEWEST_GROUPS:
             splits = tuning_splits(self._dataset, self._rows, groups, self._settings.seed)
-        if not self._prepare(splits or []):
+        if not self._make_folds(splits or []):
             return None
-        self._held = np.concatenate([fold.tested for fold in self._folds])
+        self._held = np.concatenate([fold.split.test for fold in self._folds])
         with progress.task("Trying settings on held-out rows") as advance, progress.listening(None):
 
             def attempt(l2: float) -> _Trial:
                 advance(note=f"l2 {l2:.2g}")
-                return self._trial(float(f"{l2:.2g}") if wishes.l2 is None else l2, explained)
+                return self._trial(float(f"{l2:.2g}") if plan.l2 is None else l2)
 
-            if wishes.l2 is None:
-                first = self._folds[0]
-                ends = (_walk(attempt, start) for start in starting_l2s(first.design, first.task, first.rows))
-                best = min(ends, key=lambda trial: trial.mixture.loss)
+            if plan.l2 is None:
+                ends = (_search(attempt, start) for start in self._folds[0].estimator.starting_l2s())
+                best = min(ends, key=lambda trial: trial.blend.loss)
             else:
-                best = attempt(wishes.l2)
-        found = self._conclude(best, groups[self._held])
-        del self._folds[1:]
-        return found
+                best = attempt(plan.l2)
+        tuning = self._conclude(best, groups[self._held])
+        del self._folds[1:]  # The first stays, in case Ctrl-C comes before the final fit has got anywhere.
+        return tuning
 
-    def _prepare(self, splits: list[Split]) -> bool:
+    def _make_folds(self, splits: list[Split]) -> bool:
         # A class weight of 0 can leave one side of a split with nothing in it.
-        counted = self._rows[weights_of_rows(self._design, self._settings, self._rows) > 0]
+        counted = self._rows[self._dataset.loss_weights(self._settings, self._rows) > 0]
         if len(counted) < len(self._rows):
             splits = [split for split in splits if all(np.isin(side, counted).any() for side in split)]
-        blended, each = self._wishes.blend, max(self._threads // max(len(splits), 1), 1)
-        try:
-            self._folds = parallel_map(
-                lambda split: Fold(self._design, self._settings, split, blended, each), splits, self._threads
-            )
-        except NothingToLearn:
-            return False
-        return bool(splits)
+        threads = max(self._threads // max(len(splits), 1), 1)
+        make = partial(Fold, self._features, self._settings, blend=self._plan.blend, threads=threads)
+        with suppress(NothingToLearn):
+            self._folds = parallel_map(make, splits, self._threads)
+        return bool(self._folds)
 
-    def _held_out_scores(self, base: Array, others: dict[str, Array]) -> HeldOutScores:
-        truth = self._dataset.targets.truth[self._held]
-        row_weights = weights_of_rows(self._design, self._settings, self._held)
+    def _trial(self, l2: float) -> _Trial:
+        scores, parts = zip(*parallel_map(lambda fold: fold.scores(l2), self._folds, self._threads), strict=True)
+        shared = [part for part in parts[0] if all(part in own for own in parts)]
+        base, others = np.concatenate(scores), {part: np.concatenate([own[part] for own in parts]) for part in shared}
+        results = [fold.result for fold in self._folds if self._keep_folds and fold.result]
+        return _Trial(l2, base, others, self._best_blend(self._held_out_scores(base, others)), results)
+
+    def _held_out_scores(self, base: Array, others: dict[Part, Array]) -> HeldOutScores:
+        targets, row_weights = self._dataset.targets[self._held], self._dataset.loss_weights(self._settings, self._held)
         # Copies of a text are one piece of evidence against the prior on the coefficients.
         row_weights = row_weights / row_weights.mean() * self._distinct / len(self._rows)
-        if truth.ndim == 1:
-            return HeldOutScores(base, others, truth, row_weights)
-        draws = np.random.default_rng(self._settings.seed).random(truth.shape, np.float32)
-        return stacking.as_two_labels(
-            base, others | {"offset": np.ones_like(base)} if self._settings.bias else others, truth, row_weights, draws
-        )
+        if not targets.independent:
+            return HeldOutScores(base, others, targets.y, row_weights, targets.loss)
+        draws = np.random.default_rng(self._settings.seed).random(base.shape, np.float32)
+        offset: dict[Part, Array] = {Component.OFFSET: np.ones_like(base)} if self._settings.bias else {}
+        return as_binary(base, others | offset, targets.y, row_weights, draws)
 
-    def _trial(self, l2: float, explained: bool) -> _Trial:
-        found = parallel_map(lambda fold: fold.scores(l2), self._folds, self._threads)
-        base = np.concatenate([scores for scores, _ in found])
-        others = {
-            name: np.concatenate([parts[name] for _, parts in found])
-            for name in found[0][1]
-            if all(name in parts for _, parts in found)
-        }
-        results = [fold.result for fold in self._folds if explained and fold.result]
-        return _Trial(l2, base, others, self._best_mixture(self._held_out_scores(base, others)), results)
+    def _best_blend(self, held: HeldOutScores) -> Blend:
+        return best_blend(held, coefficient_priors(self._features.crossed.vectoriser, self._dataset.targets))
 
-    def _best_mixture(self, held: HeldOutScores) -> Mixture:
-        targets = self._dataset.targets
-        priors = blend.priors(self._design.features.vectoriser, len(targets.labels), targets.multilabel)
-        return stacking.best_mixture(held, priors)
-
-    def _cross_fitted_scores(self, trial: _Trial) -> Array:
-        """Each fold's scores under the mixture that the other folds choose."""
-        held, scores = self._held_out_scores(trial.base, trial.others), np.empty_like(trial.base)
-        folds = np.repeat(np.arange(len(self._folds)), [len(fold.tested) for fold in self._folds])
+    def _calibrate(self, trial: _Trial) -> tuple[Blend, Array]:
+        """Return the model's blend, and held-out scores that speak fairly for it."""
+        if not self._plan.calibrate:
+            return Blend(), trial.base.copy()
+        held = self._held_out_scores(trial.base, trial.others)
+        blend = calibrated(trial.blend, held)
+        if self._dataset.targets.independent or len(self._folds) == 1 or self._distinct >= _FEW_GROUPS:
+            return blend, blend.scores(trial.base, trial.others | {Component.OFFSET: np.ones(1)})
+        # Each fold is scored under the blend that the other folds choose.
+        folds = np.repeat(np.arange(len(self._folds)), [len(fold.held_out) for fold in self._folds])
+        scores = np.empty_like(trial.base)
         for fold in range(len(self._folds)):
-            rest = replace(held, row_weights=held.row_weights * (folds != fold))
-            mixture = stacking.calibrated(self._best_mixture(rest), rest)
-            scores[folds == fold] = mixture.scores(trial.base, trial.others)[folds == fold]
-        return scores
+            rest, own = replace(held, row_weights=held.row_weights * (folds != fold)), folds == fold
+            scores[own] = calibrated(self._best_blend(rest), rest).scores(trial.base, trial.others)[own]
+        return blend, scores
 
-    def _majority_answers(self) -> Array:
-        """The majority baseline's answer for each held-out row, from the training rows of its own fold."""
-        counts = (label_counts(self._dataset, self._settings, fold.rows) for fold in self._folds)
-        folds = zip(counts, self._folds, strict=True)
-        return np.concatenate([majority_answers(own, len(fold.tested), fold.inputs.candidates) for own, fold in folds])
+    def _conclude(self, trial: _Trial, groups: Array) -> Tuning:
+        targets, plan, (blend, scores) = self._dataset.targets[self._held], self._plan, self._calibrate(trial)
+        counts, documents = self._dataset.label_counts(self._settings, self._rows), len(self._rows)
+        parameters = targets.decision_parameters(counts, documents, plan.class_weights, targets.link(scores.copy()))
+        prior = counts / documents if self._folds[0].estimator.lacks_blank_rows() else None
+        rule = DecisionRule(type(targets), targets.labels, *parameters, prior)
+        measures = rule.measure(scores, np.concatenate([fold.held_out.evidence for fold in self._folds]))
+        rule = replace(rule, least_familiarity=least_familiarity(measures[1]))
+        predictions = rule.decide(*measures)
+        scored = predictions.evaluate(targets.values(), groups)
+        promise = abstention_for(plan.precision, predictions, scored.correct, groups) if plan.precision else None
+        tuning = Tuning(trial.l2, blend, self._estimate(scored), promise, rule.thresholds, rule.least_familiarity)
+        if not self._keep_folds:
+            return tuning
+        predictions = replace(rule, abstention=promise).decide(*measures)
+        edges = offsets(np.array([len(fold.held_out) for fold in self._folds]))
+        answers = [predictions.take(slice(*span)) for span in pairwise(edges.tolist())]
+        return replace(tuning, folds=list(zip(self._folds, trial.results, answers, strict=True)))
 
-    def _conclude(self, trial: _Trial, groups: Array) -> OutOfFold:
-        dataset, targets, wishes, mixture = self._dataset, self._dataset.targets, self._wishes, Mixture()
-        if wishes.calibrate:
-            mixture = stacking.calibrated(trial.mixture, self._held_out_scores(trial.base, trial.others))
-        if wishes.calibrate and not targets.multilabel and len(self._folds) > 1 and self._distinct < _FEW_GROUPS:
-            scores = self._cross_fitted_scores(trial)
-        else:
-            scores = mixture.scores(trial.base, trial.others | {"offset": np.ones(1)})
-        counts = label_counts(dataset, self._settings, self._rows)
-        class_weights = wishes.decision_weights(counts, len(self._rows), targets)
-        thresholds = None
-        if targets.multilabel:
-            thresholds = label_thresholds(
-                to_probabilities(scores.copy(), True), targets.truth[self._held], class_weights
-            )
-        gets_prior = self._folds[0].task.lacks_blank_rows()
-        prior = prior_scores(counts, len(self._rows), targets.multilabel) if gets_prior else None
-        policy = Policy(thresholds, None if targets.multilabel else class_weights, prior)
-        decisions = policy.decide(
-            targets.labels, scores, np.concatenate([fold.inputs.evidence for fold in self._folds])
-        )
-        decisions = replace(decisions, policy=replace(policy, least_familiarity=least_familiarity(decisions)))
-        scored = decisions.evaluate(targets.values(self._held), groups)
-        metric = "micro_f1" if targets.multilabel else "accuracy"
-        inflation = variance_inflation([fold.split for fold in self._folds])
-        low, high = scored.with_variance_inflation(inflation).interval(metric)
-        majority = None if targets.multilabel else scored.with_majority(self._majority_answers()).majority_accuracy
-        estimate = HeldOut(len(self._held), metric, float(getattr(scored, metric)), float(low), float(high), majority)
-        promise = abstention_for(wishes.precision, decisions, scored.correct, groups) if wishes.precision else None
-        decisions = replace(decisions, policy=decisions.policy.keeping(promise))
-        tuning = Tuning(trial.l2, mixture, estimate, promise, thresholds, decisions.policy.least_familiarity)
-        return OutOfFold(self._held, decisions, tuning, list(zip(self._folds, trial.results, strict=False)))
+    def _estimate(self, scores: Scores) -> HeldOut:
+        """Summarise the held-out scores, beside the majority baseline of each fold's own training rows."""
+        folds, metric = self._folds, self._dataset.targets.metric
+        majority = []
+        for fold in folds:
+            counts = self._dataset.label_counts(self._settings, fold.split.train)
+            majority.append(majority_answers(counts, len(fold.held_out), fold.held_out.candidates))
+        scores = scores.with_majority(np.concatenate(majority))
+        interval = scores.with_variance_inflation(variance_inflation([fold.split for fold in folds])).interval(metric)
+        return HeldOut(scores.documents, metric, getattr(scores, metric), *interval, scores.majority_accuracy)
 
 
-def _walk(attempt: Callable[[float], _Trial], middle: float) -> _Trial:
-    """Try both sides of `middle`, then go on in the better direction for as long as it pays."""
+def _search(attempt: Callable[[float], _Trial], middle: float) -> _Trial:
+    """Try an l2 on each side of `middle`, then go on in the better direction for as long as it pays."""
     previous, best = attempt(middle * _STEP**0.5), attempt(middle / _STEP**0.5)
-    if previous.mixture.loss < best.mixture.loss:
+    if previous.blend.loss < best.blend.loss:
         previous, best = best, previous
     for _ in range(_MOST_STEPS):
-        if previous.mixture.loss - best.mixture.loss < max(_WORTHWHILE * best.mixture.loss, 1):
+        if previous.blend.loss - best.blend.loss < max(_WORTHWHILE * best.blend.loss, 1):
             break
         previous, best = best, attempt(best.l2 * (_STEP if best.l2 > previous.l2 else 1 / _STEP))
-    return min(best, previous, key=lambda trial: trial.mixture.loss)
+    return min(best, previous, key=lambda trial: trial.blend.loss)
+
+
+def cross_validate(dataset: Dataset, settings: Settings, splits: list[Split]) -> tuple[Array, Predictions]:
+    """Tune as training does, but on these splits. Return the tested rows, end to end, and the answers for them."""
+    rows = dataset.training_rows(settings)
+    splits = [Split(dataset.training_rows(settings, train), test) for train, test in splits]
+    tuning = Tuner(fit_features(dataset, settings, rows), settings, rows, keep_folds=True).run(splits)
+    if tuning is None:
+        raise NothingToLearn("There are too few distinct rows to cross-validate. Add rows.")
+    folds, _, answers = zip(*tuning.folds, strict=True)
+    return np.concatenate([fold.split.test for fold in folds]), Predictions.joined(answers)

@@ -5,6 +5,7 @@ of its mean curvature there, for every label alike: with each label's own curvat
 claim the old labels' words.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,87 +13,62 @@ import numpy as np
 
 from maxent._util.threads import thread_count
 from maxent._util.types import Array
-from maxent.config.settings import Settings
+from maxent.classifier.classifier import Classifier, UpdateState
+from maxent.classifier.summary import Summary
+from maxent.data.dataset import Dataset
+from maxent.data.documents import Documents
 from maxent.errors import MaxentError
-from maxent.features.fitting import attached, frequent_features, weighted
 from maxent.features.keys import MISSING
-from maxent.features.space import Vectoriser
-from maxent.labels import look_alikes
-from maxent.linear.weights import Pairs
-from maxent.model.model import Model
-from maxent.model.recollection import Recollection
-from maxent.model.scorer import Scorer
-from maxent.model.summary import Summary
-from maxent.model.truth import labelled_documents
+from maxent.features.space import FeatureSpace, Vectoriser
+from maxent.labels import LabelEncoder, look_alikes
+from maxent.linear.weights import Pairs, Weights
+from maxent.solvers.minimize import warn_unless_converged
 from maxent.solvers.objective import Penalty
-from maxent.training import blend
-from maxent.training.assembly import SOLVER_KEYS, finished, summary_of, unfinished
-from maxent.training.dataset import Dataset
-from maxent.training.design import Design, frequent_and_private, memberships
-from maxent.training.magnitudes import label_sizes, usual_l2
-from maxent.training.promises import has_seen, with_new_thresholds
-from maxent.training.status import warn_of
-from maxent.training.targets import Targets, class_factors, integer_if_whole, targets_of
-from maxent.training.task import task_for
+from maxent.targets.base import TARGETS, class_factors
+from maxent.training.blend import BaseModels, Blend
+from maxent.training.estimator import estimator_for
+from maxent.training.features import FittedFeatures, frequent_vocabulary, memory_store, private_vocabulary, term_scales
+from maxent.training.pipeline import Fit, Pipeline, recorded_settings
+from maxent.training.thresholds import Remake, has_seen, with_new_thresholds
+from maxent.training.tuning import Tuning
 
-# Training rows are fitted so closely that the curvature at the optimum understates what moving away from it costs.
-FIRMNESS = 80.0
+# The multiple of the curvature in the prior's precision. Training rows are fitted so closely that the curvature at the
+# optimum understates what moving away from it costs. On training rows of six corpora, half or twice this did as well.
+_PRIOR_SCALE = 80.0
 # The share of its lower log prior that a new label pays in a blended model, if it has fewer rows than any old one. It
 # was chosen on six rows of a new label in five corpora, to leave the old labels about as accurate as retraining does.
 _RARITY_COST = 0.3
 
 
-def dataset_for(model: Model, source: Any, labels: Any) -> Dataset:
-    """Labelled documents as `model` reads them, with its labels among theirs."""
-    documents, values = labelled_documents(model.documents(source), source, labels)
-    if any(isinstance(value, tuple) for value in values) and not model.multilabel:
-        raise MaxentError("These documents have several labels each, but this model gives one label a document.")
-    rows = [value if isinstance(value, tuple) else (value,) for value in values]
-    # A file gives "1" for the label that the model knows as the integer 1.
-    known = {str(label): label for label in model.labels}
-    convert = str if isinstance(model.labels[0], str) else integer_if_whole if type(model.labels[0]) is int else None
-    spelt = {each: known.get(str(each), convert(each) if convert else each) for row in rows for each in row}
-    values = [tuple(spelt[each] for each in row) if model.multilabel else spelt[row[0]] for row in rows]
-    targets = targets_of(values, [*model.labels, *(set(spelt.values()) - set(model.labels))])
-    return Dataset(documents, targets, thread_count(model.threads), model.label_column)
+def dataset_for(classifier: Classifier, documents: Documents, values: list[Any], threads: int | None) -> Dataset:
+    """Make a dataset of documents and clean labels, in which the classifier's labels are among theirs."""
+    known, kind = classifier.labels, classifier.targets_type
+    # A model of one label a row learns from soft and plain labels alike, unless its loss was named.
+    if not kind.independent and "loss" not in classifier.training.settings:
+        kind = TARGETS["soft" if values and isinstance(values[0], dict) else "multiclass"]
+    if not (values := kind.conformed(values)):
+        raise MaxentError("There are no labelled documents to train on.")
+    found = set(map(known.spelling, kind.labels_in(values)))
+    labels = LabelEncoder.fit(found, [*known, *found], 0, "The labels")
+    return Dataset(documents, kind.encoded(labels, values), thread_count(threads), classifier.label_column)
 
 
-def design_with(dataset: Dataset, scorer: Scorer) -> Design:
-    """The dataset's rows under features that were fitted elsewhere."""
-    joint = attached(scorer.joint, dataset.joint_extraction) if scorer.joint else None
-    return Design(dataset, attached(scorer.vectoriser, dataset.extraction), joint, scorer.candidates)
-
-
-def settings_of(model: Model) -> Settings:
-    """The settings under which a model's weights are fitted again."""
-    candidates = model.scorer.candidates
-    given = {
-        "bias": model.scorer.vectoriser.bias,
-        "threads": model.threads,
-        "candidates": candidates and candidates.plugin,
-    }
-    remembered = model.training.settings
-    return Settings.of(given | {key: remembered[key] for key in SOLVER_KEYS if key in remembered})
-
-
-def update(model: Model, source: Any, labels: Any = None) -> Model:
-    """Make a model that has learnt these rows as well as the old ones."""
-    if (past := model.recollection) is None:
+def update(old: Classifier, documents: Documents, values: list[Any], threads: int | None) -> Classifier:
+    """Make a classifier that has learnt these labelled documents as well as the old one's rows."""
+    if old.update_state is None:
         raise MaxentError("A shrunk model cannot be updated. Update the full model, and then shrink that.")
-    dataset = dataset_for(model, source, labels)
-    _refuse_misspelt_labels(model.labels, dataset.targets.labels)
-    updated = _updated(model, past, dataset)
-    warn_of(updated.training.status, updated.training.solver)
+    dataset = dataset_for(old, documents, values, threads)
+    _refuse_misspelt_labels(old.labels, dataset.targets.labels)
+    new = _updated(old, dataset, Pipeline.run_until_interrupted)
+    warn_unless_converged(new.training.status, new.training.solver)
     # Rows that the old weights have seen cannot be held out, and finished folds say nothing of an interrupted fit.
-    unfit = updated.training.status == "interrupted" or (model.training.abstention and has_seen(model, dataset))
-    rows = None if unfit else dataset
-    return with_new_thresholds(
-        updated, rows, lambda some: _updated(model, past, dataset.take(some)), "this update", False
-    )
+    is_unfit = new.training.status == "interrupted" or (old.training.abstention and has_seen(old, dataset))
+    remake: Remake = lambda rows: _updated(old, dataset.take(rows), Pipeline.run)  # noqa: E731
+    return with_new_thresholds(new, None if is_unfit else dataset, remake, "this update", familiarity=False)
 
 
-def _refuse_misspelt_labels(known: list[Any], found: tuple[Any, ...]) -> None:
-    """Where the model's own labels differ only in case or width, a new one may too."""
+def _refuse_misspelt_labels(known: LabelEncoder, found: LabelEncoder) -> None:
+    """Refuse a new label that looks like an old one, unless the old labels differ only in case or width too."""
     for group in [] if look_alikes(known) else look_alikes(found):
         if meant := next((name for name in map(str, known) if name in group), None):
             new = next(name for name in group if name != meant)
@@ -102,132 +78,138 @@ def _refuse_misspelt_labels(known: list[Any], found: tuple[Any, ...]) -> None:
             )
 
 
-def _updated(model: Model, past: Recollection, dataset: Dataset) -> Model:
-    training = model.training
+def _updated(old: Classifier, dataset: Dataset, run: Callable[[Pipeline], Fit]) -> Classifier:
+    past, training, targets, rows = old.update_state, old.training, dataset.targets, np.arange(len(dataset))
+    assert past
     # Where the old weights were shares of a total, a row of weight 1 would outweigh all the old rows together.
-    weight = 1.0 if model.multilabel else min(1.0, float(f"{past.label_sizes.sum() / training.documents:.3g}"))
-    dataset = replace(dataset, given_weights=np.full(len(dataset), weight))
-    targets, rows, settings = dataset.targets, np.arange(len(dataset)), settings_of(model)
-    if targets.multilabel and not settings.bias and len(targets.labels) > len(model.labels):
+    weight = 1.0 if targets.independent else min(1.0, float(f"{past.label_sizes.sum() / training.documents:.3g}"))
+    dataset = replace(dataset, given_weights=np.full(len(rows), weight))
+    settings = recorded_settings(old, dataset.threads)
+    labels, has_new_labels = targets.labels.encode(old.labels), len(targets.labels) > len(old.labels)
+    if has_new_labels and targets.independent and not settings.bias:
         raise MaxentError("With no bias, nothing would keep a new label off the old rows. Train again on all the rows.")
-    codes = {str(label): code for code, label in enumerate(targets.labels)}
-    old_labels = np.array([codes[str(label)] for label in model.labels])
-    sizes = label_sizes(targets, rows, dataset.row_weights(settings))
-    sizes[old_labels] += past.label_sizes
+    if has_new_labels and settings.pairs == "reference":
+        # A new label would start level with the first, whose weights are 0 too, and take its rows.
+        settings = settings.model_copy(update={"pairs": "all"})
+    old_sizes = _scattered(past.label_sizes, labels, len(targets.labels))
+    space, columns, joint_columns = _grown(old, dataset, targets.label_sizes(dataset.row_weights(settings)) + old_sizes)
+    estimator = estimator_for(FittedFeatures.of_space(dataset, space), settings, rows, dataset.threads)
 
-    old = unfinished(model.scorer, training, past, dataset.threads)
-    scorer, old_columns, old_joint = _grown(old, dataset, sizes, training.documents + len(rows))
-    design = design_with(dataset, scorer)
-    task = task_for(design, settings.model_copy(update={"pairs": _kind(old.pairs, targets)}), rows, dataset.threads)
-    pairs, centres = _moved(old.pairs, old.weights[: old.pairs.size], old_columns, old_labels, task.pairs)
-    if targets.multilabel and scorer.vectoriser.bias:
+    blend, vectoriser, base_models = Blend.of(training), old.features.vectoriser, None
+    if blend.has_base_models:
+        base_models = BaseModels(
+            vectoriser, past.label_sums.table(), past.label_sizes, past.typical_value, dataset.threads
+        )
+    plain = blend.undo(old.weights, vectoriser, base_models)
+    centres = _moved(plain, columns, labels, estimator.pairs)
+    if targets.independent and settings.bias:
         # The old rows all said no to a new label.
-        biases = pairs.table(centres)[-1]
-        biases[np.setdiff1d(np.arange(pairs.n_labels), old_labels)] = biases[old_labels].min()
-    shared, task = np.zeros(task.joint_size), replace(task, pairs=pairs)
-    shared[old_joint] = old.weights[old.pairs.size :]
-    curvatures = np.zeros(pairs.n_predicates)
-    curvatures[old_columns] = past.curvatures
-
-    l2 = training.l2 or usual_l2(task)
+        biases = centres.table()[-1]
+        biases[np.setdiff1d(np.arange(len(biases)), labels)] = biases[labels].min()
+    estimator, joint = estimator.with_pairs(centres.pairs), _scattered(plain.joint, joint_columns, estimator.n_joint)
+    curvatures = _scattered(past.curvatures, columns, space.vectoriser.n_columns)
+    l2 = training.l2 or estimator.usual_l2()
     # A joint feature's curvature is not kept. It is on every row, as the bias is, so it is held as firmly.
-    precisions = pairs.repeat(l2 + FIRMNESS * curvatures)
-    if len(shared):
-        precisions = np.append(precisions, l2 + FIRMNESS * curvatures.max(initial=0) * (shared != 0))
-        centres = np.append(centres, shared)
-    result = task.solve(Penalty(training.l1, l2, precisions, centres), centres if training.l1 else None)
-    proof, scorer = task.certificate(result.weights), design.scorer(pairs, result.weights)
+    firmness = np.append(centres.pairs.repeat(curvatures), curvatures.max(initial=0) * (joint != 0))
+    prior = Penalty(training.l1, l2, l2 + _PRIOR_SCALE * firmness, np.append(centres.values, joint))
 
-    ingredients = None
-    if blend.is_blended(training.blend):
-        sums = task.label_sums()
-        sums[np.ix_(old_columns, old_labels)] += past.pairs.table(past.sums)
-        ingredients = blend.Ingredients.of(scorer.vectoriser, sums, sizes, past.unit, dataset.threads)
-    summary = replace(
-        summary_of(result, proof, scorer, targets.labels, training.documents + len(rows), training.l1, l2),
-        sharpness=training.sharpness, blend=training.blend, abstention=training.abstention,
-        least_familiarity=training.least_familiarity, settings=training.settings,
-        blank_gets_prior=training.blank_gets_prior, **_by_label(training, targets, old_labels),
-    )  # fmt: skip
-    thresholds = None
-    if model.thresholds is not None:
-        thresholds = np.full(pairs.n_labels, np.median(model.thresholds), np.float32)
-        thresholds[old_labels] = model.thresholds
-    kept = Recollection.of(curvatures + proof.curvatures, sizes, past.unit, ingredients.sums if ingredients else None)
-    plain, scorer = scorer, finished(scorer, training, ingredients)
-    if ingredients and scorer.vectoriser.bias and (targets.multilabel or len(old_labels) < pairs.n_labels):
-        # The blend was fitted among the old labels, and its ingredients shift with the labels' sizes and number. So
-        # it may add no more to the mean old row's score for a new label than for the rarest old one. With several
-        # labels a row no softmax cancels a shift, so for the old labels it also goes on adding what it did.
-        mean_row = past.pairs.table(past.sums).sum(axis=1) / past.label_sizes.sum()
-        added = _added_by_blend(scorer, plain, training, mean_row, old_columns)
-        kept_up = added[old_labels]
-        if targets.multilabel:
-            kept_up = _added_by_blend(model.scorer, old, training, mean_row, np.arange(old.pairs.n_predicates))
-        rarest = np.where(past.label_sizes > 0, past.label_sizes, np.inf).argmin()
-        rarity = np.log(np.clip(sizes / sizes[old_labels[rarest]], 1e-6, 1))
-        wanted = np.minimum(added, kept_up[rarest]) + _RARITY_COST * rarity
-        wanted[old_labels] = kept_up
-        pairs.table(scorer.weights)[-1] += wanted - added
+    thresholds = None if old.thresholds is None else np.full(len(old_sizes), np.median(old.thresholds), np.float32)
+    if thresholds is not None:
+        thresholds[labels] = old.thresholds
+    tuning = Tuning(l2, blend, None, training.abstention, thresholds, training.least_familiarity)
+    no_pairs = Pairs(len(curvatures), len(old_sizes)).only(np.zeros(0, bool))
+    sums = _moved(past.label_sums, columns, labels, no_pairs, np.float32)
+    earlier = UpdateState(curvatures, old_sizes, past.typical_value, sums)
+    start = prior.centres if training.l1 else None
+    fit = run(Pipeline(estimator.features, settings, rows, tuning, estimator, prior, start, earlier))
+    if base_models and settings.bias and (targets.independent or has_new_labels):
+        _level_new_labels(old, plain, fit, columns, labels)
+    summary = _with_earlier_rows(fit.classifier.training, training, targets.labels, labels)
+    return replace(fit.classifier, training=summary, text_columns=old.text_columns)
+
+
+def _scattered(values: Array, positions: Array, size: int) -> Array:
+    """Return `size` zeros, with `values` at these positions."""
+    result = np.zeros(size)
+    result[positions] = values
+    return result
+
+
+def _level_new_labels(old: Classifier, old_plain: Weights, fit: Fit, columns: Array, labels: Array) -> None:
+    """Correct the biases of an updated, blended classifier in place, so that the blend favours no new label.
+
+    The blend was fitted among the old labels, and its base models shift with the labels' sizes and number. So it may
+    add no more to the mean old row's score for a new label than for the rarest old one. With several labels a row no
+    softmax cancels a shift, so for the old labels it also goes on adding what it did.
+    """
+    new, past, blend = fit.classifier, old.update_state, fit.tuning.blend
+    assert past and new.update_state
+    mean_row = past.label_sums.table().sum(axis=1) / past.label_sizes.sum()
+
+    def added_by_base_models(blended: Classifier, plain: Weights, predicates: Array | slice) -> Array:
+        without = blend.apply(plain, blended.features.vectoriser, None)
+        table = plain.pairs.table(blended.weights.crossed - without.crossed)
+        return np.asarray(np.einsum("j,jk->k", mean_row, table[predicates]) + table[-1])
+
+    added = added_by_base_models(new, Weights(new.weights.pairs, fit.result.weights), columns)
+    kept_up = added_by_base_models(old, old_plain, slice(None)) if new.targets_type.independent else added[labels]
+    sizes = new.update_state.label_sizes.astype(np.float64)
+    rarest = np.where(past.label_sizes > 0, past.label_sizes, np.inf).argmin()
+    wanted = np.minimum(added, kept_up[rarest]) + _RARITY_COST * np.log(np.clip(sizes / sizes[labels[rarest]], 1e-6, 1))
+    wanted[labels] = kept_up
+    new.weights.table()[-1] += wanted - added
+
+
+def _with_earlier_rows(new: Summary, old: Summary, labels: LabelEncoder, old_labels: Array) -> Summary:
+    """Extend the new rows' summary to the old rows. A new label's class weight is 1 unless they are balanced."""
+    new = replace(
+        new, documents=new.documents + old.documents, blank_gets_prior=old.blank_gets_prior, settings=old.settings
+    )
+    if not old.label_counts:
+        return replace(new, label_counts=())
+    counts = np.array(new.label_counts) + _scattered(np.array(old.label_counts), old_labels, len(labels))
+    weights = class_factors(counts, labels, "balanced" if old.settings.get("balanced") else None)
+    if old.class_weights and not old.settings.get("balanced"):
+        weights[old_labels] = old.class_weights
     return replace(
-        model, _labels=targets.labels, scorer=scorer, training=summary, thresholds=thresholds, recollection=kept
+        new, label_counts=tuple(counts.tolist()), class_weights=old.class_weights and tuple(weights.tolist())
     )
 
 
-def _by_label(training: Summary, targets: Targets, old_labels: Array) -> dict[str, Any]:
-    """The summary's counts and class weights after the update. A new label's weight is 1 unless they are balanced."""
-    if not training.label_counts:
-        return {}
-    counts = label_sizes(targets, np.arange(len(targets.truth)), np.ones(len(targets.truth)))
-    counts[old_labels] += training.label_counts
-    weights = class_factors(counts, targets.labels, "balanced" if training.settings.get("balanced") else None)
-    if training.class_weights and not training.settings.get("balanced"):
-        weights[old_labels] = training.class_weights
-    return {"label_counts": tuple(counts.tolist()), "class_weights": training.class_weights and tuple(weights.tolist())}
-
-
-def _added_by_blend(blended: Scorer, plain: Scorer, training: Summary, row: Array, columns: Array) -> Array:
-    """To each label's score, for a row with these values in these columns and a bias."""
-    added = blended.pairs.table(blended.weights - finished(plain, training, None).weights)
-    return np.asarray(np.einsum("j,jk->k", row, added[columns]) + added[-1])
-
-
-def _kind(old: Pairs, targets: Targets) -> str:
-    """Under `reference` a new label would start level with the first, whose weights are 0 too, and take its rows."""
-    return "all" if old.kind == "reference" and old.n_labels < len(targets.labels) else old.kind
-
-
-def _grown(old: Scorer, dataset: Dataset, sizes: Array, documents: int) -> tuple[Scorer, Array, Array]:
-    """With the new rows' predicates and labels added, and where the old columns and joint features now are."""
-    rows, labels, known = np.arange(len(dataset)), dataset.targets.labels, old.vectoriser
-    earlier = documents - len(rows)
-    found, _ = frequent_and_private(dataset, None, known.functions, rows, known.weighting, known.bias, None, earlier)
-    vectoriser, old_columns = _extended(known, weighted(found, memberships(dataset, rows), documents, sizes).vectoriser)
-    candidates = replace(old.candidates, labels=labels) if old.candidates else None
-    joint, old_joint = None, np.empty(0, np.int64)
-    if old.joint:
-        functions = tuple(replace(each, labels=labels, candidates=candidates) for each in old.joint.functions)  # type: ignore[call-arg]
-        found = frequent_features(dataset.joint_extraction, functions, rows, "count", False, False)
-        joint, old_joint = _extended(replace(old.joint, functions=functions, rows_each=len(labels)), found.vectoriser)
-    return replace(old, vectoriser=vectoriser, joint=joint, candidates=candidates), old_columns, old_joint
+def _grown(old: Classifier, dataset: Dataset, label_sizes: Array) -> tuple[FeatureSpace, Array, Array]:
+    """Add the new rows' predicates and labels to a feature space. Return it, and where the old columns now are."""
+    rows, labels, store, space = np.arange(len(dataset)), dataset.targets.labels, memory_store(dataset), old.features
+    known, earlier = space.vectoriser, old.training.documents
+    found, _ = private_vocabulary(dataset, store, known.functions, rows, None, earlier)
+    scales = term_scales(
+        store, found, known.weighting, dataset.targets.memberships(rows), earlier + len(rows), label_sizes
+    )
+    vectoriser, columns = _extended(known, replace(found.vectoriser, scales=scales))
+    candidates = space.candidates and replace(space.candidates, labels=labels)
+    joint, joint_columns = None, np.empty(0, np.int64)
+    if space.joint:
+        functions = tuple(replace(each, labels=labels, candidates=candidates) for each in space.joint.functions)  # type: ignore[call-arg]
+        found = frequent_vocabulary(store, functions, rows)
+        joint, joint_columns = _extended(replace(space.joint, functions=functions), found.vectoriser)
+    return FeatureSpace(vectoriser, joint, candidates), columns, joint_columns
 
 
 def _extended(known: Vectoriser, found: Vectoriser) -> tuple[Vectoriser, Array]:
     fresh = found.take(np.flatnonzero(known.table.look_up(found.keys()) == MISSING))
     both = known.joined(fresh)
-    moved = np.arange(len(known.names)) + np.repeat(fresh.edges[:-1], np.diff(known.edges))
-    return both, np.append(moved, np.arange(len(both.names), both.n_columns))
+    return both, both.with_bias(np.arange(len(known.names)) + np.repeat(fresh.edges[:-1], np.diff(known.edges)))
 
 
-def _moved(old: Pairs, weights: Array, columns: Array, labels: Array, new: Pairs) -> tuple[Pairs, Array]:
-    """Pairs that cover both sets, and the old weights laid out for them."""
+def _moved(weights: Weights, columns: Array, labels: Array, new: Pairs, dtype: type = np.float64) -> Weights:
+    """Lay out the weights of pairs for their predicates' and labels' new numbers, on pairs that cover `new` too."""
+    old = weights.pairs
     if old.members is None:
-        table, given = np.zeros((new.n_predicates, new.n_labels)), old.table(weights)
+        table, given = np.zeros((new.n_predicates, new.n_labels)), weights.table()
         table[np.ix_(columns, labels)] = given - given.mean(axis=1, keepdims=True) if old.first > new.first else given
-        return new, (table[:, 1:] - table[:, :1] if new.first else table).ravel()
+        return Weights(new, (table[:, 1:] - table[:, :1] if new.first else table).ravel())
     old_cells = old.repeat(columns) * new.n_labels + labels[old.members]
     cells = np.union1d(old_cells, new.repeat(np.arange(new.n_predicates)) * new.n_labels + new.label_of_each())
-    centres = np.zeros(len(cells))
-    centres[np.searchsorted(cells, old_cells)] = weights
+    values: Array = np.zeros(len(cells), dtype)
+    values[np.searchsorted(cells, old_cells)] = weights.crossed
     starts = np.searchsorted(cells, np.arange(new.n_predicates + 1) * new.n_labels)
-    return replace(new, starts=starts, members=(cells % new.n_labels).astype(np.uint32)), centres
+    return Weights(replace(new, starts=starts, members=(cells % new.n_labels).astype(np.uint32)), values)

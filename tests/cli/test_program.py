@@ -94,7 +94,7 @@ def test_a_terminal_gets_answers_to_typed_lines(support_model):
 
 def test_only_long_work_gets_a_progress_bar():
     script = (
-        "import time; from maxent import progress; from maxent.cli.bars import progress_bars\n"
+        "import time; from maxent._util import progress; from maxent.cli.console import progress_bars\n"
         "with progress_bars():\n"
         "    with progress.task('Quick', 1) as advance: advance()\n"
         "    with progress.task('Slow [/x]', 2) as advance: advance(); time.sleep(1)"

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from maxent import limits
-from maxent.corpus.corpus import labelled
+from maxent.corpus.corpus import corpus_from_table
 from maxent.corpus.options import Reading
 from maxent.corpus.reading import read_batches, read_corpus
 from maxent.corpus.tables.columns import choose_text
@@ -81,7 +81,7 @@ def test_a_model_s_column_name_above_one_column_is_not_taken_for_text(saved):
 def test_rows_without_a_label_are_left_out_and_the_rest_keep_their_numbers():
     table = pa.table({"text": list("wxyz"), "label": [" cafe\u0301 ", "\u00a0", None, "café"]})
     with pytest.warns(MaxentWarning, match="left out 2 rows with no label in 'label': 12, 13"):
-        corpus = labelled(table, Reading(), "t", first_row=11)
+        corpus = corpus_from_table(table, Reading(), "t", first_row=11)
     assert (corpus.labels, corpus.texts, corpus.rows.tolist()) == (["café", "café"], ["w", "z"], [11, 14])
     part = corpus.take(np.array([1]))
     assert (len(part), part.texts, part.rows.tolist(), len(corpus.take([]))) == (1, ["z"], [14], 0)

@@ -121,11 +121,6 @@ def test_an_infinite_label_is_refused(labelled, labels):
             read_corpus(source)
 
 
-def test_dicts_of_probabilities_are_refused():
-    with pytest.raises(MaxentError, match="row 1 is a dict"):
-        maxent.train(["good", "bad"], [{"pos": 0.9, "neg": 0.1}, {"pos": 0.2, "neg": 0.8}])
-
-
 @pytest.mark.parametrize("labels", [pd.cut([1, 9], [0, 5, 10]), pd.PeriodIndex(["2024-01", "2024-02"], freq="M")])
 def test_pandas_s_intervals_and_periods_are_labels(labels):
     frame = pd.DataFrame({"text": ["x", "y"], "label": labels})

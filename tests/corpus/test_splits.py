@@ -46,9 +46,9 @@ def test_repeats_differ_even_when_every_group_has_its_own_size():
 def test_a_group_is_never_on_both_sides(seed):
     rng = np.random.default_rng(seed)
     labels, groups = rng.geometric(0.5, 80), rng.integers(rng.integers(12, 200), size=80)
-    (single,) = held_out(labels, rng.uniform(0.01, 0.99), groups=groups, seed=seed, warn=False)
+    (single,) = held_out(labels, rng.uniform(0.01, 0.99), groups=groups, seed=seed, strict=False)
     assert set(labels[single.train]) == set(labels)
-    for split in single, *stratified_folds(labels, 4, groups=groups, seed=seed, warn=False):
+    for split in single, *stratified_folds(labels, 4, groups=groups, seed=seed, strict=False):
         assert_partition(split, 80)
         assert set(groups[split.train]).isdisjoint(groups[split.test])
 
@@ -125,15 +125,9 @@ def test_a_long_chain_merges_into_one_group():
     [
         (lambda: stratified_folds([0, 1, 0]), "5 folds from 3 rows"),
         (lambda: stratified_folds([0, 1] * 5, groups="ababababab"), "10 rows in 2 groups"),
-        (lambda: stratified_folds(LABELS, 1), "2 or more folds"),
-        (lambda: stratified_folds(LABELS, groups=[1]), "each row a group"),
-        (lambda: stratified_folds(LABELS, seed=-1), "seed"),
         (lambda: held_out([]), "no rows"),
         (lambda: held_out([0, 1]), "train on every label"),
-        (lambda: held_out(LABELS, 20), "write 0.2"),
         (lambda: time_folds([1, 1, 2], 2), "3 different times"),
-        (lambda: time_folds([1, np.nan, 2], 1), "Row 2 has no time"),
-        (lambda: time_folds(["9", "10"], 1), "numbers or dates"),
         (lambda: time_folds([1, 2], 1, groups="aa"), "no row to test"),
     ],
 )

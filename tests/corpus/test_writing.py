@@ -119,7 +119,7 @@ def test_standard_output_is_csv_unless_a_format_is_named(capsys):
 
 
 def test_an_unknown_ending_is_refused(tmp_path):
-    with pytest.raises(MaxentError, match=r"\.csv, \.tsv"):
+    with pytest.raises(MaxentError, match=r"\.csv, .*\.tsv"):
         write(tmp_path / "a.doc")
 
 

@@ -116,3 +116,10 @@ def test_holm_agrees_with_statsmodels():
     p_values = [0.04, 0.001, 0.6, 0.04, 0.012, 0.9]
     assert_allclose(holm(p_values), multipletests(p_values, method="holm")[1])
     assert holm([]) == []
+
+
+def test_the_interval_of_macro_f1_allows_for_rare_labels_that_happened_to_be_right():
+    """Ten labels with one row each are all right, which would be no surprise at an F1 of one half."""
+    labels = list(range(12))
+    y_true, given = [0, 1] * 500 + labels[2:], [1, 0] * 20 + [0, 1] * 480 + labels[2:]
+    assert evaluate(labels, y_true, np.eye(12)[given]).interval("macro_f1").low < 0.9

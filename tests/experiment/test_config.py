@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 import maxent
+from maxent.data.dataset import times_in
 from maxent.experiment.config.loading import load_config
 from maxent.experiment.config.schema import CorpusSettings, EvaluationSettings, Experiment, json_schema
 from maxent.experiment.config.variants import variants_of
-from maxent.training.times import times_in
 
 
 @pytest.mark.parametrize(

@@ -61,5 +61,5 @@ def test_an_update_adds_its_rows_to_the_counts():
 @pytest.mark.parametrize(("class_weights", "expected"), [(None, 0.2), ("balanced", None), ({"a": 50}, None)])
 def test_a_model_with_no_counts_gives_the_true_baseline_or_none(class_weights, expected):
     model = maxent.train(TEXTS, LABELS, l2=0.1, class_weights=class_weights)
-    old = replace(model, training=replace(model.training, label_counts=()))
+    old = maxent.Model(replace(model.classifier, training=replace(model.training, label_counts=())))
     assert old.evaluate(ASKED, TRUTH).majority_accuracy == expected

@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import queue
+import sys
 import threading
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import maxent
-from maxent.experiment import fitting
+from maxent.training.pipeline import Pipeline
 
 pytestmark = pytest.mark.filterwarnings("ignore::maxent.MaxentWarning")
 needs_corpora = pytest.mark.skipif(not os.environ.get("MAXENT_CORPORA"), reason="needs MAXENT_CORPORA")
@@ -68,7 +69,7 @@ def test_groups_and_times_shape_the_folds(run, table, messages):
 def test_a_stopped_run_resumes_only_if_nothing_changed(
     run, table, messages, monkeypatch, forget_plugins, change, resumed
 ):
-    fits, width, real = [], [1], fitting.fit_rows
+    fits, width, real = [], [1], Pipeline.run
 
     @maxent.feature
     def opening(doc):
@@ -80,7 +81,7 @@ def test_a_stopped_run_resumes_only_if_nothing_changed(
             raise KeyboardInterrupt
         return real(*arguments, **keywords)
 
-    monkeypatch.setattr(fitting, "fit_rows", stopping)
+    monkeypatch.setattr(Pipeline, "run", stopping)
     keys = {"features": ["words", opening], "threads": 1, "out": "out"}
     with pytest.raises(KeyboardInterrupt):
         run(**keys)
@@ -142,20 +143,22 @@ def test_true_and_false_match_however_a_program_saved_them(run, table, messages)
 
 
 def test_ctrl_c_stops_the_fits_on_other_threads(run, monkeypatch):
-    started, ended, real = threading.Event(), queue.Queue(), fitting.fit_rows
+    started, ended, real = threading.Event(), queue.Queue(), Pipeline.run
 
     def interrupted_here(*arguments, **keywords):
         if threading.current_thread() is threading.main_thread():
             started.wait(30)
             raise KeyboardInterrupt
         started.set()
-        ended.put(fit := real(*arguments, **keywords))
-        return fit
+        try:
+            return real(*arguments, **keywords)
+        finally:
+            ended.put(sys.exc_info()[0])
 
-    monkeypatch.setattr(fitting, "fit_rows", interrupted_here)
+    monkeypatch.setattr(Pipeline, "run", interrupted_here)
     with pytest.raises(KeyboardInterrupt):
         run(solver="gis", tol=1e-12, max_iter=5000, threads=2)
-    assert ended.get(timeout=30).model.training.status == "interrupted"
+    assert ended.get(timeout=30) is KeyboardInterrupt
 
 
 def test_row_weights_are_compared_by_column_and_never_ignored(run, table, messages):

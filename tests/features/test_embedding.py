@@ -14,10 +14,11 @@ from onnx import TensorProto, helper, numpy_helper
 
 import maxent
 from maxent.config.settings import Settings
+from maxent.data.dataset import dataset_of
 from maxent.features.builtin import embedding
 from maxent.features.builtin.embedding.encoder import Encoder
-from maxent.training.dataset import dataset_of
-from maxent.training.design import design_for
+from maxent.features.specs import resolved
+from maxent.training.features import fit_features
 
 pytest.importorskip("onnxruntime", reason="ONNX Runtime has no wheel for the newest Pythons")
 
@@ -104,10 +105,10 @@ def hub(folder, tmp_path, monkeypatch):
 
 
 def vectors(texts, **options):
-    settings = Settings.of({"features": [{"embedding": options}], "bias": False}).resolved()
+    settings = resolved(Settings.of({"features": [{"embedding": options}], "bias": False}))
     dataset = dataset_of(texts, ["a", *"b" * (len(texts) - 1)], settings)
     rows = np.arange(len(texts))
-    return design_for(dataset, settings, rows).inputs(rows, 1).matrix.to_scipy().toarray()
+    return fit_features(dataset, settings, rows).transform(rows, 1).matrix.to_scipy().toarray()
 
 
 def states(text):
@@ -177,9 +178,9 @@ def test_folds_share_one_pass_of_the_model(folder, monkeypatch):
     passes, original = [], Encoder.vectors
     monkeypatch.setattr(Encoder, "vectors", lambda self, *args: passes.append(args[0]) or original(self, *args))
     given = Settings.of({"features": ["words", {"embedding": {"folder": folder}}]})
-    dataset = dataset_of(TEXTS, LABELS, given.resolved())
+    dataset = dataset_of(TEXTS, LABELS, resolved(given))
     for rows in (np.arange(4), np.arange(2, 6)):
-        design_for(dataset, given.resolved(), rows).inputs(np.arange(6), 1)
+        fit_features(dataset, resolved(given), rows).transform(np.arange(6), 1)
     assert passes == [TEXTS]
 
 

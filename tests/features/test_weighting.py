@@ -10,24 +10,25 @@ from sklearn.preprocessing import normalize
 
 import maxent
 from maxent.config.settings import Settings
+from maxent.data.dataset import dataset_of
 from maxent.features.function import Batch
-from maxent.training.dataset import dataset_of
-from maxent.training.design import design_for
+from maxent.features.specs import resolved
+from maxent.training.features import fit_features
 
 UNIGRAMS = [{"words": {"ngrams": [1, 1]}}]
 
 
-def designed(documents, labels, rows=None, **keywords):
-    settings = Settings.of({"bias": False, "features": UNIGRAMS} | keywords).resolved()
+def fitted(documents, labels, rows=None, **keywords):
+    settings = resolved(Settings.of({"bias": False, "features": UNIGRAMS} | keywords))
     rows = np.arange(len(labels)) if rows is None else rows
-    return design_for(dataset_of(documents, labels, settings), settings, rows)
+    return fit_features(dataset_of(documents, labels, settings), settings, rows)
 
 
-def table(design):
+def table(features):
     """Every document's value of each predicate, by name. Training and prediction must give the same."""
-    vectoriser, documents = design.features.vectoriser, design.dataset.documents
-    matrix = design.inputs(np.arange(len(documents)), 2).matrix.to_scipy().toarray()
-    np.testing.assert_array_equal(vectoriser.rows(Batch(documents))[0].to_scipy().toarray(), matrix)
+    vectoriser, documents = features.crossed.vectoriser, features.dataset.documents
+    matrix = features.transform(np.arange(len(documents)), 2).matrix.to_scipy().toarray()
+    np.testing.assert_array_equal(vectoriser.transform(Batch(documents))[0].to_scipy().toarray(), matrix)
     return {vectoriser.name(j): matrix[:, j] for j in range(vectoriser.n_columns)}
 
 
@@ -55,7 +56,7 @@ WEIGHTINGS = {
 @pytest.mark.parametrize("weighting", WEIGHTINGS)
 def test_a_weighting_follows_its_formula(weighting, least, messages):
     texts, labels = [*messages[0], "card " * 300 + "my"], [*messages[1], "billing"]
-    found, (counts, names) = table(designed(texts, labels, weighting=weighting, min_count=least)), counted(texts, least)
+    found, (counts, names) = table(fitted(texts, labels, weighting=weighting, min_count=least)), counted(texts, least)
     assert sorted(found) == sorted(names)
     np.testing.assert_allclose(np.array([found[name] for name in names]).T, WEIGHTINGS[weighting](counts, labels), 1e-4)
 
@@ -64,7 +65,7 @@ def test_a_weighting_follows_its_formula(weighting, least, messages):
 def test_text_functions_share_one_length_and_measured_values_stay_apart(weighting):
     rows = [{"text": "red apple pie", "n": 3}, {"text": "red plum plum", "n": 300}] * 2
     features = ["words", "chars", {"number": {"column": "n", "scale": "none"}}]
-    found = table(designed(rows, list("abab"), features=features, weighting=weighting))
+    found = table(fitted(rows, list("abab"), features=features, weighting=weighting))
     assert found["number[n]=value"].tolist() == [3, 300, 3, 300]
     for function in ("words", "chars") if weighting in ("tfidf", "informative") else ():
         assert sum(values**2 for name, values in found.items() if name.startswith(function)) == pytest.approx(0.5)
@@ -82,22 +83,22 @@ def test_selection_keeps_the_best(by, messages):
     texts, labels = messages
     (counts, names), members = counted(texts, 5), np.array(labels)[:, None] == np.unique(labels)
     merits = {name: MERITS[by](present, members) for name, present in zip(names, counts.T > 0, strict=True)}
-    kept = table(designed(texts, labels, min_count=5, select={"by": by, "keep": 25}))
+    kept = table(fitted(texts, labels, min_count=5, select={"by": by, "keep": 25}))
     assert sorted(merits[name] for name in kept) == pytest.approx(sorted(merits.values())[-25:])
 
 
 def test_nothing_is_fitted_on_rows_outside_the_training_set(messages):
     rows, labels = [{"text": text, "n": len(text)} for text in messages[0]], messages[1]
     options = {"features": ["words", "chars", {"number": {"column": "n"}}], "select": {"keep": 1500}}
-    among = table(designed(rows, labels, np.arange(1, len(rows), 2), **options))
-    alone = table(designed(rows[1::2], labels[1::2], **options))
+    among = table(fitted(rows, labels, np.arange(1, len(rows), 2), **options))
+    alone = table(fitted(rows[1::2], labels[1::2], **options))
     assert among.keys() == alone.keys()
     np.testing.assert_allclose([among[name][1::2] for name in alone], list(alone.values()), 1e-5)
 
 
 def test_a_functions_own_min_count_comes_before_the_general_one():
     features = [{"words": {"ngrams": [1, 1], "min_count": 1}}, "last_words"]
-    found = table(designed(["a b", "c b", "d"], list("xyy"), features=features, min_count=2))
+    found = table(fitted(["a b", "c b", "d"], list("xyy"), features=features, min_count=2))
     assert sorted(found) == ["last_words=b", "words=a", "words=b", "words=c", "words=d"]
 
 

@@ -129,12 +129,12 @@ def test_every_kernel_has_the_same_fingerprint_in_every_process():
     """An address or the order of a set in one would silently have it compiled at each start."""
     script = (
         "import importlib, pathlib, maxent; from numba.extending import is_jitted\n"
-        "from maxent.kernels.fingerprint import fingerprint\n"
+        "from maxent.kernels.cache import code_digest\n"
         "root = pathlib.Path(maxent.__file__).parent\n"
         "for path in sorted(path for path in root.rglob('*.py') if b'kernel(' in (text := path.read_bytes()) "
         "or b'@kernel' in text):\n"
         "    module = importlib.import_module('.'.join(path.relative_to(root.parent).with_suffix('').parts))\n"
-        "    print(*(f'{name}:{fingerprint(each)}' for name, each in vars(module).items() if is_jitted(each)))"
+        "    print(*(f'{name}:{code_digest(each)}' for name, each in vars(module).items() if is_jitted(each)))"
     )
     first, second = (
         subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed}).split()

@@ -7,10 +7,12 @@ import pytest
 from features.plain import made_up_texts, tokens_of
 
 import maxent
+from maxent.classifier.explanation import explain
 from maxent.features.function import Batch
 from maxent.features.text.alignment import align
-from maxent.linear.weights import Pairs
-from maxent.model.explanation import explain
+from maxent.linear.weights import Pairs, Weights
+from maxent.targets.multiclass import Multiclass
+from maxent.targets.multilabel import Multilabel
 
 
 @pytest.mark.parametrize("pairs", ["all", "observed", "reference"])
@@ -109,7 +111,7 @@ def test_inspection_gives_the_odds_ratio_and_certificate_of_a_two_by_two_table()
 
 def test_inspection_lists_the_largest_weights_of_each_label(messages):
     model = maxent.train(*messages, features=["words"], l2=1)
-    table = model.scorer.pairs.table(model.scorer.weights)[:-1]
+    table = model.classifier.weights.table()[:-1]
     for k, found in enumerate(model.inspect(5).strongest.values()):
         assert [each.weight for each in found] == pytest.approx(np.sort(table[:, k])[::-1][:5], abs=1e-4)
 
@@ -148,7 +150,7 @@ def test_a_plug_in_runs_once_and_leaves_later_functions_their_spans(forget_plugi
     model = maxent.train(["so good", "too bad"], ["yes", "no"], features=[initial, "words"], l2=1)
     calls.clear()
     batch = Batch(model.document("so good"))
-    explanation = explain(model, batch, None, model.scorer.inputs(batch))
+    explanation = explain(model.classifier, batch, None, model.classifier.features.transform(batch))
     assert {each.feature: each.spans for each in explanation.contributions}["words=good"] == ((3, 7),)
     assert explanation == model.explain("so good")
     assert len(calls) == 2
@@ -160,12 +162,12 @@ def test_observed_pairs_are_inspected_as_their_table_would_be_without_building_i
     multilabel, top, messages, monkeypatch
 ):
     model = maxent.train(*messages, features=["words"], pairs="observed", l2=1)
-    pairs = model.scorer.pairs
-    weights = np.random.default_rng(0).normal(size=pairs.size).astype(np.float32)
-    model.thresholds = np.full(pairs.n_labels, 0.5) if multilabel else None
-    sparse = replace(model, scorer=replace(model.scorer, weights=weights))
-    full = replace(model.scorer, pairs=Pairs(pairs.n_predicates, pairs.n_labels), weights=pairs.table(weights).ravel())
-    wanted = replace(model, scorer=full).inspect(top).strongest
+    pairs = model.classifier.weights.pairs
+    weights = Weights(pairs, np.random.default_rng(0).normal(size=pairs.size).astype(np.float32))
+    classifier = replace(model.classifier, targets_type=Multilabel if multilabel else Multiclass)
+    sparse = maxent.Model(replace(classifier, weights=weights))
+    full = replace(classifier, weights=weights.on(Pairs(pairs.n_predicates, pairs.n_labels)))
+    wanted = maxent.Model(full).inspect(top).strongest
     monkeypatch.delattr(Pairs, "table")
     for label, found in sparse.inspect(top).strongest.items():
         assert [(each.feature, each.weight) for each in found] == [

@@ -1,17 +1,20 @@
 import copy
 import hashlib
+import pickle
 import random
 import struct
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import maxent
-from maxent.model import envelope
-from maxent.model.file import from_bytes, to_bytes
+from maxent.classifier import file_format
+from maxent.classifier.file_format import to_bytes
+from maxent.model.file import from_bytes
 
 ROWS = [{"text": text, "n": len(text)} for text in ("not good at all", "very good 10", "so bad", "很好") * 2]
 LABELS = ["a", "b", "c", "b"] * 2
@@ -32,7 +35,11 @@ MANY_FEATURES = [
 def files():
     plain = maxent.train(ROWS, LABELS, l2=1)
     rich = maxent.train(ROWS, LABELS, features=MANY_FEATURES, pairs="observed", l2=1)
-    return {"plain": to_bytes(plain), "rich": to_bytes(rich), "packed": to_bytes(replace(plain, step=0.01))}
+    return {
+        "plain": to_bytes(plain.classifier),
+        "rich": to_bytes(rich.classifier),
+        "packed": to_bytes(replace(plain.classifier, step=0.01)),
+    }
 
 
 @pytest.fixture(params=["plain", "rich", "packed"])
@@ -41,7 +48,7 @@ def content(request, files):
 
 
 def parts(content):
-    return envelope.unpack(np.frombuffer(bytearray(content), np.uint8), "model")
+    return file_format.unpack(np.frombuffer(bytearray(content), np.uint8), "model")
 
 
 def checksummed(content):
@@ -54,7 +61,7 @@ def is_refused_or_sound(content):
         model = from_bytes(content, "model")
         probabilities = model.predict_proba(ROWS)
         model.classify(ROWS[0] if model.columns else "so good")
-        model.explain(ROWS[0]).to_dict(), str(model.inspect()), to_bytes(model)
+        model.explain(ROWS[0]).to_dict(), str(model.inspect()), to_bytes(model.classifier)
     except maxent.MaxentError:
         return True
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
@@ -63,7 +70,7 @@ def is_refused_or_sound(content):
 
 def test_saving_a_loaded_model_gives_the_same_bytes(content):
     assert not is_refused_or_sound(content)
-    assert to_bytes(from_bytes(content, "model")) == content
+    assert to_bytes(from_bytes(content, "model").classifier) == content
 
 
 def test_a_file_cut_anywhere_or_with_any_byte_changed_is_refused_as_damaged(content):
@@ -106,7 +113,7 @@ def test_a_header_with_any_value_replaced_is_refused_or_sound(kind, files):
             for key in path:
                 inner = inner[key]
             inner[last] = value
-            refused.append(is_refused_or_sound(envelope.pack(changed, arrays, False)))
+            refused.append(is_refused_or_sound(file_format.pack(changed, arrays, False)))
     assert len(refused) > sum(refused) > len(refused) / 2
 
 
@@ -116,11 +123,11 @@ def test_inconsistent_arrays_are_refused_or_sound(content):
     for name, array in arrays.items():
         for wrong in array[:-1], np.append(array, np.ones(1, array.dtype)), array[:0]:
             assert len(wrong) == len(array) or is_refused_or_sound(
-                envelope.pack(header, arrays | {name: wrong}, False)
+                file_format.pack(header, arrays | {name: wrong}, False)
             ), name
         for dtype in "u1", "i1", "u4", "i8", "f2", "f4":
             for odd in array[::-1], array * 0, -array.astype(float), array * 1e37, np.full(len(array), np.nan):
-                is_refused_or_sound(envelope.pack(header, arrays | {name: odd.astype(dtype)}, False))
+                is_refused_or_sound(file_format.pack(header, arrays | {name: odd.astype(dtype)}, False))
 
 
 def nested(depth):
@@ -150,7 +157,7 @@ def test_a_file_cannot_ask_for_unbounded_work_other_files_or_code(feature, files
     header, arrays = parts(files["plain"])
     header["features"][0] = feature
     with pytest.raises(maxent.MaxentError, match=r"cannot rebuild|damaged"):
-        from_bytes(envelope.pack(header, arrays, False), "model")
+        from_bytes(file_format.pack(header, arrays, False), "model")
     assert "antigravity" not in sys.modules
 
 
@@ -174,17 +181,19 @@ def test_a_foreign_newer_oversized_or_absent_file_is_refused_with_the_reason(fil
 @pytest.mark.parametrize("settings", [{"l2": 0}, {"l1": 1000}, {"l2": 1, "solver": "gis", "max_iter": 1}], ids=str)
 def test_a_model_is_saved_however_its_training_ended(settings):
     model = maxent.train(ROWS, LABELS, **settings)
-    assert from_bytes(to_bytes(model), "model").training == model.training
+    assert from_bytes(to_bytes(model.classifier), "model").training == model.training
 
 
 def test_a_blended_model_with_negative_values_loads(messages):
     rows = [{"text": text, "n": -len(text)} for text in messages[0]]
     model = maxent.train(rows, messages[1], features=["words", {"number": {"column": "n", "scale": [0, 100]}}])
-    np.testing.assert_array_equal(from_bytes(to_bytes(model), "model").predict_proba(rows), model.predict_proba(rows))
+    np.testing.assert_array_equal(
+        from_bytes(to_bytes(model.classifier), "model").predict_proba(rows), model.predict_proba(rows)
+    )
 
 
 def stored_names(model):
-    _, arrays = parts(to_bytes(model))
+    _, arrays = parts(to_bytes(model.classifier))
     names = np.split(arrays["names"], arrays["name_sizes"].cumsum()[:-1].astype(int))
     blocks = np.split(np.arange(len(names)), arrays["block_sizes"].cumsum()[:-1].astype(int))
     return [[names[j].tobytes() for j in block] for block in blocks]
@@ -201,7 +210,9 @@ def test_a_file_keeps_no_trace_of_the_order_of_words_or_documents(min_count, mes
 @pytest.mark.parametrize("rows", [20, 400])
 def test_what_one_document_alone_says_stays_out_of_a_file(rows, messages):
     texts, labels = (part[:: len(part) // rows or 1] for part in messages)
-    content = to_bytes(maxent.train([*texts, "Zebulon Quixote owes 4929111122223333"], [*labels, labels[0]], l2=1))
+    content = to_bytes(
+        maxent.train([*texts, "Zebulon Quixote owes 4929111122223333"], [*labels, labels[0]], l2=1).classifier
+    )
     assert b"zebulon quixote" not in content
     assert b"quixote owes" not in content
     assert b"49291" not in content
@@ -211,5 +222,12 @@ def test_loading_and_classifying_import_no_heavy_library(files, tmp_path):
     (tmp_path / "model").write_bytes(files["plain"])
     code = "import sys, maxent; maxent.load(sys.argv[1]).classify('good'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model"], text=True).split()
-    assert "maxent.model.one_text" in modules
+    assert "maxent.classifier.one_text" in modules
     assert {"pydantic", "nltk", "pyarrow", "maxent.solvers"}.intersection(modules) == set()
+
+
+def test_a_pickle_of_format_1_still_opens():
+    content = (Path(__file__).parent / "version_1" / "default.maxent").read_bytes()
+    arguments = pickle.dumps((content, "the pickled model", []), protocol=3)[2:-1]
+    model = pickle.loads(b"\x80\x03cmaxent.model.file\nfrom_bytes\n" + arguments + b"R.")
+    assert model.update(["one more row"], model.labels[:1]).labels == model.labels

@@ -13,8 +13,8 @@ from features.plain import made_up_texts
 
 import maxent
 from maxent import limits
-from maxent.model import one_text
-from maxent.model.file import to_bytes
+from maxent.classifier import one_text
+from maxent.classifier.file_format import to_bytes
 
 LONGEST = one_text.LONGEST
 # The most tokens, n-grams and growth for their size, on both sides of the longest that one compiled call takes.
@@ -67,7 +67,7 @@ def test_the_model_file_is_the_same_on_any_number_of_threads(settings, messages)
     )
     models = [maxent.train(texts, labels, l2=1, tol=0.01, threads=n, **settings) for n in (1, 2, 8)]
     assert len(models[0].documents(texts).batches()) > 3
-    assert len({to_bytes(model) for model in models}) == 1
+    assert len({to_bytes(model.classifier) for model in models}) == 1
     np.testing.assert_array_equal(models[0].predict_proba(texts), models[2].predict_proba(texts))
 
 

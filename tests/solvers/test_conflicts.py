@@ -3,8 +3,8 @@
 import pytest
 
 import maxent
+from maxent.solvers.minimize import warn_unless_converged
 from maxent.solvers.solver import SOLVERS
-from maxent.training.status import warn_of
 
 
 def with_conflicts(messages, distinct, conflicting):
@@ -35,5 +35,5 @@ def test_the_dual_is_not_swapped_when_it_is_named(messages):
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_the_advice_never_names_the_solver_in_use(solver, status):
     with pytest.warns(maxent.MaxentWarning) as caught:
-        warn_of(status, solver)
+        warn_unless_converged(status, solver)
     assert not any(f"solver: {name}" in str(caught[0].message) for name in (solver, "auto"))

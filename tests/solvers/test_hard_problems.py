@@ -49,7 +49,7 @@ def test_a_document_with_1100_distinct_words_gives_a_finite_model(solver, l2):
     texts = [" ".join(f"w{i}" for i in range(1100)), "w1 other", "w2 words"]
     options = {"features": [{"words": {"ngrams": [1, 1]}}], "weighting": "binary", "min_count": 1, "max_iter": 50}
     model = maxent.train(texts, ["long", "short", "short"], solver=solver, l2=l2, **options)
-    assert np.isfinite(model.scorer.weights).all()
+    assert np.isfinite(model.classifier.weights.values).all()
     assert model.training.log_likelihood > 3 * np.log(0.5)
     assert model.predict(texts[:1]) == ["long"]
 

@@ -14,10 +14,10 @@ from training.corpora import topical
 
 import maxent
 from maxent._util.spill import spilled
-from maxent.training.large import recovery
-from maxent.training.large.cluster import ClusterShards
-from maxent.training.large.connection import client_for
-from maxent.training.large.shards import LocalShards
+from maxent.storage.dask import recovery
+from maxent.storage.dask.cluster import ClusterShards
+from maxent.storage.dask.recovery import client_for
+from maxent.storage.shards import LocalShards
 
 MIB = 2**20
 ONE_WORKER = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "protocol": "tcp"}

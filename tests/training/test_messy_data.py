@@ -7,8 +7,10 @@ from scipy.special import logsumexp
 from training.corpora import topical
 
 import maxent
-from maxent.model.file import from_bytes, to_bytes
-from maxent.training import stacking
+from maxent.classifier.file_format import to_bytes
+from maxent.model.file import from_bytes
+from maxent.training.blend import Component
+from maxent.training.calibration import HeldOutScores, best_blend
 
 FRESH, TRUTH = topical(3000, seed=9, words=1500, length=12)
 
@@ -66,16 +68,16 @@ def test_stacking_finds_the_optimum_that_scipy_finds():
     truth, weights = random.integers(13, size=300), random.uniform(0.5, 2, 300)
     base, other = (random.normal(size=(300, 13)) + lead * (np.arange(13) == truth[:, None]) for lead in (1, 2))
     base[:, 12] = np.where(truth == 12, base[:, 12], -np.inf)
-    priors = {stacking.BASE: stacking.Prior(0.5, 0.3), "other": stacking.Prior(0.1, 0.2)}
+    priors = {Component.MAXIMUM_ENTROPY: (0.5, 0.3), "other": (0.1, 0.2)}
 
     def objective(point):
         scores = point[0] * base + point[1] * other
         losses = logsumexp(scores, axis=1) - scores[np.arange(300), truth]
         return weights @ losses + ((point[0] - 0.5) / 0.3) ** 2 / 2 + ((point[1] - 0.1) / 0.2) ** 2 / 2
 
-    found = stacking.best_mixture(stacking.HeldOutScores(base, {"other": other}, truth, weights), priors)
+    found = best_blend(HeldOutScores(base, {"other": other}, truth, weights), priors)
     best = minimize(objective, [1, 0], bounds=[(0.05, None), (None, None)])
-    assert [found.sharpness, found.coefficients["other"]] == pytest.approx(best.x, abs=0.02)
+    assert [found.inverse_temperature, found.coefficients["other"]] == pytest.approx(best.x, abs=0.02)
     assert found.loss == pytest.approx(best.fun, abs=0.05)
 
 
@@ -150,7 +152,9 @@ def test_off_topic_text_is_unfamiliar_and_few_ordinary_rows_are():
     texts, labels = topical(2400, labels=16, words=1600, length=12, signal=0.6)
     known = np.array([int(label.split()[1]) < 12 for label in labels])
     texts, labels, early = np.array(texts), np.array(labels), np.arange(2400) < 1200
-    model = from_bytes(to_bytes(maxent.train(texts[known & early], labels[known & early], precision=0.9)), "model")
+    model = from_bytes(
+        to_bytes(maxent.train(texts[known & early], labels[known & early], precision=0.9).classifier), "model"
+    )
     ordinary, strange = (model.decide(texts[part]).status for part in (known & ~early, ~known))
     assert 0.01 < ordinary.count("unfamiliar") / len(ordinary) < 0.05
     assert strange.count("unfamiliar") / len(strange) > 0.85
@@ -171,7 +175,7 @@ def test_nonsense_is_never_ok_and_no_evidence_answers_with_the_prior(messages):
 def test_parts_of_words_are_evidence_where_the_texts_are_names():
     names, _ = topical(400, length=1, words=5000, signal=0)
     names = [name + "ao"[i % 2] for i, name in enumerate(names)]
-    model = from_bytes(to_bytes(maxent.train(names[:60], ["f", "m"] * 30)), "model")
+    model = from_bytes(to_bytes(maxent.train(names[:60], ["f", "m"] * 30).classifier), "model")
     assert model.evaluate(names[60:], ["f", "m"] * 170).accuracy > 0.95
 
 
@@ -186,9 +190,9 @@ def test_balanced_weights_move_decisions_and_leave_probabilities_true(seed):
     (texts, truth), train = skewed(8000, 9), skewed(1600, seed)
     plain, balanced = (
         maxent.train(*train),
-        from_bytes(to_bytes(maxent.train(*train, class_weights="balanced")), "model"),
+        from_bytes(to_bytes(maxent.train(*train, class_weights="balanced").classifier), "model"),
     )
-    assert balanced.training.sharpness > 0
+    assert balanced.training.inverse_temperature > 0
     assert balanced.predict_proba(texts)[:, 1].mean() == pytest.approx(truth.count("topic 1") / len(truth), abs=0.02)
     before, after = (model.evaluate(texts, truth).per_label["topic 1"].recall for model in (plain, balanced))
     assert after > max(before + 0.1, 0.55)
@@ -205,7 +209,7 @@ def test_balanced_tags_have_true_probabilities():
     ]
     plain, balanced = (maxent.train(texts, tags, class_weights=weights) for weights in (None, "balanced"))
     assert balanced.predict_proba(skewed(4000, 9)[0])[:, 1].mean() == pytest.approx(0.05, abs=0.02)
-    assert balanced.thresholds[1] < plain.thresholds[1]
+    assert balanced.classifier.thresholds[1] < plain.classifier.thresholds[1]
 
 
 def test_a_frame_or_a_path_trains_with_its_label_named(tmp_path, messages):
@@ -231,7 +235,7 @@ def test_a_frame_or_a_path_trains_with_its_label_named(tmp_path, messages):
     ],
 )
 def test_unspaced_scripts_and_long_texts_of_two_labels_get_trigrams(texts, labels, longest):
-    assert maxent.train(texts, list(labels), l2=1).scorer.vectoriser.functions[0].ngrams == (1, longest)
+    assert maxent.train(texts, list(labels), l2=1).classifier.features.vectoriser.functions[0].ngrams == (1, longest)
 
 
 def test_the_estimate_from_thirty_rows_is_honest():

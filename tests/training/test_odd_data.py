@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 from training.corpora import topical
 
 import maxent
-from maxent.training import task
+from maxent.training.estimator import Estimator
 from maxent.training.thresholds import abstention
 
 TEXTS, LABELS = topical(300)
@@ -79,7 +79,7 @@ def test_a_model_with_no_weights_to_drop_still_shrinks():
 
 
 def interrupt_the_second_label(monkeypatch):
-    solve, finals = task.Task.solve, []
+    solve, finals = Estimator.solve, []
 
     def interrupting(self, penalty, start=None, tol=None):
         finals.extend([self] * (tol is None))
@@ -87,7 +87,7 @@ def interrupt_the_second_label(monkeypatch):
             raise KeyboardInterrupt
         return solve(self, penalty, start, tol)
 
-    monkeypatch.setattr(task.Task, "solve", interrupting)
+    monkeypatch.setattr(Estimator, "solve", interrupting)
 
 
 def test_ctrl_c_between_labels_keeps_them_all_and_promises_nothing(monkeypatch):
@@ -114,4 +114,9 @@ def test_declared_labels_take_the_type_of_the_others():
 def test_a_named_solver_that_stops_far_short_gets_no_held_out_estimate(messages):
     with pytest.warns(maxent.MaxentWarning, match="iteration_limit"):
         training = maxent.train(*messages, solver="gis", max_iter=2).training
-    assert (training.solver, training.iterations, training.held_out, training.sharpness) == ("gis", 2, None, 1)
+    assert (training.solver, training.iterations, training.held_out, training.inverse_temperature) == (
+        "gis",
+        2,
+        None,
+        1,
+    )

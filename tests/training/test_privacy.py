@@ -10,7 +10,7 @@ PIECES = ["4929", "7731", "0358", "2216", "tr0", "ubad", "or3x", "zwy", "klux", 
 
 
 def names_in(model):
-    vectoriser = model.scorer.vectoriser
+    vectoriser = model.classifier.features.vectoriser
     return [vectoriser.name(column) for column in range(vectoriser.n_columns)]
 
 

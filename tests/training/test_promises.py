@@ -5,7 +5,8 @@ import pytest
 from training.corpora import topical
 
 import maxent
-from maxent.model.file import from_bytes, to_bytes
+from maxent.classifier.file_format import to_bytes
+from maxent.model.file import from_bytes
 
 
 def rows(count, seed):
@@ -21,7 +22,7 @@ def model():
 
 
 def coverage_and_precision(model):
-    decisions = from_bytes(to_bytes(model), "model").decide(FRESH)
+    decisions = from_bytes(to_bytes(model.classifier), "model").decide(FRESH)
     ok = np.array(decisions.status) == "ok"
     return ok.mean(), (np.array(decisions.labels) == TRUTH)[ok].mean() if ok.any() else None
 
@@ -30,7 +31,7 @@ def coverage_and_precision(model):
 def test_a_model_shrunk_with_rows_keeps_its_promise(model, data):
     small = model.shrink("3500", *data)
     coverage, precision = coverage_and_precision(small)
-    assert len(to_bytes(small)) <= 3500
+    assert len(to_bytes(small.classifier)) <= 3500
     assert coverage > 0.3 and precision >= 0.95
     assert 0.01 < small.decide(FRESH).status.count("unfamiliar") / len(FRESH) < 0.07
 
@@ -75,7 +76,7 @@ def test_an_update_keeps_the_solver_and_the_tolerance(solver):
     texts, labels = topical(200)
     tol = 1e-3 if solver == "iis" else 1e-9
     model = maxent.train(texts[:100], labels[:100], features=["words"], l2=1, solver=solver, tol=tol, max_iter=5000)
-    training = from_bytes(to_bytes(model), "model").update(texts[100:], labels[100:]).training
+    training = from_bytes(to_bytes(model.classifier), "model").update(texts[100:], labels[100:]).training
     assert (training.solver, training.status) == (solver, "converged")
     assert training.gap <= tol * training.objective
 

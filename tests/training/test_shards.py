@@ -16,14 +16,14 @@ from training.corpora import topical
 
 import maxent
 from maxent._util import progress
+from maxent.classifier.file_format import to_bytes
 from maxent.config.settings import Settings
-from maxent.corpus import tables
-from maxent.model.file import to_bytes
+from maxent.corpus.tables import arrow
+from maxent.data.dataset import dataset_of
+from maxent.features.specs import resolved
 from maxent.solvers import examples
-from maxent.training import placement
-from maxent.training.dataset import dataset_of
-from maxent.training.design import design_for
-from maxent.training.large import shard, vocabulary
+from maxent.storage import disk
+from maxent.training import features
 
 TEXTS, LABELS = topical(1500)
 NEW = topical(200, seed=1)[0]
@@ -47,9 +47,9 @@ def all_labels(doc):
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
-    monkeypatch.setattr(shard, "CHARACTERS", 20_000)
+    monkeypatch.setattr(disk, "CHARACTERS", 20_000)
     monkeypatch.setattr(examples, "_PART", 50_000)
-    monkeypatch.setattr(vocabulary, "_KEYS_AT_ONCE", 10_000)
+    monkeypatch.setattr(disk, "_KEYS_AT_ONCE", 10_000)
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,7 @@ def files(tmp_path_factory):
 
 def assert_alike(model, reference, documents=NEW):
     assert model.training.status == "converged"
-    assert model.scorer.vectoriser.n_columns == reference.scorer.vectoriser.n_columns
+    assert model.classifier.features.vectoriser.n_columns == reference.classifier.features.vectoriser.n_columns
     assert model.training.objective == pytest.approx(reference.training.objective, rel=1e-6)
     np.testing.assert_allclose(model.predict_proba(documents), reference.predict_proba(documents), atol=2e-3)
 
@@ -142,21 +142,21 @@ def test_several_labels_a_row_reach_the_same_optimum(client):
 
 def test_the_model_on_disk_does_not_depend_on_threads():
     one, many = (maxent.train(TEXTS, LABELS, storage="disk", l2=0.3, threads=threads) for threads in (1, 5))
-    assert to_bytes(one) == to_bytes(many)
+    assert to_bytes(one.classifier) == to_bytes(many.classifier)
 
 
 def test_a_large_corpus_goes_to_disk_by_itself(monkeypatch, files):
-    monkeypatch.setattr(placement, "_SURELY_SMALL", 1000)
-    monkeypatch.setattr(placement, "MOST_ENTRIES_IN_MEMORY", 1000)
-    monkeypatch.setattr(tables, "LOT_BYTES", 30_000)
+    monkeypatch.setattr(features, "_SURELY_SMALL", 1000)
+    monkeypatch.setattr(features, "MOST_ENTRIES_IN_MEMORY", 1000)
+    monkeypatch.setattr(arrow, "LOT_BYTES", 30_000)
     corpus = maxent.read_corpus(str(files / "*.csv"))
     assert (corpus.texts, corpus.labels) == (TEXTS, LABELS)
-    assert to_bytes(maxent.train(corpus, l2=0.3)) == to_bytes(maxent.train(corpus, l2=0.3, storage="disk"))
-    for storage, is_on_disk in ("auto", True), ("memory", False):
-        settings = Settings(storage=storage).resolved()
-        assert (
-            bool(design_for(dataset_of(corpus, None, settings), settings, np.arange(len(corpus))).store) == is_on_disk
-        )
+    assert to_bytes(maxent.train(corpus, l2=0.3).classifier) == to_bytes(
+        maxent.train(corpus, l2=0.3, storage="disk").classifier
+    )
+    for storage, name in ("auto", "disk"), ("memory", "memory"):
+        settings = resolved(Settings(storage=storage))
+        assert features.store_for(dataset_of(corpus, None, settings), settings).name == name
 
 
 def test_the_dual_refuses_a_cluster(client):
@@ -237,5 +237,5 @@ def test_killing_a_worker_gives_the_same_model(client, files):
     with progress.listening(killer):
         disturbed = maxent.train(str(files / "*.csv"), **options)
     assert killed.is_set()
-    assert to_bytes(disturbed) == to_bytes(undisturbed)
+    assert to_bytes(disturbed.classifier) == to_bytes(undisturbed.classifier)
     client.wait_for_workers(2, timeout=60)

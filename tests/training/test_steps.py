@@ -1,6 +1,7 @@
-"""Each step of training does its job, and the blend's ingredients are the classifiers that they are named for."""
+"""Each step of training does its job, and the blend's base models are the classifiers that they are named for."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,8 +12,17 @@ from sklearn.neighbors import NearestCentroid
 from training.corpora import topical
 
 import maxent
+from maxent.config.settings import Settings
+from maxent.data.dataset import dataset_of
+from maxent.data.splits import Split
 from maxent.features.function import Batch
-from maxent.training import blend
+from maxent.features.specs import resolved
+from maxent.labels import LabelEncoder
+from maxent.targets.multilabel import Multilabel
+from maxent.training import tuning
+from maxent.training.blend import BaseModels, Blend, Component
+from maxent.training.calibration import best_blend
+from maxent.training.features import fit_features
 
 TEXTS, LABELS = topical(1500, labels=12, words=2400, length=12)
 NEW, TRUTH = topical(3000, labels=12, words=2400, length=12, seed=1)
@@ -25,16 +35,16 @@ def model():
 
 
 @pytest.fixture(scope="module")
-def ingredient(model):
-    """Gives an ingredient's weights as labels × predicates, with the matrix and the labels that it was made from."""
-    vectoriser, y = replace(model.scorer.vectoriser, bias=False), np.searchsorted(model.labels, LABELS)
-    X = vectoriser.rows(Batch(model.documents(TEXTS)))[0].to_scipy().astype(np.float64)
+def base_model(model):
+    """Gives a base model's weights as labels × predicates, with the matrix and the labels that it was made from."""
+    vectoriser, y = replace(model.classifier.features.vectoriser, bias=False), np.searchsorted(model.labels, LABELS)
+    X = vectoriser.transform(Batch(model.documents(TEXTS)))[0].to_scipy().astype(np.float64)
     sums = (X.T @ np.eye(12)[y]).astype(np.float32)
-    ingredients = blend.Ingredients.of(vectoriser, sums, np.bincount(y).astype(float), UNIT, 1)
+    base_models = BaseModels.of(vectoriser, sums, np.bincount(y).astype(float), UNIT, 1)
 
     def weights(name):
         table = np.zeros(sums.shape, np.float32)
-        ingredients.write_sum({name: 1}, table)
+        base_models.write_sum({Component(name): 1}, table)
         return table.T, X, y
 
     return weights
@@ -45,22 +55,22 @@ def centred(table, axis):
 
 
 @pytest.mark.parametrize(("name", "smoothing"), [("naive Bayes", 0.03), ("smooth naive Bayes", 1.0)])
-def test_naive_bayes_is_scikit_learns_once_the_labels_have_equal_mass(ingredient, name, smoothing):
-    weights, X, y = ingredient(name)
+def test_naive_bayes_is_scikit_learns_once_the_labels_have_equal_mass(base_model, name, smoothing):
+    weights, X, y = base_model(name)
     masses = np.bincount(y, X.sum(axis=1))
     peer = MultinomialNB(alpha=smoothing * UNIT).fit(X, y, sample_weight=(masses.mean() / masses)[y])
     np.testing.assert_allclose(centred(weights, 0), centred(peer.feature_log_prob_, 0), atol=1e-3)
 
 
-def test_complement_naive_bayes_is_scikit_learns(ingredient):
-    weights, X, y = ingredient("complement naive Bayes")
+def test_complement_naive_bayes_is_scikit_learns(base_model):
+    weights, X, y = base_model("complement naive Bayes")
     peer = ComplementNB(alpha=0.2 * UNIT).fit(X, y)
     np.testing.assert_allclose(centred(weights, 0), centred(peer.feature_log_prob_, 0), atol=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore:self.within_class_std_dev_")
-def test_the_centroid_scores_are_cosines_with_scikit_learns_centroids(ingredient):
-    weights, X, y = ingredient("centroid")
+def test_the_centroid_scores_are_cosines_with_scikit_learns_centroids(base_model):
+    weights, X, y = base_model("centroid")
     cosines = cosine_similarity(X, NearestCentroid().fit(X, y).centroids_)
     np.testing.assert_allclose(X @ weights.T / 30, cosines, atol=5e-3)
 
@@ -108,6 +118,87 @@ def test_pruning_keeps_the_weights_that_the_rows_rest_on():
         return [" ".join(f"w{word}" for word in row).translate(letters) for row in words], truth[:, 0].tolist()
 
     model = maxent.train(*rows(1500, 0))
-    flat = replace(model.recollection, curvatures=np.ones_like(model.recollection.curvatures))
-    seeing, blind = (each.shrink("4kB").evaluate(*rows(3000, 1)) for each in (model, replace(model, recollection=flat)))
+    state = model.classifier.update_state
+    flat = maxent.Model(
+        replace(model.classifier, update_state=replace(state, curvatures=np.ones_like(state.curvatures)))
+    )
+    seeing, blind = (each.shrink("4kB").evaluate(*rows(3000, 1)) for each in (model, flat))
     assert seeing.accuracy > blind.accuracy + 0.1
+
+
+@pytest.mark.parametrize("best", [1e-4, 0.3, 200])
+def test_the_search_for_l2_goes_on_until_it_reaches_the_best(best):
+    def attempt(l2):
+        return SimpleNamespace(l2=l2, blend=Blend(loss=10 + 100 * np.log(l2 / best) ** 2))
+
+    assert 0.5 <= tuning._search(attempt, 0.1).l2 / best <= 2
+
+
+def test_copies_of_a_text_are_one_piece_of_evidence_for_the_blend(monkeypatch):
+    evidence = []
+
+    def counting(held, priors):
+        evidence.append(held.row_weights.sum())
+        return best_blend(held, priors)
+
+    monkeypatch.setattr(tuning, "best_blend", counting)
+    maxent.train(TEXTS[:60] * 10, LABELS[:60] * 10)
+    assert evidence[0] == pytest.approx(60, abs=3)
+
+
+def test_a_fold_never_gives_a_label_that_it_was_not_trained_on():
+    settings, rows = resolved(Settings()), np.arange(200)
+    features = fit_features(dataset_of(TEXTS[:200], ["a one-off", *LABELS[1:200]], settings), settings, rows)
+    scores, _ = tuning.Fold(features, settings, Split(rows[40:], rows[:40]), blend=True, threads=1).scores(0.1)
+    assert np.isneginf(scores[:, 0]).all()
+    assert np.isfinite(scores[:, 1:]).all()
+
+
+def test_a_label_with_many_rows_gets_a_threshold_of_its_own():
+    y = np.random.default_rng(0).random((4000, 2)) < 0.5
+    probabilities = np.where(y, 0.2, 0.1) + np.array([0, 0.6])
+    _, thresholds = Multilabel(LabelEncoder("ab"), y).decision_parameters(y.sum(axis=0), len(y), None, probabilities)
+    assert thresholds[0] < 0.2 < 0.7 < thresholds[1]
+
+
+def test_an_update_keeps_the_old_labels_thresholds():
+    model = maxent.train(
+        TEXTS,
+        [[label, *["long"] * (text < "h")] for text, label in zip(TEXTS, LABELS, strict=True)],
+        features=["words"],
+    )
+    updated = model.update(TEXTS[:10], [["zebra"]] * 10)
+    assert np.ptp(model.classifier.thresholds) > 0.01
+    np.testing.assert_array_equal(updated.classifier.thresholds[:-1], model.classifier.thresholds)
+
+
+def test_a_second_update_still_respects_the_first_rows():
+    model, wrong = maxent.train(TEXTS, LABELS, l2=0.1), (NEW[:600], TRUTH[600:1200])
+    once, twice = model.update(*wrong), model.update(TEXTS[:5], LABELS[:5]).update(*wrong)
+    assert twice.evaluate(NEW, TRUTH).log_loss == pytest.approx(once.evaluate(NEW, TRUTH).log_loss, rel=0.02)
+
+
+def test_pruning_ignores_a_shift_that_all_of_a_predicates_weights_share(model):
+    weights = model.classifier.weights
+    shifts = weights.pairs.repeat(np.random.default_rng(0).normal(0, 5, weights.pairs.n_predicates).astype(np.float32))
+    shifted = maxent.Model(replace(model.classifier, weights=replace(weights, values=weights.values + shifts)))
+    plain, moved = (each.shrink("8kB").evaluate(NEW, TRUTH).accuracy for each in (model, shifted))
+    assert moved == pytest.approx(plain, abs=0.01)
+
+
+def test_refitting_keeps_the_class_weights():
+    model = maxent.train(TEXTS, LABELS, l2=0.1, class_weights={"topic 0": 30})
+    refitted = model.shrink("4kB", TEXTS, LABELS)
+    assert refitted.predict_proba(NEW)[:, 0].mean() > 1.1 / 12
+
+
+def test_room_that_pruning_leaves_goes_to_finer_rounding():
+    model = maxent.train(TEXTS, LABELS, features=["words"], l2=0.1)
+    assert np.abs(model.shrink("10MB").predict_proba(NEW) - model.predict_proba(NEW)).mean() < 9e-4
+
+
+def test_an_update_never_lowers_the_threshold_of_a_promise():
+    model = maxent.train(*topical(1500, signal=0.3), precision=0.9)
+    strict = replace(model.training, abstention=replace(model.training.abstention, threshold=0.9))
+    updated = maxent.Model(replace(model.classifier, training=strict)).update(*topical(1500, signal=0.3, seed=2))
+    assert updated.training.abstention.threshold >= 0.9

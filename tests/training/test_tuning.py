@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from training.corpora import topical
 
 import maxent
-from maxent.model.file import to_bytes
+from maxent.classifier.file_format import to_bytes
 from maxent.training import tuning
 from maxent.training.thresholds import abstention
 
@@ -44,7 +44,7 @@ def test_the_path_walks_to_a_far_optimum():
 def test_a_given_penalty_gives_the_plain_optimum(penalty):
     model = maxent.train(TEXTS, LABELS, **penalty)
     chosen = model.predict_proba(TEXTS)[np.arange(len(TEXTS)), np.searchsorted(model.labels, LABELS)]
-    weights = model.scorer.weights.astype(float)
+    weights = model.classifier.weights.values.astype(float)
     objective = (
         -np.log(chosen).sum()
         + penalty.get("l1", 0) * np.abs(weights).sum()
@@ -71,9 +71,9 @@ def test_the_blend_is_used_only_where_it_may_be():
 
 def test_the_default_model_does_not_depend_on_threads(model):
     assert (
-        to_bytes(maxent.train(TEXTS, LABELS, threads=1))
-        == to_bytes(maxent.train(TEXTS, LABELS, threads=7))
-        == to_bytes(model)
+        to_bytes(maxent.train(TEXTS, LABELS, threads=1).classifier)
+        == to_bytes(maxent.train(TEXTS, LABELS, threads=7).classifier)
+        == to_bytes(model.classifier)
     )
 
 

@@ -3,8 +3,9 @@ import pytest
 from training.corpora import topical
 
 import maxent
-from maxent.model.file import from_bytes, to_bytes
-from maxent.training.assembly import unfinished
+from maxent.classifier.file_format import to_bytes
+from maxent.model.file import from_bytes
+from maxent.training.blend import BaseModels, Blend
 from maxent.training.shrink import bytes_in
 
 TEXTS, LABELS = map(np.array, topical(2400, labels=6, words=1500, signal=0.45))
@@ -13,7 +14,7 @@ LAYOUTS = [{}, {"l2": 0.1}, {"l2": 0.1, "pairs": "observed"}, {"l2": 0.1, "pairs
 
 
 def reloaded(model):
-    return from_bytes(to_bytes(model), "a test")
+    return from_bytes(to_bytes(model.classifier), "a test")
 
 
 def accuracy(model, rows=slice(None)):
@@ -28,8 +29,10 @@ def model():
 def test_the_plain_weights_come_back_out_of_a_blend(model):
     plain = maxent.train(TEXTS, LABELS, l2=model.training.l2)
     assert model.training.blend
-    recovered = unfinished(model.scorer, model.training, model.recollection, 1)
-    np.testing.assert_allclose(recovered.weights, plain.scorer.weights, atol=1e-4)
+    state, vectoriser = model.classifier.update_state, model.classifier.features.vectoriser
+    base_models = BaseModels(vectoriser, state.label_sums.table(), state.label_sizes, state.typical_value, 1)
+    recovered = Blend.of(model.training).undo(model.classifier.weights, vectoriser, base_models)
+    np.testing.assert_allclose(recovered.values, plain.classifier.weights.values, atol=1e-4)
 
 
 @pytest.mark.parametrize("options", LAYOUTS)
@@ -63,7 +66,7 @@ def test_an_update_learns_new_words_and_keeps_the_type_of_labels():
 
 def test_an_update_keeps_rare_words_out_as_training_did():
     model = maxent.train(TEXTS, LABELS, l2=0.1, min_count=5).update(["zzyzx", "zzyzx again"], LABELS[:2])
-    assert b"zzyzx" not in to_bytes(model)
+    assert b"zzyzx" not in to_bytes(model.classifier)
 
 
 def test_an_update_carries_joint_features(forget_plugins):
@@ -80,7 +83,9 @@ def test_an_update_carries_joint_features(forget_plugins):
 @pytest.mark.parametrize("size", ["60kB", 15_000])
 def test_a_shrunk_model_fits_its_size_and_is_what_its_file_holds(model, size, refit):
     small = model.shrink(size, *((TEXTS, LABELS) if refit else ()))
-    assert 0.5 * bytes_in(size) < len(to_bytes(small)) <= bytes_in(size) < len(to_bytes(model)) / 10
+    assert (
+        0.5 * bytes_in(size) < len(to_bytes(small.classifier)) <= bytes_in(size) < len(to_bytes(model.classifier)) / 10
+    )
     np.testing.assert_allclose(reloaded(small).predict_proba(NEW), small.predict_proba(NEW), atol=1e-6)
     assert accuracy(small) > accuracy(model) - 0.025
 
@@ -99,6 +104,7 @@ def test_sizes_and_their_mistakes(model):
     assert list(map(bytes_in, ["1MB", "0.5 mb", "2KiB", 300, "12k"])) == [10**6, 500_000, 2048, 300, 12_000]
     for call, message in [
         (lambda: model.shrink("big"), "not a size"),
+        (lambda: model.shrink("1500,000"), "not a size"),
         (lambda: model.shrink(100), "No useful model fits"),
         (lambda: model.shrink("50kB", ["a", "b"], ["topic 1", "other"]), "which the model lacks"),
         (lambda: model.shrink("50kB").update(["a"], ["topic 1"]), "shrunk model cannot be updated"),

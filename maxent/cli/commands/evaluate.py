@@ -18,23 +18,20 @@ def command(
     reading: Reading,
 ) -> None:
     """Score a model on labelled data."""
-    import numpy as np
 
     import maxent
-    from maxent.model.decisions import OK
-    from maxent.model.majority import with_majority
 
     if report:
         check_output(report, [model_file, data, plugins], REPORT)
     model = maxent.load(model_file, plugins or [])
     corpus = corpus_for(model, data, ReadingFor(**vars(reading), purpose="test"))
-    decisions = model.decide(corpus)
-    scores = with_majority(decisions.evaluate(corpus.labels), model, model.documents(corpus))
+    predictions = model.decide(corpus)
+    scores = model.classifier.evaluate(model.documents(corpus), predictions, corpus.labels)
     if report:
         from maxent.experiment.report.models import write_model_report
 
-        write_model_report(report, model, corpus, decisions)
-    sure = np.array(decisions.status) == OK
+        write_model_report(report, model, corpus, predictions)
+    sure = predictions.is_ok
     precision = float(scores.correct[sure].mean()) if sure.any() else None
     if as_json:
         for sentence in corpus.notes:

@@ -9,7 +9,7 @@ from maxent.cli.options import AsJson, ModelFile, Plugins
 from maxent.errors import MaxentError, counted, listed
 
 if TYPE_CHECKING:
-    from maxent.model.explanation import Explanation
+    from maxent.classifier.explanation import Explanation
     from maxent.model.model import Model
 
 _FOR, _AGAINST = (37, 120, 220), (235, 110, 20)
@@ -34,8 +34,8 @@ def command(
 ) -> None:
     """Show what in one text speaks for its label, and what against."""
     import maxent
-    from maxent.model.decisions import OK
-    from maxent.model.requests import complete_document
+    from maxent.classifier.predictions import OK
+    from maxent.model.model import complete_document
 
     typed = _document(text, cells or [])
     model = maxent.load(model_file, plugins or [])
@@ -70,9 +70,9 @@ def _document(text: str | None, cells: list[str]) -> dict[str, str]:
 
 
 def _refuse_unread_cells(model: "Model", document: dict[str, str]) -> None:
-    """Plug-ins and `fields` may read any column, so with those no cell is known to be unread."""
-    scorer, read = model.scorer, (*model.text_columns, *model.columns)
-    if any(scorer.plugins()) or any(function.name == "fields" for function in scorer.vectoriser.functions):
+    """Refuse a cell that the model does not read. Plug-ins and `fields` may read any, so with those none is refused."""
+    features, read = model.classifier.features, (*model.text_columns, *model.columns)
+    if features.plugins or any(function.name == "fields" for function in features.vectoriser.functions):
         return
     if unread := [name for name in document if name not in read]:
         argument = "TEXT" if unread[0] == "text" else f"--cell {unread[0]}"
@@ -87,7 +87,7 @@ def _standard_input() -> str:
 
 
 def _say_highlighted(explanation: "Explanation") -> None:
-    """On white, as on the page: blue speaks for the label and orange against it."""
+    """Print the text on white, as on the page: blue speaks for the label and orange against it."""
     from rich.console import Console
     from rich.text import Text
 

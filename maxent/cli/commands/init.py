@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from maxent.cli.console import CONTROLS, note, say
-from maxent.cli.options import Data, given
+from maxent.cli.options import Data, given_options
 from maxent.cli.outputs import check_output
 from maxent.corpus.options import Reading
 from maxent.errors import MaxentError, counted
@@ -62,10 +62,12 @@ def command(
         raise MaxentError("A config cannot point to standard input. Save the data, and name the file.")
     output = output or Path(f"{re.split(r'[.*?[]', Path(os.path.abspath(data[0])).name)[0] or 'experiment'}.yaml")  # noqa: PTH100
     check_output(output, data)
-    corpus = maxent.read_corpus(data, **given(reading))
+    corpus = maxent.read_corpus(data, **given_options(reading))
     paths = [_from_folder(name, output.resolve().parent) for name in data]
     chosen = {"text": list(corpus.text), "label": reading.label or [corpus.label]}
-    keys = {"train": paths} | chosen | {key: value for key, value in given(reading).items() if key not in chosen}
+    keys = (
+        {"train": paths} | chosen | {key: value for key, value in given_options(reading).items() if key not in chosen}
+    )
     content = _STARTER.format(
         rows=counted(len(corpus), "row"),
         corpus="\n".join(f"  {key}: {_yaml(_single(key, value))}" for key, value in keys.items()),
@@ -87,7 +89,7 @@ def _single(key: str, value: Any) -> Any:
 
 
 def _yaml(value: Any) -> str:
-    """On one line, so that no name can break out of its value or its comment. YAML reads JSON."""
+    """Write a value on one line, so that no name can break out of its value or its comment. YAML reads JSON."""
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
     if isinstance(value, str) and re.fullmatch(r"[A-Za-z./][\w./-]*", value) and value.lower() != "null":
@@ -97,7 +99,7 @@ def _yaml(value: Any) -> str:
 
 
 def _features(corpus: "Corpus", used: set[str]) -> str:
-    """Other columns are offered but not turned on, since one may give the answer away."""
+    """Write the config's features. Other columns are offered but not turned on, as one may give the answer away."""
     from maxent.corpus.tables.columns import is_categorical
 
     if not corpus.text:

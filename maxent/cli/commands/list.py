@@ -12,14 +12,14 @@ import typer
 from maxent.cli.console import say
 from maxent.cli.options import Plugins
 from maxent.errors import MaxentError
-from maxent.features.function import FUNCTIONS
-from maxent.solvers.solver import SOLVERS
 
 Entries = Iterator[tuple[str, ...]]
 """Each a name, and paragraphs about it."""
 
 
 class Subject(StrEnum):
+    """What `maxent list` can describe."""
+
     FEATURES = "features"
     SOLVERS = "solvers"
     CORPORA = "corpora"
@@ -44,7 +44,8 @@ def command(
 
 
 def _features(sources: list[str]) -> Entries:
-    from maxent.features.plugins import plugin as plugins
+    from maxent.features import plugins
+    from maxent.features.function import FUNCTIONS
 
     for name, function in FUNCTIONS.items():
         yield name, _summary(function), _options(function, 0)
@@ -56,6 +57,8 @@ def _features(sources: list[str]) -> Entries:
 
 
 def _solvers() -> Entries:
+
+    from maxent.solvers.solver import SOLVERS
 
     yield "auto", "Chooses by the problem's shape, and reports its choice."
     yield from ((name, _summary(solver)) for name, solver in SOLVERS.items())
@@ -78,14 +81,16 @@ def _summary(target: object) -> str:
 
 
 def _options(target: Callable[..., Any], arguments: int) -> str:
-    """Each option, with its default where it has a plain one."""
-    from maxent.features.plugins.plugin import plain
+    """Return each option, with its default where it has a plain one."""
+    from maxent.features.plugins import plain_data
 
     def described(option: inspect.Parameter) -> str:
         if option.default is option.empty:
             return f"{option.name} (required)"
         simple = isinstance(option.default, str | int | float | tuple | list)
-        return f"{option.name}={json.dumps(plain(option.default), separators=(',', ':'))}" if simple else option.name
+        return (
+            f"{option.name}={json.dumps(plain_data(option.default), separators=(',', ':'))}" if simple else option.name
+        )
 
     options = list(inspect.signature(target).parameters.values())[arguments:]
     options = [option for option in options if option.name not in getattr(target, "not_options", ())]

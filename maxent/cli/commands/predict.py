@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from maxent.cli.console import note
-from maxent.cli.options import ModelFile, Plugins, Raw, given
+from maxent.cli.options import ModelFile, Plugins, Raw, given_options
 from maxent.cli.outputs import check_output, table_of
 from maxent.corpus.options import Reading, ReadingFor
 from maxent.errors import MaxentError, counted
@@ -46,7 +46,7 @@ def command(
     from maxent.cli.answers import PredictionColumns, inert_cells, typed_lines
     from maxent.corpus.outputs.writer import table_writer
     from maxent.corpus.reading import read_batches
-    from maxent.corpus.sources.paths import describe
+    from maxent.corpus.sources.paths import source_name
 
     output = None if str(output) == "-" else output
     if output:
@@ -56,8 +56,8 @@ def command(
         raise MaxentError(f"A terminal can show csv, tsv or jsonl, not {to}. Name a file with -o.")
     with table_writer(output, format=to, raw=raw) as writer:
         model, source = maxent.load(model_file, plugins or []), data or ["-"]
-        answers = PredictionColumns(model, reading, describe(source), top)
-        are_lines = not data and model.text_columns and given(reading).keys() <= {"encoding", "label_separator"}
+        answers = PredictionColumns(model, reading, source_name(source), top)
+        are_lines = not data and model.text_columns and given_options(reading).keys() <= {"encoding", "label_separator"}
         if are_lines and sys.stdin.isatty():
             tables = typed_lines(reading.encoding)
         else:

@@ -33,11 +33,11 @@ def command(
     """Answer over HTTP, with a page on which to try the model."""
     import maxent
     from maxent.serve import LOCAL_HOSTS, create_app
-    from maxent.serve.listening import bound, serve_until_stopped
+    from maxent.serve.listening import bound_socket, serve_until_stopped
 
     if wrong := [name for name in allow_host or () if not re.fullmatch(r"\*|(\*\.)?[\w.-]+|\[[\w:.]+]", name)]:
         raise MaxentError(f"--allow-host {wrong[0]}: give a name with no port, such as example.org or '*.example.org'.")
-    with bound(host, port) as listener, progress.listening(None):
+    with bound_socket(host, port) as listener, progress.listening(None):
         address, port = listener.getsockname()[:2]
         local, name = ipaddress.ip_address(address).is_loopback, f"[{address}]" if ":" in address else address
         hosts = [*LOCAL_HOSTS, host, name, *(allow_host or ())] if local or allow_host else None

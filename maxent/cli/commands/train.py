@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from maxent.cli.options import ConfigFile, NewModel, Overrides, Plugins, Report, given, reading_for
+from maxent.cli.options import ConfigFile, NewModel, Overrides, Plugins, Report, given_options, reading_for
 from maxent.cli.outputs import MODEL, REPORT, check_output, save_trained
 from maxent.cli.summaries import say_trained
 from maxent.corpus.options import Reading
@@ -39,10 +39,11 @@ def command(
     reading: Reading,
 ) -> None:
     """Train a model on labelled data."""
+    from maxent.data.dataset import dataset_of
     from maxent.experiment.config.loading import load_config
-    from maxent.features.plugins.plugin import supplied
-    from maxent.training.dataset import dataset_of
-    from maxent.training.texts import fit_dataset
+    from maxent.features.plugins import supplied
+    from maxent.model.model import Model
+    from maxent.training.pipeline import fit_dataset
 
     if precision is not None and not 0 < precision < 1:
         raise MaxentError(f"--precision is {precision:g}, but must be a share between 0 and 1, such as 0.95.")
@@ -64,10 +65,9 @@ def command(
             raise MaxentError("--report needs a file of its own, and training on this machine, with no scheduler.")
     corpus = _read(config, data, reading)
     with config.locating():
-        fit = fit_dataset(dataset_of(corpus, None, settings), settings, explained=bool(report))
-    say_trained(corpus, fit.model, save_trained(fit.model, output))
-    if fit.model.training.status == "interrupted":
-        raise KeyboardInterrupt
+        fit = fit_dataset(dataset_of(corpus, None, settings), settings, keep_folds=bool(report))
+    model = Model(fit.classifier)
+    say_trained(corpus, model, save_trained(model, output))
     if report:
         from maxent.experiment.report.models import write_training_report
 
@@ -76,7 +76,7 @@ def command(
 
 
 def _check_unused_keys(config: "Config") -> None:
-    """An experiment's file serves for training too, but to set one of its keys here is a mistake."""
+    """Warn of an experiment's keys in the config file, and refuse any that --set gave."""
     splits = [("corpus", split) for split in ("dev", "test") if config.source(split)]
     unused = [*((key,) for key in config.experiment_keys), *splits]
     for key in unused:
@@ -88,7 +88,7 @@ def _check_unused_keys(config: "Config") -> None:
 
 def _read(config: "Config", data: list[str] | None, flags: Reading) -> "Corpus":
     from maxent.corpus.catalogue.named import named_corpus
-    from maxent.training.texts import read_for_training
+    from maxent.model.train import read_for_training
 
     settings, reading = config.settings, reading_for(config, flags)
     if source := data or config.source("train"):
@@ -96,4 +96,4 @@ def _read(config: "Config", data: list[str] | None, flags: Reading) -> "Corpus":
         return corpus
     if settings.corpus.name is None:
         raise MaxentError("There is nothing to train on. Name the data, as in: maxent train tickets.csv -o my.maxent")
-    return named_corpus(settings.corpus.name, **given(reading))
+    return named_corpus(settings.corpus.name, **given_options(reading))

@@ -17,5 +17,3 @@ def command(model_file: ModelFile, data: Data, output: NewModel, plugins: Plugin
     model = old.update(corpus)
     new = [label for label in model.labels if label not in old.labels]
     say_trained(corpus, model, save_trained(model, output), ("New labels", ", ".join(map(str, new)) or "none"))
-    if model.training.status == "interrupted":
-        raise KeyboardInterrupt

@@ -44,7 +44,7 @@ class CatalogueEntry:
 
 
 def catalogue() -> tuple[CatalogueEntry, ...]:
-    """The public corpora that are known by name."""
+    """Return the public corpora that are known by name."""
     entries = tomllib.loads((package_files(__package__) / "catalogue.toml").read_text("utf-8"))
     return tuple(CatalogueEntry(name, **entries[name]) for name in sorted(entries))
 
@@ -63,20 +63,24 @@ class Member(NamedTuple):
 
 
 def folders(members: Sequence[Member]) -> Rows:
+    """Yield a row for each file, labelled by its folder."""
     return ((member.split, {"text": member.text, "label": member.label}) for member in members)
 
 
 def lists(members: Sequence[Member]) -> Rows:
+    """Yield a row for each line, labelled by its file."""
     return ((member.split, {"text": line, "label": member.label}) for member in members for line in member.lines)
 
 
 def intents(members: Sequence[Member]) -> Rows:
+    """Yield the rows of CSV files that have a text and a category."""
     for member in members:
         for row in csv.DictReader(io.StringIO(member.text, newline="")):
             yield member.split, {"text": row["text"], "label": row["category"]}
 
 
 def questions(members: Sequence[Member]) -> Rows:
+    """Yield TREC's questions, with their coarse and fine labels."""
     for member in members:
         for line in member.lines:
             fine, text = line.split(" ", 1)
@@ -84,6 +88,7 @@ def questions(members: Sequence[Member]) -> Rows:
 
 
 def attachments(members: Sequence[Member]) -> Rows:
+    """Yield the four head words and the label of each prepositional phrase."""
     for member in members:
         for line in member.lines:
             sentence, *words, label = line.split()
@@ -92,6 +97,7 @@ def attachments(members: Sequence[Member]) -> Rows:
 
 
 def topics(members: Sequence[Member]) -> Rows:
+    """Yield Reuters's stories, with the topics that its index lists for each."""
     index = next(member for member in members if member.name.endswith("cats.txt"))
     labels = {name: found for name, *found in map(str.split, index.lines)}
     for member in members:
@@ -105,6 +111,7 @@ RECIPES: dict[str, Callable[[Sequence[Member]], Rows]] = {
 
 
 def cache_folder() -> Path:
+    """Return the folder in which downloaded corpora are kept."""
     import pooch
 
     return Path(os.environ.get("MAXENT_CACHE") or pooch.os_cache("maxent")) / "corpora"
@@ -133,7 +140,7 @@ def _fetch(file: Mapping[str, str], folder: Path, corpus: str) -> Path:
 
 
 def _contents(path: Path) -> Iterator[tuple[str, int, Callable[[], Any]]]:
-    """The name, size and opener of each file in an archive, or of a plain file. Nothing is unpacked to disk."""
+    """Yield the name, size and opener of each file in an archive, or of a plain file. Nothing is unpacked to disk."""
     if path.suffix == ".zip":
         with zipfile.ZipFile(path) as zipped:
             yield from ((each.filename, each.file_size, partial(zipped.open, each)) for each in zipped.infolist())
@@ -158,7 +165,7 @@ def _members(path: Path, entry: CatalogueEntry) -> Iterator[Member]:
 
 
 def downloaded(entry: CatalogueEntry) -> Path:
-    """The folder that holds the corpus's splits, which are downloaded, checked and converted on first use."""
+    """Return the folder that holds the corpus's splits, which are downloaded, checked and converted on first use."""
     folder = cache_folder() / entry.name
     targets = {split: folder / f"{split}.jsonl.gz" for split in entry.splits}
     if all(target.exists() for target in targets.values()):

@@ -8,7 +8,7 @@ from typing import Any
 from maxent.corpus.catalogue.download import CatalogueEntry, catalogue, downloaded
 from maxent.corpus.corpus import Corpus
 from maxent.corpus.reading import read_corpus
-from maxent.corpus.sources.folders import is_documentation, visible
+from maxent.corpus.sources.folders import is_documentation, visible_entries
 from maxent.errors import MaxentError, suggestion
 
 
@@ -18,7 +18,7 @@ def _own_corpora() -> dict[str, Path]:
         return {}
     if not (folder := Path(root).expanduser()).is_dir():
         raise MaxentError(f"MAXENT_CORPORA is '{root}', which is not a folder. Correct it, or unset it.")
-    return {path.name: path for path in visible(folder) if path.is_dir()}
+    return {path.name: path for path in visible_entries(folder) if path.is_dir()}
 
 
 def _find(name: str) -> Path | CatalogueEntry:
@@ -37,21 +37,21 @@ def _find(name: str) -> Path | CatalogueEntry:
 
 def _split_paths(folder: Path) -> dict[str, list[Path]]:
     paths = defaultdict(list)
-    for path in visible(folder):
+    for path in visible_entries(folder):
         if not is_documentation(path):
             paths[path.name.partition(".")[0]].append(path)
     return paths
 
 
 def splits_of(name: str) -> tuple[str, ...]:
-    """The names of a corpus's splits, such as train and test. Nothing is downloaded."""
+    """Return the names of a corpus's splits, such as train and test. Nothing is downloaded."""
     found = _find(name)
     splits = found.splits if isinstance(found, CatalogueEntry) else _split_paths(found)
     return tuple(sorted(splits, key=lambda split: (split != "train", split)))
 
 
 def named_corpus(name: str, split: str = "train", **reading: Any) -> Corpus:
-    """One split of a corpus under MAXENT_CORPORA or in the catalogue. `reading` is as for `read_corpus`."""
+    """Return one split of a corpus under MAXENT_CORPORA or in the catalogue. `reading` is as for `read_corpus`."""
     found, splits = _find(name), splits_of(name)
     if split not in splits:
         advice = suggestion(split, splits) if splits else f"Put {split}.csv, or another format, in {found}."

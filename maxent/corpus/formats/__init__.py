@@ -16,6 +16,8 @@ _WORDS_ON_LINES = ("csv", "tsv", "libsvm", "fasttext", "events")
 
 @dataclass(frozen=True)
 class Format:
+    """A format in which data can be read, and how to recognise it."""
+
     name: str
     read: Callable[[DataFile, Reading], Iterator[pa.Table]]
     """Yields the file's rows as one or more tables of bounded size."""
@@ -34,6 +36,7 @@ FORMATS = Registry[Format](__name__)
 
 
 def format_by_suffix(suffix: str) -> Format | None:
+    """Return the format that a file's ending stands for, if there is one."""
     return next((each for each in FORMATS.values() if suffix in each.suffixes), None)
 
 
@@ -43,7 +46,7 @@ def _recognised(file: DataFile, reading: Reading) -> Format | None:
 
 
 def format_of(file: DataFile, reading: Reading) -> Format:
-    """The format that `reading` names, else the one that the file's name or first lines show, else plain lines."""
+    """Return the format that `reading` names, else that of the file's name or first lines, else plain lines."""
     if reading.format is not None:
         name = reading.format.lower()
         if named := FORMATS.get(name) or format_by_suffix(f".{name}"):

@@ -38,7 +38,7 @@ class _Lines:
                 yield self._declaration() if self.last.startswith("@") else self.last
 
     def _declaration(self) -> str:
-        """The library knows no dates and would convert numbers, so every type but a list of values is a string."""
+        """Make every type but a list of values a string, since the library knows no dates and would convert numbers."""
         if found := _ATTRIBUTE.match(self.last):
             return f"@attribute {found[1]} {found[2] or 'string'}"
         if self.last.lower().startswith("@attribute"):
@@ -53,6 +53,7 @@ class _Lines:
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
+    """Read an ARFF file."""
     import arff
 
     lines = _Lines(file)
@@ -72,6 +73,7 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
 
 
 def recognises(file: DataFile, reading: Reading) -> bool:
+    """Return whether a file starts as ARFF does."""
     first = next((line for line in map(str.lstrip, file.head) if not line.startswith("%")), "")
     return first.lower().startswith("@relation")
 

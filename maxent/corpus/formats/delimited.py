@@ -18,7 +18,7 @@ from maxent.corpus.formats.dialect import QUOTE, Dialect, find_dialect, quotes_a
 from maxent.corpus.formats.grid import (
     SAMPLE_ROWS,
     Layout,
-    filled,
+    filled_cells,
     find_layout,
     known_names,
     table_of,
@@ -117,20 +117,20 @@ class _Parser:
         if len(row) == width:
             return row
         # A lone cell is more likely the rest of a broken line than a row.
-        if filled(row[width:]) or (len(row) == 1 < named and filled(row)):
+        if filled_cells(row[width:]) or (len(row) == 1 < named and filled_cells(row)):
             raise MaxentError(
                 f"{self.source}:{line}: this row has {counted(len(row), 'cell')}, but the table has "
                 f"{counted(width, 'column')}. Put quotes around text that holds {self.dialect.separator!r} or a line "
                 "break, or set --separator. For one text a line, use --format lines."
             )
-        if len(row) < named and filled(row):
+        if len(row) < named and filled_cells(row):
             self.short_rows += 1
             self.short_lines += [line][: 5 - len(self.short_lines)]
         return (row + [""] * width)[:width]
 
 
 def _opening(file: DataFile, reading: Reading, usual: str) -> tuple[Dialect, Chunk, list[bytes]]:
-    """The dialect, the first chunk without any sep= line, and that chunk's first lines."""
+    """Return the dialect, the first chunk without any sep= line, and that chunk's first lines."""
     chunk, declared = file.first, None
     if match := _SEPARATOR_LINE.match(chunk.data):
         chunk, declared = Chunk(chunk.data[match.end() :], 2, chunk.last), match[1].decode("latin-1")
@@ -143,6 +143,7 @@ def _opening(file: DataFile, reading: Reading, usual: str) -> tuple[Dialect, Chu
 
 
 def read(file: DataFile, reading: Reading, usual: str) -> Iterator[pa.Table]:
+    """Read a delimited file, whose separator is likeliest to be `usual`."""
     dialect, first, lines = _opening(file, reading, usual)
     sample, ends = dialect.sample(lines, SAMPLE_ROWS)
     layout = find_layout(sample, reading, file)
@@ -158,13 +159,13 @@ def read(file: DataFile, reading: Reading, usual: str) -> Iterator[pa.Table]:
 
 
 def recognises(file: DataFile, reading: Reading, tabs: bool) -> bool:
-    """Prose has commas too, so they count only with column names or a column of labels."""
+    """Return whether a file is delimited. Prose has commas too, so they count only with column names or labels."""
     dialect, _, lines = _opening(file, reading, "\t")
     if tabs != (dialect.separator == "\t"):
         return False
     if reading.separator or reading.columns or reading.header or _SEPARATOR_LINE.match(file.first.data):
         return True
-    rows = [row for row in dialect.sample(lines, SAMPLE_ROWS)[0] if filled(row)]
+    rows = [row for row in dialect.sample(lines, SAMPLE_ROWS)[0] if filled_cells(row)]
     width = usual_width(rows)
     full = [row for row in rows if len(row) == width]
     if width < 2 or len(full) < 0.9 * len(rows) - 3:

@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from maxent import limits
-from maxent.corpus.files import Chunk, matches
-from maxent.corpus.formats.grid import filled, known_names, usual_width
+from maxent.corpus.files import Chunk, find_byte
+from maxent.corpus.formats.grid import filled_cells, known_names, usual_width
 from maxent.corpus.options import Reading
 from maxent.errors import MaxentError
 
@@ -30,6 +30,8 @@ _QUOTED_CELL = rb'"(?:[^"]++|"")*+"'
 
 
 class Quoting(NamedTuple):
+    """What a scan found of the quotes in some lines."""
+
     regular: bool
     """Every quote opens a cell, closes one or is doubled inside one."""
     end: int
@@ -41,7 +43,7 @@ def scan_quotes(data: bytes, separator: str) -> Quoting:
     if QUOTE not in data:
         return Quoting(True, len(data))
     codes = np.frombuffer(data, np.uint8)
-    quotes = np.concatenate([np.flatnonzero(mask) + at for at, mask in matches(data, QUOTE)])
+    quotes = np.concatenate([np.flatnonzero(mask) + at for at, mask in find_byte(data, QUOTE)])
     borders = np.zeros(256, bool)
     borders[list(b"\r\n" + QUOTE + separator.encode())] = True
     # At either end of the data, clipping makes a quote its own neighbour, which passes.
@@ -58,19 +60,19 @@ def scan_quotes(data: bytes, separator: str) -> Quoting:
 
 
 def _short_values(column: pa.ChunkedArray) -> set[str]:
-    """The values in a column that are short enough to be labels."""
+    """Return the values in a column that are short enough to be labels."""
     return set(pc.unique(column.filter(pc.less_equal(pc.binary_length(column), _LABEL_BYTES))).to_pylist()) - {""}
 
 
 def _hidden_cells(lines: list[list[str]], at: int, position: int, width: int) -> list[str]:
-    """What column `at` would hold in the lines of a cell in column `position`, were they rows."""
+    """Return what column `at` would hold in the lines of a cell in column `position`, were they rows."""
     if at == position:
         return [cells[at] for cells in lines]
     return [cells[at - width] for cells in lines[:-1]] if at > position else [cells[at] for cells in lines[1:]]
 
 
 def swallowing_cell(table: pa.Table, separator: str, padded: bool) -> str | None:
-    """The first quoted cell whose lines are whole rows of the table, as when two stray quotes have paired up.
+    """Return the first quoted cell whose lines are whole rows of the table, as when two stray quotes have paired up.
 
     Prose can have enough commas by chance, so the lines must also hold what look like labels.
     """
@@ -95,6 +97,8 @@ def swallowing_cell(table: pa.Table, separator: str, padded: bool) -> str | None
 
 
 class Dialect(NamedTuple):
+    """How a file separates and quotes its cells."""
+
     separator: str
     quoted: bool = True
     """Whether quotes enclose cells. If not, they are text like any other."""
@@ -102,19 +106,21 @@ class Dialect(NamedTuple):
     """Whether spaces after a separator are layout."""
 
     def reader(self, lines: Iterable[str], *, strict: bool) -> Any:
+        """Return a reader of the csv module for these lines."""
         # The csv module has one limit for the whole process, so it is only ever raised.
         csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_BYTES))
         quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=self.padded, strict=strict)
 
     def without_spaces_around_quotes(self, data: bytes) -> bytes:
+        """Remove the spaces that stand between a separator and a quoted cell."""
         if not self.quoted or self.separator == " ":
             return data
         inside = rb"[^%b\r\n]" % re.escape(self.separator.encode())
         return re.sub(rb"(?<!%b) *+(%b) *+(?!%b)" % (inside, _QUOTED_CELL, inside), rb"\1", data)
 
     def sample(self, lines: Sequence[bytes], count: int) -> tuple[list[list[str]], list[int]]:
-        """The first rows, read leniently, and the number of the line on which each ends."""
+        """Return the first rows, read leniently, and the number of the line on which each ends."""
         reader = self.reader(map(bytes.decode, lines), strict=False)
         rows, ends = [], []
         with suppress(csv.Error):
@@ -125,7 +131,7 @@ class Dialect(NamedTuple):
 
 
 def quotes_are_text(chunk: Chunk, dialect: Dialect, width: int | None = None) -> bool:
-    """Whether a chunk was written with no quoting, as is common with tabs and spaces.
+    """Return whether a chunk was written with no quoting, as is common with tabs and spaces.
 
     It was if every line is a whole row as it stands, and some line has a quote that could not be quoting.
     """
@@ -148,14 +154,14 @@ def _dialect_with(separator: str, lines: Sequence[bytes], quotes: bool | None) -
     plain = Dialect(separator, quoted=quotes is not False)
     if quotes is None and quotes_are_text(Chunk(b"".join(lines), 1, False), plain):
         plain = Dialect(separator, quoted=False)
-    rows = [row for row in plain.sample(lines, _SNIFFED_ROWS)[0] if filled(row) > 1]
+    rows = [row for row in plain.sample(lines, _SNIFFED_ROWS)[0] if filled_cells(row) > 1]
     spaced = [all(cell.startswith(" ") for cell in row[1:] if cell) for row in rows]
     return plain._replace(padded=separator == " " or sum(spaced) > len(spaced) / 2 or spaced[:1] == [True])
 
 
 def _fit(dialect: Dialect, lines: Sequence[bytes], reading: Reading) -> tuple[bool, float]:
-    """Whether the dialect reveals a header, and the share of rows that it splits alike; 0 unless that is most."""
-    rows = [row for row in dialect.sample(lines, _SNIFFED_ROWS)[0] if filled(row)]
+    """Return whether the dialect reveals a header, and the share of rows that it splits alike, or 0 if few."""
+    rows = [row for row in dialect.sample(lines, _SNIFFED_ROWS)[0] if filled_cells(row)]
     width = len(reading.columns or ()) or usual_width(rows)
     named = any(len(row) > 1 and known_names(row, reading) > (at > 0) for at, row in enumerate(rows[:10]))
     top = next((at for at, row in enumerate(rows[:10]) if len(row) == width), 0)
@@ -165,7 +171,7 @@ def _fit(dialect: Dialect, lines: Sequence[bytes], reading: Reading) -> tuple[bo
 
 
 def find_dialect(lines: Sequence[bytes], reading: Reading, source: str, declared: str | None, usual: str) -> Dialect:
-    """The dialect of a file's first lines. `declared` is from its sep= line; `usual` is what its name suggests."""
+    """Return the dialect of a file's first lines. Its sep= line gives `declared`, and its name `usual`."""
     if reading.separator is not None:
         declared = _SEPARATOR_WORDS.get(reading.separator, reading.separator)
         if len(declared) != 1 or declared in '"\r\n':

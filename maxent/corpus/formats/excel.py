@@ -11,17 +11,17 @@ from maxent.corpus.files import DataFile, unpacks_too_large
 from maxent.corpus.formats import FORMATS, Format
 from maxent.corpus.formats.grid import SAMPLE_ROWS, TITLE_ROWS, find_layout, known_names, table_of, tidied
 from maxent.corpus.options import Reading
-from maxent.corpus.tables.arrow import folded, table_of_columns
-from maxent.corpus.tables.sheet_cells import field_for, shown
+from maxent.corpus.tables.arrow import folded_name, table_of_columns
+from maxent.corpus.tables.sheet_cells import as_shown, field_for
 from maxent.errors import MaxentError, listed
 
 
 def _has_header(sheet: Any, reading: Reading) -> bool:
-    return any(known_names([shown(cell) for cell in row], reading) > 1 for row in sheet.to_python(nrows=TITLE_ROWS))
+    return any(known_names([as_shown(cell) for cell in row], reading) > 1 for row in sheet.to_python(nrows=TITLE_ROWS))
 
 
 def _cells(file: DataFile, reading: Reading) -> list[list[Any]]:
-    """The cells of the sheet that is asked for, or of the only visible one that could be the data."""
+    """Return the cells of the sheet that is asked for, or of the only visible one that could be the data."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     wanted = reading.sheet
@@ -30,7 +30,7 @@ def _cells(file: DataFile, reading: Reading) -> list[list[Any]]:
         if wanted is None:
             names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         else:
-            names = [sheet.name for sheet in sheets if folded(sheet.name) == folded(str(wanted))]
+            names = [sheet.name for sheet in sheets if folded_name(sheet.name) == folded_name(str(wanted))]
         loaded = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         found = [sheet for sheet in loaded if wanted is not None or sheet.start is not None]
         if len(found) > 1:
@@ -46,6 +46,7 @@ def _cells(file: DataFile, reading: Reading) -> list[list[Any]]:
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
+    """Read one sheet of a workbook."""
     from python_calamine import CalamineError
 
     try:
@@ -58,7 +59,7 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
         raise MaxentError(
             f"{file.name}: cannot read it as a workbook: {error}. Save it as CSV, or set --format if it is not one."
         ) from error
-    rows = [[shown(cell) for cell in row] for row in cells]
+    rows = [[as_shown(cell) for cell in row] for row in cells]
     layout = find_layout(rows[:SAMPLE_ROWS], reading, file)
     table = table_of(rows[layout.start :], layout.names)
     data = cells[layout.start :]

@@ -34,7 +34,7 @@ _NAMED_PAIR = re.compile(rf"(?!(?:qid|\d+):).+:{NUMBER}")
 
 
 def filled_lines(file: DataFile, comment: re.Pattern[str] | None = None) -> Iterator[tuple[list[int], list[str]]]:
-    """For each chunk, the numbers and contents of the lines that hold more than spaces or a comment."""
+    """Yield, for each chunk, the numbers and contents of the lines that hold more than spaces or a comment."""
     empty = 0
     for chunk in file.chunks():
         numbers, lines = [], []
@@ -50,7 +50,7 @@ def filled_lines(file: DataFile, comment: re.Pattern[str] | None = None) -> Iter
 
 
 def with_labels(name: str, column: pa.Array, labels: Sequence[Sequence[str]], source: str) -> pa.Table:
-    """A table of labels and one other column. A row's label cell is a JSON list if the row has several."""
+    """Return a table of labels and one other column. A row's label cell is a JSON list if the row has several."""
     cells = [row if len(row) > 1 else row[0] if row else None for row in labels]
     return table_of_columns([column_of("label", cells, source), (pa.field(name, column.type), column)])
 
@@ -66,18 +66,22 @@ class LineTokens:
 
     @classmethod
     def of(cls, source: str, lines: Sequence[int], texts: Sequence[str]) -> "LineTokens":
+        """Split some lines at ASCII white space. `lines` are their numbers in the file."""
         split = pc.ascii_split_whitespace(pa.array(texts, pa.string()))
         every = cls(source, lines, split.flatten(), pc.list_parent_indices(split).to_numpy())
         return every.without("^$")
 
     def without(self, pattern: str) -> "LineTokens":
+        """Leave out the tokens that match a regular expression."""
         keep = ~self.matching(pattern)
         return LineTokens(self.source, self.lines, self.tokens.filter(keep), self.rows[keep])
 
     def matching(self, pattern: str) -> NDArray[np.bool_]:
+        """Mark the tokens that match a regular expression."""
         return np.asarray(pc.match_substring_regex(self.tokens, pattern))
 
     def require(self, valid: NDArray[np.bool_], expected: str) -> None:
+        """Refuse the first token that is not marked as valid, saying what was expected."""
         if not valid.all():
             self._refuse(int(np.argmin(valid)), expected)
 
@@ -86,7 +90,7 @@ class LineTokens:
         raise MaxentError(f"{self.source}:{self.lines[self.rows[position]]}: cannot read '{token}'. {expected}")
 
     def valued(self, marks: str, expected: str, names: str | None = None) -> tuple[pa.Array, NDArray[np.float64]]:
-        """Each token's name and value: the number after its last mark, or 1 if no number ends it.
+        """Return each token's name and value: the number after its last mark, or 1 if no number ends it.
 
         A token that matches the pattern `names` is a name as a whole.
         """
@@ -98,7 +102,8 @@ class LineTokens:
         return pc.coalesce(stems, self.tokens), values
 
     def features(self, names: pa.Array, values: NDArray[np.float64], if_repeated: str | None = None) -> pa.Array:
-        """A map from name to value for each line. Repeats add up, unless there is a message to refuse them with."""
+        """Return a map from name to value for each line. Repeats add up, unless there is a message to refuse them
+        with."""
         coded = names.dictionary_encode()
         pairs = self.rows * len(coded.dictionary) + coded.indices.to_numpy()
         _, firsts, groups = np.unique(pairs, return_index=True, return_inverse=True)
@@ -112,7 +117,7 @@ class LineTokens:
 
 
 def split_first(lines: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Each line's first word, which ends at ASCII white space, and the rest of it."""
+    """Return each line's first word, which ends at ASCII white space, and the rest of it."""
     parts = [_SPACES.split(line, 1) for line in lines]
     return [part[0] for part in parts], ["".join(part[1:]) for part in parts]
 
@@ -147,6 +152,7 @@ def read_fasttext(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
 
 
 def is_fasttext(file: DataFile, reading: Reading) -> bool:
+    """Return whether most of a file's first lines have a fastText label."""
     return sum(bool(_LABEL.search(line)) for line in file.head) > len(file.head) / 2
 
 
@@ -154,7 +160,7 @@ FORMATS.register(Format("fasttext", read_fasttext, (".ft",), recognises=is_fastt
 
 
 def _all_valued(file: DataFile) -> bool:
-    """Whether the file starts as Zhang Le's real-valued ones do. Elsewhere, time=10:30 is just a name."""
+    """Return whether the file starts as Zhang Le's real-valued ones do. Elsewhere, time=10:30 is just a name."""
     predicates = [token for line in file.head[:1] for token in line.split()[1:]]
     valued = all(re.fullmatch(f".+:{NUMBER}", token) for token in predicates)
     return valued and not all(re.search(_CLOCK, token) for token in predicates)
@@ -184,14 +190,14 @@ FORMATS.register(Format("real-events", partial(read_events, marks=":="), reads_a
 
 @lru_cache(2**14)
 def _label(typed: str) -> str:
-    """The one spelling of a label. The format's labels are numbers, so +1, 1 and 1.0 are the same."""
+    """Return the one spelling of a label. The format's labels are numbers, so +1, 1 and 1.0 are the same."""
     if re.fullmatch(r"[+-]?[0-9]{1,99}", typed):
         return str(int(typed))
     return repr(float(typed) + 0.0).removesuffix(".0") if re.fullmatch(NUMBER, typed) else typed
 
 
 def _has_names(file: DataFile) -> bool:
-    """Whether the first pairs in the file have names. If they have indices, a name further on is a fault."""
+    """Return whether the first pairs in the file have names. If they have indices, a name further on is a fault."""
     pairs = next(filter(None, (_COMMENT_AMONG_NAMES.split(line)[0].split()[1:] for line in file.head)), [])
     return any(map(_NAMED_PAIR.fullmatch, pairs))
 
@@ -216,6 +222,7 @@ def read_libsvm(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
 
 
 def is_libsvm(file: DataFile, reading: Reading) -> bool:
+    """Return whether a file starts as LIBSVM's format does."""
     rows = [row for line in file.head if len((row := line.partition("#")[0]).split()) > 1]
     return sum(bool(_ROW.fullmatch(row)) for row in rows) > len(rows) / 2
 

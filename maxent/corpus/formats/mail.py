@@ -13,7 +13,7 @@ from maxent.corpus.files import DataFile, detect_encoding
 from maxent.corpus.formats import FORMATS, Format
 from maxent.corpus.options import Reading
 from maxent.corpus.tables.arrow import BATCH_BYTES
-from maxent.corpus.tables.records import strings
+from maxent.corpus.tables.records import string_array
 from maxent.errors import MaxentError
 
 _MBOX_BOUNDARY = re.compile(rb"^From \S+ .*\d:\d\d.*\n", re.MULTILINE)
@@ -55,7 +55,7 @@ def _visible_text(page: str) -> str:
 
 
 def _content(part: Any, encoding: str | None) -> str:
-    """A part's text. Senders often declare no charset or a wrong one, and then it is read as any file would be."""
+    """Return a part's text. If its charset is missing or wrong, it is read as any file would be."""
     # The library decodes nothing if a space or a comment follows the name of the transfer encoding.
     if named := re.search(r"[\w-]+", str(part.get(_TRANSFER, ""))):
         part.replace_header(_TRANSFER, named[0])
@@ -66,7 +66,7 @@ def _content(part: Any, encoding: str | None) -> str:
 
 
 def _body(message: Any, encoding: str | None) -> str:
-    """The plain text, or if there is none what the HTML shows. Attachments are not read."""
+    """Return the plain text, or if there is none what the HTML shows. Attachments are not read."""
     if message.get_content_maintype() == "multipart" and not message.is_multipart():
         return _content(message, encoding)
     plain, page = message.get_body(("plain",)), message.get_body(("html",))
@@ -86,7 +86,7 @@ def _messages(file: DataFile) -> Iterator[bytes]:
 
 
 def texts_in(file: DataFile, reading: Reading) -> Iterator[str]:
-    """Each message's subject and decoded body, on separate lines."""
+    """Yield each message's subject and decoded body, on separate lines."""
     from email import message_from_bytes, policy
 
     for number, data in enumerate(_messages(file), 1):
@@ -103,17 +103,18 @@ def texts_in(file: DataFile, reading: Reading) -> Iterator[str]:
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
+    """Read one message, or each message of an mbox."""
     texts, size = [], 0
     for text in texts_in(file, reading):
         texts.append(text)
         if (size := size + len(text)) > BATCH_BYTES:
-            yield pa.table({"text": strings(texts, file.name)})
+            yield pa.table({"text": string_array(texts, file.name)})
             texts, size = [], 0
-    yield pa.table({"text": strings(texts, file.name)})
+    yield pa.table({"text": string_array(texts, file.name)})
 
 
 def recognises(file: DataFile, reading: Reading) -> bool:
-    """A message is read again as bytes, since each part has its own charset. A pipe cannot be."""
+    """Return whether a file is mail. It must be read again as bytes, for each part's charset, so a pipe never is."""
     headers = _HEADERS.match(file.first.data)
     return bool(headers and _SENDER.search(headers[0]) and _MAIL_ONLY.search(headers[0]) and file.path.is_file())
 

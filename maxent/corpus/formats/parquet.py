@@ -23,7 +23,7 @@ _SMALL_STEP_ROWS = 32
 
 
 def _longest_entry(array: pa.Array) -> int:
-    """The length of the longest string in the dictionary of one column, which may lie in lists and structs."""
+    """Return the length of the longest string in the dictionary of one column, which may lie in lists and structs."""
     if pa.types.is_dictionary(array.type):
         return int(pc.max(pc.binary_length(array.dictionary)).as_py() or 0)
     if pa.types.is_struct(array.type):
@@ -32,7 +32,7 @@ def _longest_entry(array: pa.Array) -> int:
 
 
 def _step(coded: Any, group: int) -> int:
-    """How many rows of a row group fit in a batch, once each number in a dictionary is replaced by its string."""
+    """Return how many rows of a row group fit in a batch, once its dictionaries are decoded."""
     about = coded.metadata.row_group(group)
     size, most = about.total_byte_size, _STEP_ROWS
     for number in range(about.num_columns):
@@ -61,7 +61,7 @@ def _tables(parquet: Any, coded: Any) -> Iterator[pa.Table]:
 
 
 def _class_names(schema: pa.Schema) -> dict[str, pa.Array]:
-    """The names of the classes in each column that Hugging Face's metadata calls a ClassLabel, or a list of them."""
+    """Return the classes' names for each column that Hugging Face's metadata calls a ClassLabel or a list of them."""
     found = {}
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
@@ -75,7 +75,7 @@ def _class_names(schema: pa.Schema) -> dict[str, pa.Array]:
 
 
 def _named(numbers: pa.Array, names: pa.Array, where: str) -> pa.Array:
-    """Class numbers as their names. The number -1 marks a row whose label is withheld."""
+    """Replace class numbers by their names. The number -1 marks a row whose label is withheld."""
     if is_list(numbers.type):
         lists = numbers.cast(pa.large_list(pa.int64()))
         return pa.LargeListArray.from_arrays(lists.offsets, _named(lists.values, names, where), mask=lists.is_null())
@@ -85,6 +85,7 @@ def _named(numbers: pa.Array, names: pa.Array, where: str) -> pa.Array:
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
+    """Read a Parquet file in batches of bounded size."""
     from pyarrow.parquet import ParquetFile
 
     try:

@@ -13,6 +13,7 @@ from maxent.corpus.tools.rasa import bulleted, example
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
+    """Read the examples under each intent's heading."""
     text = re.sub(r"<!--.*?(?:-->|\Z)", "", file.text(), flags=re.DOTALL)
     rows = []
     for section in re.split(r"(?:^|[\r\n])[ \t]*##", text)[1:]:
@@ -24,6 +25,7 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
 
 
 def recognises(file: DataFile, reading: Reading) -> bool:
+    """Return whether a file has the headings of Rasa's Markdown."""
     return any(re.match(r"\s*##\s*intent:", line, re.IGNORECASE) for line in file.head)
 
 

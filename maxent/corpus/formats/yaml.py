@@ -8,7 +8,7 @@ import pyarrow as pa
 from maxent import limits
 from maxent.corpus.files import DataFile
 from maxent.corpus.formats import FORMATS, Format
-from maxent.corpus.formats.json_rows import OPTIONS, tables_in
+from maxent.corpus.formats.json import OPTIONS, tables_in
 from maxent.corpus.options import Reading
 
 
@@ -19,6 +19,7 @@ def _builtin(value: Any) -> Any:
 
 
 def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
+    """Read the rows of a YAML document."""
     from maxent.config.yaml_file import parse_yaml
 
     content = file.text().encode()
@@ -28,6 +29,7 @@ def read(file: DataFile, reading: Reading) -> Iterator[pa.Table]:
 
 
 def recognises(file: DataFile, reading: Reading) -> bool:
+    """Return whether a file starts as YAML data does."""
     return any(line.rstrip() == "nlu:" for line in file.head[:20])
 
 

@@ -8,7 +8,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from maxent.corpus.outputs import OUTPUTS, Output, Write
+from maxent.corpus.outputs.writer import OUTPUTS, Output, Write
 
 
 def _quoted(column: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:

@@ -7,20 +7,19 @@ from typing import IO
 
 import pyarrow as pa
 
-from maxent.corpus.outputs import OUTPUTS, Output, Write
-from maxent.corpus.outputs.cells import as_json
-from maxent.corpus.tables.json_cells import decoded, holds_json, spelt
-from maxent.corpus.tables.sheet_cells import sheet_values, shown
+from maxent.corpus.outputs.writer import OUTPUTS, Output, Write, as_json
+from maxent.corpus.tables.json_cells import decoded, holds_json, json_spelling
+from maxent.corpus.tables.sheet_cells import as_shown, sheet_values
 
 
 def _from_sheet(value: object) -> str:
-    return shown(value) if isinstance(value, float) else spelt(None if value == "" else value)
+    return as_shown(value) if isinstance(value, float) else json_spelling(None if value == "" else value)
 
 
 def _members(field: pa.Field, column: pa.ChunkedArray) -> list[str]:
     key = json.dumps(field.name, ensure_ascii=False)
     if holds_json(field):
-        cells = [spelt(decoded(cell)) for cell in column.to_pylist()]
+        cells = [json_spelling(decoded(cell)) for cell in column.to_pylist()]
     elif values := sheet_values(field, column):
         cells = list(map(_from_sheet, values))
     else:

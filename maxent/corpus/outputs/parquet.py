@@ -6,7 +6,7 @@ from typing import IO
 
 import pyarrow as pa
 
-from maxent.corpus.outputs import OUTPUTS, Output, Write
+from maxent.corpus.outputs.writer import OUTPUTS, Output, Write
 from maxent.corpus.tables.json_cells import unmarked
 from maxent.errors import MaxentError
 

@@ -13,8 +13,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from maxent._util.files import scratch
-from maxent.corpus.outputs import OUTPUTS, Output, Write
-from maxent.corpus.outputs.cells import as_strings
+from maxent.corpus.outputs.writer import OUTPUTS, Output, Write, as_strings
 from maxent.corpus.tables.arrow import NUMBER
 from maxent.corpus.tables.json_cells import JsonNumber, as_typed, decoded, holds_json
 from maxent.corpus.tables.sheet_cells import sheet_values
@@ -27,7 +26,7 @@ _FIRST_YEAR = 1900
 
 
 def _number(cell: str) -> float | str:
-    """The number that a cell spells, if Excel can hold it. A long id would lose its last digits."""
+    """Return the number that a cell spells, if Excel can hold it. A long id would lose its last digits."""
     exact = re.fullmatch(NUMBER, cell) and not (cell.lstrip("-").isdecimal() and len(cell.lstrip("-")) > _DIGITS)
     return float(cell) if exact and math.isfinite(float(cell)) else cell
 

@@ -11,7 +11,7 @@ from maxent.corpus.files import DataFile, suffix_of
 from maxent.corpus.formats import format_by_suffix, mail, refuse_unused
 from maxent.corpus.options import Reading
 from maxent.corpus.tables.arrow import BATCH_BYTES, BATCH_ROWS, too_large, with_notes
-from maxent.corpus.tables.records import strings
+from maxent.corpus.tables.records import string_array
 from maxent.errors import MaxentError, counted, listed, warn
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx", "_success", "_metadata", "_common_metadata")
@@ -19,8 +19,8 @@ _DOCUMENTATION = ("readme", "license", "licence")
 _MAILDIR = {"cur", "new", "tmp"}
 
 
-def visible(folder: Path) -> list[Path]:
-    """What a folder holds, in order, without the files that operating systems and editors leave there."""
+def visible_entries(folder: Path) -> list[Path]:
+    """Return what a folder holds, in order, without the files that operating systems and editors leave there."""
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
@@ -33,25 +33,26 @@ def visible(folder: Path) -> list[Path]:
 
 
 def is_documentation(path: Path) -> bool:
-    """Whether a file is a README or a licence. A table or folder of that name may hold a label's rows."""
+    """Return whether a file is a README or a licence. A table or folder of that name may hold a label's rows."""
     named = path.name.partition(".")[0].lower() in _DOCUMENTATION
     return named and not format_by_suffix(suffix_of(path)) and path.is_file()
 
 
 def files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """The visible files in a folder and in those below it, in order."""
+    """Yield the visible files in a folder and in those below it, in order."""
     if (real := folder.resolve()) in above:
         return
-    for path in visible(folder):
+    for path in visible_entries(folder):
         yield from files_under(path, (*above, real)) if path.is_dir() else [path]
 
 
 def is_mail(reading: Reading) -> bool:
+    """Return whether the options name mail as the format."""
     return (reading.format or "").lower() in ("mail", "eml")
 
 
 def _documents(file: DataFile, reading: Reading) -> Iterator[str]:
-    """A file's whole text or, if it is mail, the text of each message."""
+    """Yield a file's whole text or, if it is mail, the text of each message."""
     if reading.format or format_by_suffix(file.suffix) is mail.MAIL or mail.recognises(file, reading):
         yield from mail.texts_in(file, reading)
         return
@@ -64,7 +65,7 @@ def _documents(file: DataFile, reading: Reading) -> Iterator[str]:
 
 
 def _refuse_nested(folders: Sequence[Path], source: str) -> None:
-    """A pattern such as data/** finds a folder and those in it, whose files would be read once for each."""
+    """Refuse a folder given with those in it, as by data/**, whose files would be read once for each."""
     whole = {Path(os.path.normpath(folder.absolute())): folder for folder in folders}
     for path, folder in whole.items():
         if outer := next((whole[parent] for parent in path.parents if parent in whole), None):
@@ -72,7 +73,7 @@ def _refuse_nested(folders: Sequence[Path], source: str) -> None:
 
 
 def read_folder(entries: Sequence[Path], reading: Reading, source: str) -> Iterator[pa.Table]:
-    """A row for each file under the folders among `entries`. With no folders, a row for each entry, with no label."""
+    """Yield a row for each file under the folders among `entries`, or else an unlabelled row for each entry."""
     folders = [path for path in entries if path.is_dir()]
     loose = [path for path in entries if not path.is_dir()]
     _refuse_nested(folders, source)
@@ -85,7 +86,7 @@ def read_folder(entries: Sequence[Path], reading: Reading, source: str) -> Itera
 
 
 def read_documents(files: Sequence[tuple[Path, Path | None]], reading: Reading, source: str) -> Iterator[pa.Table]:
-    """A row for each document in these files, labelled with the name of the folder given beside it, if any."""
+    """Yield a row for each document in these files, labelled with the name of the folder given beside it, if any."""
     refuse_unused(
         reading, ("encoding", "format") if is_mail(reading) else ("encoding",), source, "a folder of documents"
     )
@@ -94,7 +95,7 @@ def read_documents(files: Sequence[tuple[Path, Path | None]], reading: Reading, 
     size = 0
 
     def table() -> pa.Table:
-        columns = [strings(column, source) for column in zip(*rows, strict=True)]
+        columns = [string_array(column, source) for column in zip(*rows, strict=True)]
         return with_notes(pa.table(columns, names=["file", "text", "label"][: len(columns)]), notes)
 
     for path, folder in files:

@@ -14,7 +14,14 @@ import pyarrow as pa
 from maxent.corpus.files import STDIN, suffix_of
 from maxent.corpus.formats import format_by_suffix, refuse_unused
 from maxent.corpus.options import Reading
-from maxent.corpus.sources.folders import files_under, is_documentation, is_mail, read_documents, read_folder, visible
+from maxent.corpus.sources.folders import (
+    files_under,
+    is_documentation,
+    is_mail,
+    read_documents,
+    read_folder,
+    visible_entries,
+)
 from maxent.corpus.sources.parts import common_folder, partitions, read_file, read_files
 from maxent.corpus.split_names import chosen_split, split_in, split_paths
 from maxent.corpus.tables.arrow import with_notes
@@ -24,13 +31,13 @@ from maxent.errors import MaxentError, counted, listed, warn
 
 
 def _names(source: Any) -> list[str] | None:
-    """The paths or patterns that a source consists of, if it is that kind of source."""
+    """Return the paths or patterns that a source consists of, if it is that kind of source."""
     parts = source if isinstance(source, list | tuple) else [source]
     return [os.fspath(part) for part in parts] if all(isinstance(part, str | os.PathLike) for part in parts) else None
 
 
-def describe(source: Any) -> str:
-    """What messages call a source."""
+def source_name(source: Any) -> str:
+    """Return what messages call a source."""
     if names := _names(source):
         more = f" and {len(names) - 3} more" if len(names) > 3 else ""
         return "standard input" if names == [STDIN] else ", ".join(names[:3]) + more
@@ -49,12 +56,12 @@ def _paths(name: str) -> list[Path]:
 
 
 def _distinct_paths(names: Iterable[str]) -> list[Path]:
-    """In order, and once each however many names lead to them."""
+    """Return the paths that some names lead to, in order and once each."""
     return list({os.path.realpath(path): path for name in names for path in _paths(name)}.values())
 
 
 def is_among(path: Path, sources: Iterable[Any]) -> bool:
-    """Whether `path` is one of the files that these sources stand for, under any name."""
+    """Return whether `path` is one of the files that these sources stand for, under any name."""
     if not os.path.exists(path):  # noqa: PTH110
         return False
     for name in (name for source in sources for name in _names(source) or () if name != STDIN):
@@ -65,14 +72,14 @@ def is_among(path: Path, sources: Iterable[Any]) -> bool:
 
 
 def _are_tables(paths: Iterable[Path], reading: Reading) -> bool:
-    """Whether each file holds rows, and is not one document."""
+    """Return whether each file holds rows, and is not one document."""
     if reading.format:
         return not is_mail(reading)
     return all(format_by_suffix(suffix_of(path)) and suffix_of(path) != ".eml" for path in paths)
 
 
 def _tables_under(folder: Path, reading: Reading) -> list[Path]:
-    """The files in and below a folder, if they are all tables."""
+    """Return the files in and below a folder, if they are all tables."""
     paths = []
     for path in files_under(folder):
         # Among lists of lines, license.txt may be a label's.
@@ -84,13 +91,13 @@ def _tables_under(folder: Path, reading: Reading) -> list[Path]:
 
 
 def _splits_under(folder: Path, reading: Reading) -> dict[str, list[Path]]:
-    splits = split_paths([path for path in visible(folder) if not is_documentation(path)])
+    splits = split_paths([path for path in visible_entries(folder) if not is_documentation(path)])
     # Several documents or lists of lines that share a word in their names are not the parts of a split.
     return splits if all(len(paths) == 1 or _are_tables(paths, reading) for paths in splits.values()) else {}
 
 
 def table_files(source: Any, reading: Reading) -> list[Path]:
-    """The files of a source if each can be read by itself, as a table with a header; otherwise none."""
+    """Return the files of a source if each can be read by itself, as a table with a header; otherwise none."""
     paths = _distinct_paths(_names(source) or ())
     if len(paths) == 1 and (folder := paths[0]).is_dir():
         paths = (
@@ -107,23 +114,25 @@ def table_files(source: Any, reading: Reading) -> list[Path]:
 
 
 def _read_whole_folder(folder: Path, reading: Reading, source: str) -> Iterator[pa.Table]:
-    """A folder that was named by itself: an agent, splits, the parts of a table, or documents."""
+    """Yield a folder that was named by itself: an agent, splits, the parts of a table, or documents."""
     if phrases := dialogflow.phrase_files(folder):
         refuse_unused(reading, ("encoding",), source, "a Dialogflow agent")
         notes = ["Read as a Dialogflow agent."]
         return (with_notes(table, notes) for table in dialogflow.read_agent(phrases, reading, source))
     if splits := _splits_under(folder, reading):
-        others = [path.name for path in visible(folder) if not split_in(path.name) and not is_documentation(path)]
+        others = [
+            path.name for path in visible_entries(folder) if not split_in(path.name) and not is_documentation(path)
+        ]
         if others:
             warn(f"{source}: left out {counted(len(others), 'file')} in no split: {listed(others)}.")
         return _read_paths(splits[chosen_split(splits, reading, source)], replace(reading, split=None), source)
-    inside = [path for path in visible(folder) if not is_documentation(path)]
+    inside = [path for path in visible_entries(folder) if not is_documentation(path)]
     if len(inside) == 1 and inside[0].is_dir() and _splits_under(inside[0], reading):
         return _read_whole_folder(inside[0], reading, source)
     tables = _tables_under(folder, reading)
     if len(tables) == 1 and tables[0].parent == folder:
         return read_file(tables[0], reading)
-    return read_files(tables, reading, folder) if tables else read_folder(visible(folder), reading, source)
+    return read_files(tables, reading, folder) if tables else read_folder(visible_entries(folder), reading, source)
 
 
 def _read_paths(paths: Sequence[Path], reading: Reading, source: str) -> Iterator[pa.Table]:
@@ -135,7 +144,9 @@ def _read_paths(paths: Sequence[Path], reading: Reading, source: str) -> Iterato
             return read_files(paths, reading)
         labelled = len({path.parent for path in paths}) > 1
         return read_documents([(path, path.parent if labelled else None) for path in paths], reading, source)
-    if len(folders) == len(paths) and all(split_in(p.name) and any(map(Path.is_dir, visible(p))) for p in folders):
+    if len(folders) == len(paths) and all(
+        split_in(p.name) and any(map(Path.is_dir, visible_entries(p))) for p in folders
+    ):
         # Splits that are named together are read together, each with its own folders of labels.
         return chain.from_iterable(_read_whole_folder(path, reading, source) for path in folders)
     if all(tables := [_tables_under(path, reading) for path in folders]) and len(folders) == len(paths):
@@ -145,11 +156,12 @@ def _read_paths(paths: Sequence[Path], reading: Reading, source: str) -> Iterato
 
 
 def tables_of(source: Any, reading: Reading) -> Iterator[pa.Table]:
+    """Read any source as a stream of tables: paths, globs, folders, data frames or an NLTK corpus."""
     names = _names(source)
     if names is None:
-        refuse_unused(reading, (), describe(source), "data that is already in memory")
+        refuse_unused(reading, (), source_name(source), "data that is already in memory")
         is_nltk = hasattr(source, "fileids") and hasattr(source, "categories")
-        return (read_nltk if is_nltk else read_frame)(source, describe(source))
+        return (read_nltk if is_nltk else read_frame)(source, source_name(source))
     if not (paths := _distinct_paths(names)):
         raise MaxentError("The list of files is empty. Name at least one.")
-    return _read_paths(paths, reading, describe(source))
+    return _read_paths(paths, reading, source_name(source))

@@ -31,36 +31,39 @@ def with_notes(table: pa.Table, notes: Iterable[str]) -> pa.Table:
 
 
 def notes_of(table: pa.Table) -> tuple[str, ...]:
-    """What the reader has to say about a table, such as its file's encoding."""
+    """Return what the reader has to say about a table, such as its file's encoding."""
     return tuple(json.loads((table.schema.metadata or {}).get(_NOTES, "[]")))
 
 
 def is_from_file(table: pa.Table) -> bool:
+    """Return whether a table was read from a file, and not given in memory."""
     return _NOTES in (table.schema.metadata or {})
 
 
 def is_text(kind: pa.DataType) -> bool:
+    """Return whether an Arrow type holds strings."""
     if pa.types.is_dictionary(kind):
         return is_text(kind.value_type)
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def is_list(kind: pa.DataType) -> bool:
+    """Return whether an Arrow type holds lists."""
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 
 
 def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Which strings are empty, or white space alone."""
+    """Return which strings are empty, or white space alone."""
     return pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column))
 
 
-def folded(name: str) -> str:
-    """A column name as it is compared."""
+def folded_name(name: str) -> str:
+    """Return a column name as it is compared."""
     return normal_form(name).strip().casefold()
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
-    """`name`, or else the first of name_2, name_3, … that is not taken. `taken` is stripped and case-folded."""
+    """Return `name`, or else the first of name_2, name_3, … that is not taken. `taken` is stripped and case-folded."""
     candidate, number = name, 1
     while candidate.casefold() in taken:
         number += 1
@@ -69,7 +72,7 @@ def free_name(name: str, taken: Collection[str]) -> str:
 
 
 def table_of_columns(columns: Sequence[tuple[pa.Field, Any]]) -> pa.Table:
-    """A table of these fields and their columns. A field's metadata says what its strings stand for."""
+    """Return a table of these fields and their columns. A field's metadata says what its strings stand for."""
     return pa.Table.from_arrays([column for _, column in columns], schema=pa.schema(field for field, _ in columns))
 
 
@@ -83,7 +86,7 @@ def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
 
 
 def texts_of(table: pa.Table, text: Sequence[str]) -> list[str]:
-    """One string a row: the `text` columns joined by a newline, with nulls as empty strings."""
+    """Return one string a row: the `text` columns joined by a newline, with nulls as empty strings."""
     if not text:
         return [""] * len(table)
     parts = [unmarked(table.select([name]))[0].cast(pa.large_string()).fill_null("") for name in text]
@@ -93,7 +96,7 @@ def texts_of(table: pa.Table, text: Sequence[str]) -> list[str]:
 
 
 def text_sizes(table: pa.Table) -> NDArray[np.int64]:
-    """How many bytes each row has in its columns of text."""
+    """Return how many bytes each row has in its columns of text."""
     sizes = np.zeros(len(table), np.int64)
     for column in table.columns:
         if is_text(column.type) and len(column):
@@ -107,7 +110,7 @@ def _lengths(chunk: pa.Array) -> pa.Array:
 
 
 def take_rows(table: pa.Table, positions: NDArray[np.intp]) -> pa.Table:
-    """The rows at these positions, in this order.
+    """Return the rows at these positions, in this order.
 
     Arrow's own `take` first joins each column's chunks, which copies the whole table and fails past 2 GiB of text.
     """
@@ -128,11 +131,11 @@ def take_rows(table: pa.Table, positions: NDArray[np.intp]) -> pa.Table:
             parts = [batch.take(rows - start) for batch, start, rows in shares if len(rows)]
             yield pa.Table.from_batches(parts).take(order)
 
-    return pa.concat_tables(held(lots(), "The rows"))
+    return pa.concat_tables(spilled_tables(lots(), "The rows"))
 
 
 def concatenated(tables: Sequence[pa.Table], source: str) -> pa.Table:
-    """The rows of all the tables. A column that some lack is null there."""
+    """Return the rows of all the tables. A column that some lack is null there."""
     spelt = {field.name for table in tables for field in table.schema if holds_json(field)}
     parts = []
     for table in tables:
@@ -149,8 +152,8 @@ def concatenated(tables: Sequence[pa.Table], source: str) -> pa.Table:
     )
 
 
-def held(tables: Iterable[pa.Table], source: str) -> list[pa.Table]:
-    """The same rows, moved a lot at a time to files that are mapped into memory, once there are many."""
+def spilled_tables(tables: Iterable[pa.Table], source: str) -> list[pa.Table]:
+    """Return the same rows, moved a lot at a time to files that are mapped into memory, once there are many."""
     on_disk, lot, size = list[pa.Table](), list[pa.Table](), 0
     for table in tables:
         lot.append(table)
@@ -167,6 +170,7 @@ def held(tables: Iterable[pa.Table], source: str) -> list[pa.Table]:
 
 
 def too_large(where: str) -> MaxentError:
+    """Make the error for a document that is larger than the limit."""
     return MaxentError(
         f"{where}: a document is larger than the limit of {limits.DOCUMENT_BYTES / 2**20:g} MiB. "
         "Split it, or check that the format is right."
@@ -174,6 +178,7 @@ def too_large(where: str) -> MaxentError:
 
 
 def check_document_sizes(table: pa.Table, source: str, first_row: int) -> None:
+    """Refuse a table that has a document larger than the limit, naming its row."""
     for column in table.columns:
         if column.type in (pa.string(), pa.large_string()) and column.nbytes > limits.DOCUMENT_BYTES:
             row = pc.index(pc.greater(pc.binary_length(column), limits.DOCUMENT_BYTES), True).as_py()

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from maxent.corpus.tables.arrow import BATCH_ROWS, is_list
-from maxent.corpus.tables.records import strings
+from maxent.corpus.tables.records import string_array
 from maxent.errors import MaxentError
 
 _NLTK_BATCH_FILES = 1000
@@ -14,7 +14,7 @@ _NLTK_BATCH_FILES = 1000
 
 def _as_strings(series: Any, source: str) -> pa.Array:
     cells = zip(series, series.isna(), strict=True)
-    return strings([None if missing else str(cell) for cell, missing in cells], source)
+    return string_array([None if missing else str(cell) for cell, missing in cells], source)
 
 
 def _pandas_column(series: Any, source: str) -> pa.Array:
@@ -44,7 +44,7 @@ def _plain_field(field: pa.Field) -> pa.Field:
 
 
 def with_plain_types(table: pa.Table) -> pa.Table:
-    """The table without the types that few of Arrow's functions take.
+    """Return the table without the types that few of Arrow's functions take.
 
     Polars hands over strings and bytes as views, at any depth. pandas's intervals and periods become their text.
     """
@@ -58,6 +58,7 @@ def with_plain_types(table: pa.Table) -> pa.Table:
 
 
 def read_frame(frame: Any, source: str) -> Iterator[pa.Table]:
+    """Read a pandas, Polars or Arrow table."""
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
         columns = [_pandas_column(series, source) for _, series in frame.items()]
         table = with_plain_types(pa.table(columns, names=[str(name) for name in frame.columns]))
@@ -74,7 +75,7 @@ def read_frame(frame: Any, source: str) -> Iterator[pa.Table]:
 
 
 def read_nltk(reader: Any, source: str) -> Iterator[pa.Table]:
-    """A row for each of the reader's files, with its categories as labels."""
+    """Yield a row for each of the reader's files, with its categories as labels."""
     every = reader.fileids()
     for start in range(0, len(every), _NLTK_BATCH_FILES):
         files = every[start : start + _NLTK_BATCH_FILES]
@@ -83,4 +84,4 @@ def read_nltk(reader: Any, source: str) -> Iterator[pa.Table]:
         except (OSError, UnicodeError) as error:
             raise MaxentError(f"{source}: cannot read its files: {error}. Check its root and encoding.") from error
         labels = pa.array([reader.categories(file) or None for file in files], pa.list_(pa.string()))
-        yield pa.table({"file": strings(files, source), "text": strings(texts, source), "label": labels})
+        yield pa.table({"file": string_array(files, source), "text": string_array(texts, source), "label": labels})

@@ -28,34 +28,34 @@ def holds_json(field: pa.Field) -> bool:
     return MARK.items() <= (field.metadata or {}).items()
 
 
-def spelt(value: Any) -> str:
-    """A value in JSON, with its numbers as they were typed."""
+def json_spelling(value: Any) -> str:
+    """Return a value in JSON, with its numbers as they were typed."""
     if isinstance(value, JsonNumber):
         return value
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(spelt, value))}]"
+        return f"[{', '.join(map(json_spelling, value))}]"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{spelt(key)}: {spelt(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{json_spelling(key)}: {json_spelling(item)}" for key, item in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def as_typed(value: Any) -> str:
-    """A value as a cell of a CSV file would have it: a string as it is, and null as nothing."""
-    return "" if value is None else str(value) if isinstance(value, str) else spelt(value)
+    """Return a value as a cell of a CSV file would have it: a string as it is, and null as nothing."""
+    return "" if value is None else str(value) if isinstance(value, str) else json_spelling(value)
 
 
 def encoded(value: Any) -> str | None:
-    """The cell that stands for a value in a marked column."""
-    return value if value is None or (type(value) is str and not _SPELT.fullmatch(value)) else spelt(value)
+    """Return the cell that stands for a value in a marked column."""
+    return value if value is None or (type(value) is str and not _SPELT.fullmatch(value)) else json_spelling(value)
 
 
 def decoded(cell: str | None) -> Any:
-    """The value that a cell of a marked column stands for, with each number as a `JsonNumber`."""
+    """Return the value that a cell of a marked column stands for, with each number as a `JsonNumber`."""
     return _EXACT.decode(cell) if cell and _SPELT.fullmatch(cell) else cell
 
 
 def as_python(cell: str | None) -> Any:
-    """The value that a cell of a marked column stands for, as `json.loads` would have given it."""
+    """Return the value that a cell of a marked column stands for, as `json.loads` would have given it."""
     try:
         return json.loads(cell) if cell and _SPELT.fullmatch(cell) else cell
     except ValueError:
@@ -64,7 +64,7 @@ def as_python(cell: str | None) -> Any:
 
 
 def values_of(table: pa.Table, name: str) -> list[Any]:
-    """A column's values, where objects are dicts whether they came from JSON or from Arrow's structs and maps."""
+    """Return a column's values, with dicts for JSON's objects and for Arrow's structs and maps alike."""
     cells: list[Any] = table[name].to_pylist(maps_as_pydicts="lossy")
     return list(map(decoded, cells)) if holds_json(table.field(name)) else cells
 
@@ -79,13 +79,13 @@ def _rewritten(column: pa.ChunkedArray, pattern: str, rewrite: Callable[[str], A
 
 
 def marked(table: pa.Table, name: str) -> pa.Table:
-    """The table with a column of plain strings encoded, so that it can join the marked column of another."""
-    column = _rewritten(table[name].cast(pa.string()), f"^(?:{_SPELT.pattern})$", spelt)
+    """Return the table with a column of plain strings encoded, so that it can join the marked column of another."""
+    column = _rewritten(table[name].cast(pa.string()), f"^(?:{_SPELT.pattern})$", json_spelling)
     return table.set_column(table.column_names.index(name), pa.field(name, pa.string(), metadata=MARK), column)
 
 
 def unmarked(table: pa.Table) -> pa.Table:
-    """The table with every JSON value as plain text: strings as they are, and the rest as it was typed."""
+    """Return the table with every JSON value as plain text: strings as they are, and the rest as it was typed."""
     for position, field in enumerate(table.schema):
         if holds_json(field):
             table = table.set_column(position, field.remove_metadata(), _rewritten(table[position], '^"', decoded))

@@ -21,8 +21,8 @@ _JOINING, _ALSO_IN_NAMES = "#|;,\n｜；，、", "/+& "
 _NAME_WORDS = 3
 
 
-def flag(cell: object) -> bool | None:
-    """Whether a cell says that a label applies, or None if it is not 0, 1, true, false or blank."""
+def flag_value(cell: object) -> bool | None:
+    """Return whether a cell says that a label applies, or None if it is not 0, 1, true, false or blank."""
     text = "" if cell is None else str(cell).strip().lower()
     return _FLAGS.get(float(text) if _NUMBER.fullmatch(text) else text)
 
@@ -35,7 +35,7 @@ def _unquoted(text: str) -> Any:
 
 
 def _spelt_collection(cell: str) -> Any:
-    """The list or dict that a cell spells, or None."""
+    """Return the list or dict that a cell spells, or None."""
     if not (found := _BRACKETED.fullmatch(cell := cell.strip())):
         return None
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -54,7 +54,7 @@ def _spelt_collection(cell: str) -> Any:
 
 
 def with_spelt_lists(cells: Sequence[Any]) -> Sequence[Any]:
-    """The cells, with text such as ['a', 'b'] as the list that it spells.
+    """Return the cells, with text such as ['a', 'b'] as the list that it spells.
 
     Without quotes, brackets may be part of a label, as in [spam] or (0, 10]. They are a list's only if every cell has
     them, and some cell holds a number, several items or none.
@@ -69,9 +69,9 @@ def with_spelt_lists(cells: Sequence[Any]) -> Sequence[Any]:
 
 
 def _true_keys(flags: dict[Any, Any], where: str, name: str) -> list[Any] | None:
-    """The labels that a dict such as spaCy's cats marks as true. With none true, a gap makes it say nothing."""
+    """Return the labels that a dict such as spaCy's cats marks as true. With none true, a gap makes it say nothing."""
     for key, value in flags.items():
-        if flag(value) is None:
+        if flag_value(value) is None:
             advice = (
                 "Training on probabilities is not supported: give each label 0 or 1."
                 if all(each is None or _NUMBER.fullmatch(as_typed(each)) for each in flags.values())
@@ -79,7 +79,7 @@ def _true_keys(flags: dict[Any, Any], where: str, name: str) -> list[Any] | None
             )
             raise MaxentError(f"{where} holds objects in which '{key}' is {clipped(as_typed(value))}. {advice}")
     known = flags and None not in flags.values()
-    return [key for key, value in flags.items() if flag(value)] or ([] if known else None)
+    return [key for key, value in flags.items() if flag_value(value)] or ([] if known else None)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -87,18 +87,18 @@ def _listed(value: Any) -> list[Any]:
 
 
 def choices_in(answer: dict[str, Any]) -> list[str] | None:
-    """The labels in one of Label Studio's answers, if it has any. A path in a taxonomy is joined by ' > '."""
+    """Return the labels in one of Label Studio's answers, if it has any. A path in a taxonomy is joined by ' > '."""
     chosen = next((answer[key] for key in ("choices", "taxonomy", "rating") if answer.get(key) is not None), None)
     return None if chosen is None else [" > ".join(map(as_typed, _listed(path))) for path in _listed(chosen)]
 
 
 def is_named_flag(value: Any) -> bool:
-    """Whether a value is a label with its flag, as spaCy 2 lists them."""
+    """Return whether a value is a label with its flag, as spaCy 2 lists them."""
     return isinstance(value, dict) and value.keys() == {"label", "value"}
 
 
 def _unwrapped(cell: Any) -> Any:
-    """What a cell holds inside a wrapper such as {"team": "billing"}, and spaCy 2's list of flags as a dict."""
+    """Return what a cell holds inside a wrapper such as {"team": "billing"}, and spaCy 2's list of flags as a dict."""
     if isinstance(cell, list) and cell and all(map(is_named_flag, cell)):
         return {as_typed(each["label"]): each["value"] for each in cell}
     only = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
@@ -106,13 +106,13 @@ def _unwrapped(cell: Any) -> Any:
         (inner,) = only.values()
         if (choices := choices_in(only)) is not None:
             return choices
-        if only is cell and (isinstance(inner, list) or (type(inner) is str and flag(inner) is None)):
+        if only is cell and (isinstance(inner, list) or (type(inner) is str and flag_value(inner) is None)):
             return inner
     return cell
 
 
 def as_labels(cells: Sequence[Any], source: str, name: str) -> tuple[list[Any], bool]:
-    """Each cell as a label or a list of them, and whether some row's flags say that no label applies."""
+    """Return each cell as a label or a list of them, and whether some row's flags say that no label applies."""
     where, cells = f"{source}: column '{name}'", list(map(_unwrapped, cells))
     keys = {key for cell in cells if isinstance(cell, dict) for key in cell}
     labels = [_true_keys(cell, where, name) if isinstance(cell, dict) else cell for cell in cells]
@@ -136,12 +136,13 @@ def as_labels(cells: Sequence[Any], source: str, name: str) -> tuple[list[Any], 
 
 
 def marks_a_span(value: dict[str, Any]) -> bool:
-    """Whether an object annotates a stretch of the text, as an entity does, and not the whole."""
+    """Return whether an object annotates a stretch of the text, as an entity does, and not the whole."""
     return any(key in value for key in ("start", "start_offset", "startPos", "begin"))
 
 
 def _is_joining(mark: str, labels: Collection[str], joined: Sequence[list[str]]) -> bool:
-    """Whether the parts of the labels that hold a mark are labels themselves: they stand alone, or in any position.
+    """Return whether the parts of the labels that hold a mark are labels themselves: they stand alone, or in any
+    position.
 
     A mark that ordinary names hold too, such as a space, needs more to show for it.
     """
@@ -158,7 +159,7 @@ def _is_joining(mark: str, labels: Collection[str], joined: Sequence[list[str]])
 
 
 def joined_labels(labels: Collection[str]) -> tuple[str, str] | None:
-    """A character that seems to join several labels in a cell, and one such cell."""
+    """Return a character that seems to join several labels in a cell, and one such cell."""
     for mark in _JOINING + _ALSO_IN_NAMES:
         split = {
             label: [part.strip() for part in label.split(mark) if part.strip()] for label in labels if mark in label

@@ -33,7 +33,7 @@ _DECODER = json.JSONDecoder(
 
 
 def parse_json(text: str, source: str, line: int = 1) -> Any:
-    """The value that `text` spells, where `line` is the number of its first line."""
+    """Return the value that `text` spells, where `line` is the number of its first line."""
     try:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
@@ -46,8 +46,8 @@ def parse_json(text: str, source: str, line: int = 1) -> Any:
         raise MaxentError(f"{source}:{line}: {reason}. Mend it and try again.") from error
 
 
-def strings(cells: Sequence[str | None], source: str) -> pa.Array:
-    """The cells as an Arrow array. Half of a surrogate pair, as in a tweet cut short, cannot be stored in one."""
+def string_array(cells: Sequence[str | None], source: str) -> pa.Array:
+    """Return the cells as an Arrow array, which cannot hold half of a surrogate pair, as in a tweet cut short."""
     try:
         return pa.array(cells, pa.string())
     except UnicodeEncodeError:
@@ -58,16 +58,17 @@ def strings(cells: Sequence[str | None], source: str) -> pa.Array:
 
 
 def column_of(name: str, values: Sequence[Any], source: str) -> tuple[pa.Field, pa.Array]:
-    """JSON values as a field and its column, which is marked unless they are all strings."""
+    """Turn JSON values into a field and its column, which is marked unless they are all strings."""
     plain = set(map(type, values)) <= {str, type(None)}
     try:
         cells = values if plain else list(map(encoded, values))
     except RecursionError:
         raise MaxentError(f"{source}: the JSON under '{name}' is nested too deeply. Flatten it.") from None
     field = pa.field(_SURROGATE.sub("\ufffd", name), pa.string(), metadata=None if plain else MARK)
-    return field, strings(cells, source)
+    return field, string_array(cells, source)
 
 
 def table_of_records(records: Sequence[dict[str, Any]], source: str) -> pa.Table:
+    """Make a table of JSON objects, with a column for each key."""
     keys = dict.fromkeys(key for record in records for key in record)
     return table_of_columns([column_of(key, [record.get(key) for record in records], source) for key in keys])

@@ -11,8 +11,8 @@ import pyarrow as pa
 _KINDS = b"maxent.sheet"
 
 
-def shown(cell: object) -> str:
-    """A cell as a spreadsheet shows it by default, where a whole number has no decimal point."""
+def as_shown(cell: object) -> str:
+    """Return a cell as a spreadsheet shows it by default, where a whole number has no decimal point."""
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
@@ -40,16 +40,16 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 
 
 def _restored(text: str | None, kinds: Sequence[str]) -> Any:
-    """The value of one of these kinds that is shown as `text`, or else the text."""
+    """Return the value of one of these kinds that is shown as `text`, or else the text."""
     for kind in kinds if text else ():
         with suppress(ValueError):
-            if shown(value := _PARSERS[kind](str(text))) == text:
+            if as_shown(value := _PARSERS[kind](str(text))) == text:
                 return value
     return text
 
 
 def field_for(name: str, cells: Sequence[object]) -> pa.Field:
-    """A field of strings that records its cells' other kinds, except those for which a text cell could be mistaken."""
+    """Return a field of strings that records its cells' other kinds, unless a text cell could pass for one."""
     texts = {cell for cell in cells if isinstance(cell, str)}
     found = {"float" if kind is int else kind.__name__ for kind in set(map(type, cells))}
     kinds = [kind for kind in _PARSERS if kind in found and all(_restored(text, [kind]) is text for text in texts)]
@@ -57,6 +57,6 @@ def field_for(name: str, cells: Sequence[object]) -> pa.Field:
 
 
 def sheet_values(field: pa.Field, column: pa.ChunkedArray) -> list[Any] | None:
-    """The values that a column had in its workbook, or None if it is not from one or was all text."""
+    """Return the values that a column had in its workbook, or None if it is not from one or was all text."""
     kinds = (field.metadata or {}).get(_KINDS, b"").decode().split()
     return [_restored(text, kinds) for text in column.to_pylist()] if kinds else None

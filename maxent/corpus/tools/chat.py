@@ -4,7 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from maxent.corpus.tables.arrow import folded
+from maxent.corpus.tables.arrow import folded_name
 from maxent.corpus.tables.columns import LABEL_NAMES
 from maxent.corpus.tables.json_cells import as_typed, values_of
 from maxent.corpus.tables.nested import follow, is_nested, with_values
@@ -20,11 +20,11 @@ def _first(turn: Any, *keys: str) -> Any:
 
 
 def _role(turn: Any) -> str:
-    return folded(as_typed(_first(turn, "role", "from", "author")))
+    return folded_name(as_typed(_first(turn, "role", "from", "author")))
 
 
 def _words(turn: Any) -> str:
-    """What a turn says, which may come in parts, some of them images."""
+    """Return what a turn says, which may come in parts, some of them images."""
     content = _first(turn, "content", "value", "parts", "text")
     parts = [content]
     if isinstance(content, list):
@@ -37,7 +37,7 @@ def _is_label(reply: str | None) -> bool:
 
 
 def _exchange(turns: list[Any]) -> tuple[str, str | None]:
-    """What the user said, and the last reply. An earlier reply that is a bare label ends an example in the prompt."""
+    """Return what the user said, and the last reply. An earlier reply that is a bare label ends an example."""
     said: list[str] = []
     reply = None
     for turn in turns:
@@ -51,9 +51,11 @@ def _exchange(turns: list[Any]) -> tuple[str, str | None]:
 
 
 def with_exchanges(table: pa.Table, source: str) -> pa.Table:
-    """The table with a column `text`, and `label` unless another holds the labels, if its rows are conversations."""
-    own = set(map(folded, table.column_names))
-    names = [name for key in _COLUMNS for name in table.column_names if folded(name) == key and is_nested(table, name)]
+    """Return a table of conversations with a column `text`, and `label` unless another holds the labels."""
+    own = set(map(folded_name, table.column_names))
+    names = [
+        name for key in _COLUMNS for name in table.column_names if folded_name(name) == key and is_nested(table, name)
+    ]
     if "text" in own or not names:
         return table
     rows = zip(*(values_of(table, name) for name in names), strict=True)

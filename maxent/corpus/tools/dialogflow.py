@@ -14,7 +14,7 @@ from maxent.corpus.tables.records import parse_json, table_of_records
 
 
 def phrase_files(folder: Path) -> dict[Path, Path]:
-    """Each file of phrases in an agent's folder or its intents folder, and the file that describes their intent."""
+    """Return each file of phrases in an agent's folder or its intents folder, with the file of their intent."""
     intents = folder / "intents" if (folder / "intents").is_dir() else folder
     files = {
         path: intents / f"{path.name.rpartition('_usersays_')[0]}.json" for path in intents.glob("*_usersays_*.json")
@@ -29,6 +29,7 @@ def _json_in(path: Path, reading: Reading) -> Any:
 
 
 def read_agent(files: dict[Path, Path], reading: Reading, source: str) -> Iterator[pa.Table]:
+    """Read the training phrases in an agent's files, each labelled with its intent."""
     rows = []
     for path, about in files.items():
         # A file's name lacks the characters that a file system forbids.

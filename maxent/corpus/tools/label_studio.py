@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from maxent.corpus.tables.arrow import folded, free_name
+from maxent.corpus.tables.arrow import folded_name, free_name
 from maxent.corpus.tables.label_cells import choices_in, marks_a_span
 from maxent.corpus.tables.nested import is_nested, values_in, with_values
 from maxent.errors import MaxentError, counted, listed, warn
@@ -27,7 +27,7 @@ def _objects(value: Any) -> list[dict[str, Any]]:
 
 
 def _answers(annotation: dict[str, Any]) -> Answers:
-    """The labels that one annotation gives the whole text, by question."""
+    """Return the labels that one annotation gives the whole text, by question."""
     found = {}
     for result in _objects(annotation.get("result")):
         value = result.get("value")
@@ -37,7 +37,7 @@ def _answers(annotation: dict[str, Any]) -> Answers:
 
 
 def _votes(annotations: Any, tally: Counter[str]) -> list[Answers]:
-    """The answers in a task's annotations that count: those marked as ground truth, or else all but the cancelled."""
+    """Return the answers in a task's annotations that count: the ground truth, or else all that are not cancelled."""
     every = _objects(annotations)
     standing = [each for each in every if not (each.get("was_cancelled") or each.get("skipped"))]
     tally["cancelled"] += len(every) - len(standing)
@@ -52,13 +52,13 @@ def _majority(votes: list[Answers], question: str, tally: Counter[str]) -> list[
 
 
 def with_answers(table: pa.Table, source: str) -> pa.Table:
-    """The table with a column of labels for each question, if it holds Label Studio's tasks."""
+    """Return the table with a column of labels for each question, if it holds Label Studio's tasks."""
     if not (column := _annotations_column(table)):
         return table
     tally = Counter[str]()
     tasks = [_votes(annotations, tally) for run in values_in(table, column) for annotations in run]
     for question in dict.fromkeys(question for votes in tasks for vote in votes for question in vote):
-        name = free_name(question, set(map(folded, table.column_names)))
+        name = free_name(question, set(map(folded_name, table.column_names)))
         table = with_values(table, name, [[_majority(votes, question, tally) for votes in tasks]], source)
         field = table.field(name).with_metadata((table.field(name).metadata or {}) | _QUESTION)
         table = table.set_column(table.num_columns - 1, field, table[name])
@@ -73,7 +73,7 @@ def with_answers(table: pa.Table, source: str) -> pa.Table:
 
 
 def label_column(table: pa.Table, source: str) -> str | None:
-    """The column that `with_answers` made for the project's one question."""
+    """Return the column that `with_answers` made for the project's one question."""
     questions = [field.name for field in table.schema if _QUESTION.items() <= (field.metadata or {}).items()]
     if len(questions) > 1:
         raise MaxentError(f"{source}: its tasks answer several questions: {listed(questions)}. Name one with --label.")

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from maxent.corpus.tables.arrow import folded, is_text
+from maxent.corpus.tables.arrow import folded_name, is_text
 from maxent.corpus.tables.json_cells import as_typed, values_of
 from maxent.corpus.tables.nested import with_values
 from maxent.errors import MaxentError, counted, warn
-from maxent.labels import loosely
+from maxent.labels import loose_spelling
 
 _ANSWERS = {"accept": "accepted", "reject": "rejected", "ignore": "ignored"}
 _SAMPLE_ROWS = 1000
@@ -19,13 +19,13 @@ _SAMPLE_ROWS = 1000
 
 def _words(column: pa.ChunkedArray) -> list[str]:
     cells = column.cast(pa.large_string()).to_pylist()
-    words = {cell: loosely(cell or "") for cell in set(cells)}
+    words = {cell: loose_spelling(cell or "") for cell in set(cells)}
     return [words[cell] for cell in cells]
 
 
 def _columns(table: pa.Table) -> dict[str, str]:
-    """The table's columns by their folded names if Prodigy wrote it, and otherwise none."""
-    own = {folded(name): name for name in table.column_names}
+    """Return the table's columns by their folded names if Prodigy wrote it, and otherwise none."""
+    own = {folded_name(name): name for name in table.column_names}
     if "answer" not in own or not own.keys() & {"label", "accept", "_input_hash"}:
         return {}
     column = table[own["answer"]]
@@ -34,13 +34,13 @@ def _columns(table: pa.Table) -> dict[str, str]:
 
 
 def label_column(table: pa.Table, source: str) -> str | None:
-    """The column that holds the labels of Prodigy's export. Where one label was asked about, that is the answer."""
+    """Return the column that holds the labels of Prodigy's export, which is the answer if it asked about one label."""
     if not (own := _columns(table)):
         return None
     if "accept" in own:
         return own["accept"]
     if "label" in own:
-        asked = {loosely(as_typed(label)) for label in values_of(table, own["label"])} - {""}
+        asked = {loose_spelling(as_typed(label)) for label in values_of(table, own["label"])} - {""}
         return own["label" if len(asked) > 1 else "answer"]
     if "spans" in own:
         raise MaxentError(
@@ -50,7 +50,7 @@ def label_column(table: pa.Table, source: str) -> str | None:
 
 
 def accepted(table: pa.Table, label: str, source: str) -> tuple[pa.Table, NDArray[np.bool_]]:
-    """The table, and which of its rows have a label that a person confirmed.
+    """Return the table, and which of its rows have a label that a person confirmed.
 
     Prodigy asks about one label at a time, so the first row of a text gains the labels accepted in its other rows.
     """

@@ -1,1 +1,1 @@
-"""An experiment's config: its keys, loading it, the variants that it stands for, and writing it out in full."""
+"""An experiment's config: its keys, loading it, and the variants that it stands for."""

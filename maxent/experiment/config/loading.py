@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 from maxent.config.settings import Settings
 from maxent.config.yaml_file import Located, parse_override, read_yaml
 from maxent.corpus.options import Reading, ReadingFor
+from maxent.data.documents import is_corpus
 from maxent.errors import MaxentError, SettingError
 from maxent.experiment.config.schema import EXPERIMENT_KEYS, SPLITS, Experiment
+from maxent.features.specs import resolved
 
 if TYPE_CHECKING:
     from maxent.corpus.corpus import Corpus
@@ -36,6 +38,7 @@ class Origin:
         return self.path.parent if self.path else Path()
 
     def place(self, key: Key) -> str | None:
+        """Return the file and line, or the --set, at which a key was written."""
         for overridden, written in reversed(self.overrides):
             if key and key[: len(overridden)] == overridden[: len(key)]:
                 return written
@@ -45,6 +48,7 @@ class Origin:
 
     @contextmanager
     def locating(self) -> Iterator[None]:
+        """Add to any SettingError that the block raises the place where its key was written."""
         try:
             yield
         except SettingError as error:
@@ -55,6 +59,8 @@ class Origin:
 
 @dataclass(frozen=True)
 class Config:
+    """An experiment's settings, with what was written and where."""
+
     settings: Experiment
     """Resolved, and ready for training."""
     given: dict[str, Any]
@@ -72,16 +78,17 @@ class Config:
 
     @contextmanager
     def locating(self) -> Iterator[None]:
-        """A SettingError raised in here gains its file and line, or the --set that caused it."""
+        """Add to any SettingError that the block raises its file and line, or the --set that caused it."""
         with self.origin.locating():
             yield
 
     def source(self, split: str) -> Any:
-        """The files of a split, with relative paths starting at the config file."""
+        """Return the files of a split, with relative paths starting at the config file."""
         return _anchored(getattr(self.settings.corpus, split), self.origin.folder)
 
     def read(self, split: str, variants: Iterable[Settings]) -> "Corpus | None":
-        """None if the corpus has no such split. No text column is looked for unless one of `variants` reads it."""
+        """Read a split, or return None if there is none. A text column is looked for only if one of `variants` reads
+        it."""
         from maxent.corpus.catalogue.named import named_corpus, splits_of
         from maxent.corpus.reading import read_whole
 
@@ -92,7 +99,7 @@ class Config:
             if name is not None:
                 own = {"split": (self.reading.split or split) if split == "train" else split}
                 return named_corpus(name, **options | own) if split in ("train", *splits_of(name)) else None
-            if source is None or hasattr(source, "multilabel"):
+            if source is None or is_corpus(source):
                 return cast("Corpus | None", source)
             return read_whole(source, ReadingFor(**options, purpose=split))
         except MaxentError as error:
@@ -100,12 +107,12 @@ class Config:
 
 
 def needs_text(settings: Settings) -> bool:
-    """`settings` have been resolved."""
+    """Return whether resolved settings have any feature that reads the text."""
     return not settings.features or bool(settings.candidates) or any(None in each.reads for each in settings.features)
 
 
 def load_config(source: ConfigSource = None, overrides: Iterable[str] = (), /, **keys: Any) -> Config:
-    """`overrides` are as for --set, such as "corpus.label=queue". They and `keys` take the place of the file's keys."""
+    """Read and check a config. `overrides`, as for --set, and `keys` take the place of the file's keys."""
     origin, given = Origin(), source
     if source is not None and not isinstance(source, Mapping):
         if not isinstance(source, str | os.PathLike):
@@ -122,11 +129,11 @@ def load_config(source: ConfigSource = None, overrides: Iterable[str] = (), /, *
             data = _overridden(data, key, value)
     with origin.locating():
         _require_shapes(data)
-        return Config(Experiment.of(data).resolved(origin.folder), data, origin)
+        return Config(resolved(Experiment.of(data), origin.folder), data, origin)
 
 
 def _require_shapes(data: dict[str, Any]) -> None:
-    """The commonest slips, which deserve an example more than the name of a type."""
+    """Refuse the commonest slips, which deserve an example more than the name of a type."""
     examples = {"corpus": "{train: data.csv}", "evaluation": "{folds: 5}", "compare": "{l2: [0.1, 1]}"}
     for key, example in examples.items():
         if not isinstance(data.get(key, {}), Mapping):
@@ -134,7 +141,7 @@ def _require_shapes(data: dict[str, Any]) -> None:
 
 
 def _overridden(data: dict[str, Any], key: Key, value: Any) -> dict[str, Any]:
-    """A key that is set is no longer compared, and a path that is set starts at the current folder."""
+    """Set a key, which is then no longer compared. A path that is set starts at the current folder."""
     if key[0] == "compare" and len(key) > 2 and isinstance(value, list | dict):
         key = ("compare", ".".join(map(str, key[1:])))
     if key == ("corpus",) and isinstance(value, Mapping):
@@ -148,7 +155,7 @@ def _overridden(data: dict[str, Any], key: Key, value: Any) -> dict[str, Any]:
 
 
 def with_value(data: Any, path: Key, value: Any, blamed: Key) -> Any:
-    """A copy of `data` with `value` at `path`. A feature's bare name counts as that name with no options."""
+    """Return a copy of `data` with `value` at `path`. A feature's bare name counts as that name with no options."""
     if not path:
         return value
     step, rest = path[0], path[1:]
@@ -164,7 +171,7 @@ def with_value(data: Any, path: Key, value: Any, blamed: Key) -> Any:
 
 
 def _anchored(source: Any, folder: Path, modules: bool = False) -> Any:
-    from maxent.features.plugins.plugin import is_file
+    from maxent.features.plugins import is_file
 
     if isinstance(source, list | tuple):
         return [_anchored(each, folder, modules) for each in source]

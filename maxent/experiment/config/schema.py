@@ -75,7 +75,7 @@ class EvaluationSettings(Schema):
 
 
 def _shares(value: Any) -> Any:
-    """`true` stands for the usual shares."""
+    """Turn `true` into the usual shares of a learning curve, and `false` into none."""
     word = str(value).lower()
     return [0.1, 0.25, 0.5] if word == "true" else [] if word in ("false", "none") else value
 
@@ -100,7 +100,7 @@ class Experiment(Settings):
 
 
 def json_schema() -> str:
-    """For editors. configs/schema.json holds a copy."""
+    """Return the JSON Schema of a config file, for editors. configs/schema.json holds a copy."""
     return json.dumps(Experiment.model_json_schema(), indent=1, ensure_ascii=False) + "\n"
 
 

@@ -13,10 +13,11 @@ from maxent.errors import MaxentError, SettingError, suggestion
 from maxent.experiment.config.loading import Config, Key, with_value
 from maxent.experiment.config.schema import EXPERIMENT_KEYS
 from maxent.features.function import Function
+from maxent.features.specs import resolved
 from maxent.limits import VARIANTS
 from maxent.solvers.minimize import named_solver
 
-_SHARED = (*EXPERIMENT_KEYS, "labels", "group", "time", "threads", "scheduler")
+_SHARED = (*EXPERIMENT_KEYS, "loss", "labels", "group", "time", "threads", "scheduler")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Choice:
 
 @dataclass(frozen=True, eq=False)
 class Variant:
+    """One set of training settings that an experiment tries, and the compared values that made it."""
+
     name: str
     settings: Settings
     choices: tuple[Choice, ...] = ()
@@ -55,7 +58,7 @@ class Variant:
 
 @contextmanager
 def blaming(choices: tuple[Choice, ...]) -> Iterator[None]:
-    """A mistake in a compared key lies under `compare`."""
+    """Move any SettingError that the block raises for a compared key to its place under `compare`."""
     try:
         yield
     except SettingError as error:
@@ -67,7 +70,7 @@ def blaming(choices: tuple[Choice, ...]) -> Iterator[None]:
 
 
 def variants_of(config: Config) -> list[Variant]:
-    """Every combination of the compared values, with the first key changing slowest."""
+    """Return every combination of the compared values, with the first key changing slowest."""
     axes = [_choices(key, values) for key, values in config.settings.compare.items()]
     if (count := math.prod(map(len, axes))) > VARIANTS:
         raise SettingError(f"compare makes {count:,} variants, and the limit is {VARIANTS:,}. Use fewer.", ("compare",))
@@ -79,7 +82,7 @@ def variants_of(config: Config) -> list[Variant]:
             for choice in sorted(choices, key=lambda choice: len(choice.path)):
                 given = with_value(given, choice.path, choice.value, choice.path)
             given = {key: value for key, value in given.items() if value is not None}
-            settings = Settings.of(given).resolved(config.origin.folder) if choices else config.settings
+            settings = resolved(Settings.of(given), config.origin.folder) if choices else config.settings
             if settings.solver != "auto":
                 named_solver(settings.solver)
         variants.append(Variant(", ".join(choice.name for choice in choices) or "maxent", settings, choices))
@@ -105,7 +108,7 @@ def _choices(key: str, values: list[Any] | Mapping[str, Any]) -> list[Choice]:
 
 
 def ablations(first: Variant, functions: list[Function]) -> list[Variant]:
-    """`first` without each of its `functions`."""
+    """Return a variant of `first` without each of its `functions`."""
     if len(functions) < 2:
         raise SettingError("ablate leaves out each feature function in turn, so it needs two or more.", ("ablate",))
     titles = [function.title for function in functions]
@@ -121,6 +124,7 @@ def ablations(first: Variant, functions: list[Function]) -> list[Variant]:
 
 
 def require_distinct_names(names: list[str]) -> None:
+    """Refuse two variants or baselines of one name."""
     if (name := _repeated(names)) is not None:
         raise MaxentError(f"Two variants or baselines are called '{name}'. Rename yours under compare.")
 
@@ -130,7 +134,7 @@ def _repeated(names: Iterable[str]) -> str | None:
 
 
 def penalty_paths(variants: list[Variant]) -> list[list[Variant]]:
-    """Variants that differ only in the size of their penalty, strongest first, so that each can start from the last."""
+    """Group variants that differ only in their penalty's size, strongest first, so each can start from the last."""
     paths: dict[object, list[Variant]] = {}
     for variant in variants:
         rest = tuple((choice.key, choice.position) for choice in variant.choices if choice.key not in ("l1", "l2"))

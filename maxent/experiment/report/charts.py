@@ -12,12 +12,14 @@ _TICKS = 5
 
 @dataclass(frozen=True)
 class Axis:
+    """One axis of a chart."""
+
     title: str
     show: Callable[[float], str]
     log: bool = False
 
     def laid_out(self, values: Sequence[float], start: int, end: int) -> tuple[Callable[[float], float], list[Any]]:
-        """The position of any value, and the ticks with their texts."""
+        """Return the position of any value, and the ticks with their texts."""
         scale = math.log10 if self.log else float
         low, high = scale(min(values)), scale(max(values))
         width = max(high - low, 1.0 if self.log else 1e-3)
@@ -35,6 +37,8 @@ class Axis:
 
 
 class Series(NamedTuple):
+    """One line of a chart."""
+
     name: str
     points: Sequence[Sequence[float]]
     """x and y, and optionally the two ends of y's interval."""
@@ -43,7 +47,7 @@ class Series(NamedTuple):
 
 
 def chart(title: str, note: str, across: Axis, up: Axis, series: Sequence[Series]) -> dict[str, Any] | None:
-    """None if there is nothing to draw."""
+    """Lay out a chart for the template to draw, or return None if there is nothing to draw."""
 
     def drawable(point: Sequence[float]) -> bool:
         return all(map(math.isfinite, point)) and (point[0] > 0 or not across.log) and (point[1] > 0 or not up.log)

@@ -14,7 +14,7 @@ from maxent.evaluation.metrics import Evaluation
 from maxent.experiment.baselines import MAJORITY
 from maxent.experiment.report import tables
 from maxent.experiment.report.charts import COLOURS, Axis, Series, chart
-from maxent.experiment.results import METRIC_NAMES, Result, figure, span
+from maxent.experiment.results import METRIC_NAMES, Result, format_interval, format_score
 
 _MATRIX_LABELS = 24
 _CONFUSIONS = 15
@@ -24,6 +24,7 @@ _STEPS = 200
 
 
 def write_report(path: str | os.PathLike[str], result: Result) -> None:
+    """Write a result as one HTML page."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     loader = PackageLoader("maxent.experiment.report", "")
@@ -33,7 +34,8 @@ def write_report(path: str | os.PathLike[str], result: Result) -> None:
     page = templates.get_template("report.html").render(
         result=result,
         headlines=[
-            (METRIC_NAMES[name], figure(name, getattr(scores, name)), span(name, scores)) for name in scores.intervals
+            (METRIC_NAMES[name], format_score(name, getattr(scores, name)), format_interval(name, scores))
+            for name in scores.intervals
         ],
         table=tables.cells(result),
         caption=tables.caption(result),
@@ -50,7 +52,7 @@ def write_report(path: str | os.PathLike[str], result: Result) -> None:
 
 
 def _whiskers(result: Result) -> list[list[float] | None]:
-    """Each entry's low end, score and high end, from 0 to 100. The majority would squeeze the others together."""
+    """Return each entry's low end, score and high end, from 0 to 100. The majority would crowd the others."""
     found = {
         entry.name: np.nan_to_num([low, entry.score(result.metric), high], posinf=entry.score(result.metric))
         for entry in result.variants
@@ -106,7 +108,7 @@ def _charts(result: Result) -> Iterator[dict[str, Any] | None]:
 
 
 def _confusions(scores: Evaluation) -> dict[str, Any]:
-    """With many labels, the matrix holds those in the commonest confusions, and partners stand side by side."""
+    """Lay out the confusions. With many labels, the matrix holds those most confused, partners side by side."""
     counts, labels = Counter(scores.confusion_counts()), scores.labels
     totals = [max(each.support, 1) for each in scores.per_label.values()]
     pairs = [(true, given) for (true, given), _ in counts.most_common() if true != given]

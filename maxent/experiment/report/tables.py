@@ -2,7 +2,15 @@
 
 import re
 
-from maxent.experiment.results import METRIC_NAMES, Result, difference, figure, finding, probability, span
+from maxent.experiment.results import (
+    METRIC_NAMES,
+    Result,
+    finding,
+    format_difference,
+    format_interval,
+    format_p_value,
+    format_score,
+)
 
 _LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
@@ -11,7 +19,7 @@ _LATEX = {
 
 
 def cells(result: Result) -> list[list[str]]:
-    """The header, then a row for each variant and baseline."""
+    """Return the header, then a row for each variant and baseline."""
     metric, has_dev = result.metric, result.chosen.dev is not None
     others = [name for name in result.chosen.evaluation.intervals if name != metric]
     header = ["variant", METRIC_NAMES[metric], "95% interval", *map(METRIC_NAMES.__getitem__, others)]
@@ -20,12 +28,12 @@ def cells(result: Result) -> list[list[str]]:
         rows.append(
             [
                 entry.name,
-                figure(metric, entry.score(metric)),
-                span(metric, entry.evaluation),
-                *(figure(name, entry.score(name)) for name in others),
-                *["" if entry.dev is None else figure(metric, entry.dev)] * has_dev,
-                difference(metric, entry.test.difference) if entry.test else "",
-                "" if entry.p_value is None else probability(entry.p_value),
+                format_score(metric, entry.score(metric)),
+                format_interval(metric, entry.evaluation),
+                *(format_score(name, entry.score(name)) for name in others),
+                *["" if entry.dev is None else format_score(metric, entry.dev)] * has_dev,
+                format_difference(metric, entry.test.difference) if entry.test else "",
+                "" if entry.p_value is None else format_p_value(entry.p_value),
                 finding(metric, entry),
             ]
         )
@@ -33,6 +41,7 @@ def cells(result: Result) -> list[list[str]]:
 
 
 def caption(result: Result) -> str:
+    """Return the sentences that say what the table of variants shows."""
     return (
         f"Results on {result.documents:,} documents ({result.method}). Each difference in "
         f"{METRIC_NAMES[result.metric]} is from the first row, with a paired test and Holm's correction."
@@ -40,6 +49,8 @@ def caption(result: Result) -> str:
 
 
 def markdown(result: Result) -> str:
+    """Return the table of variants in Markdown."""
+
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.split()))
 
@@ -49,6 +60,8 @@ def markdown(result: Result) -> str:
 
 
 def latex(result: Result) -> str:
+    """Return the table of variants in LaTeX."""
+
     def escaped(text: str) -> str:
         return " ".join(text.split()).translate(str.maketrans(_LATEX))
 

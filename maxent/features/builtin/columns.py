@@ -12,9 +12,9 @@ from maxent._util.types import Array
 from maxent._util.unicode import normal_form
 from maxent.data.documents import Documents, numbers_in
 from maxent.errors import MaxentError, SettingError
-from maxent.features.function import FUNCTIONS, Batch, Function, Kind, within
-from maxent.features.plugins.items import BadItem, sorted_out
-from maxent.features.terms import Terms, one_each, repeated
+from maxent.features.custom import BadItem, terms_of_items
+from maxent.features.function import FUNCTIONS, Batch, Function, Kind, check_whole_number
+from maxent.features.terms import Terms, one_term_each, terms_from_table
 from maxent.features.text.characters import case_folded
 
 
@@ -39,20 +39,22 @@ class Category(Function):
             names = [case_folded(normal_form(name), case) for name in names]
         elif self.lowercase:
             names = list(map(str.lower, names))
-        terms = one_each(names)
+        terms = one_term_each(names)
         return replace(terms, locate=lambda _: [(0, len(cells[0]))])
 
 
 def check_edges(edges: Sequence[float]) -> None:
+    """Refuse the edges of bins unless they rise."""
     if not len(edges) or any(low >= high for low, high in pairwise(edges)):
         raise SettingError(f"bins is {list(edges)}. Give the numbers at which bins start, in rising order.", ("bins",))
 
 
 def binned(numbers: Array, edges: Sequence[float]) -> Terms:
+    """Return one term for each number, which names its bin."""
     shown = [f"{edge:.15g}" for edge in edges]
     names = [f"< {shown[0]}", *(f"[{low}, {high})" for low, high in pairwise(shown)), f"≥ {shown[-1]}", "missing"]
     bins = np.where(np.isnan(numbers), len(edges) + 1, np.searchsorted(edges, numbers, "right"))
-    return repeated(names, bins, np.ones(len(bins), np.int64))
+    return terms_from_table(names, bins, np.ones(len(bins), np.int64))
 
 
 @FUNCTIONS.register
@@ -74,7 +76,7 @@ class Number(Function):
         if self.bins is not None and self.scale is not None:
             raise SettingError("a number is either scaled or put in bins. Remove scale or bins.", ("scale",))
         if isinstance(self.bins, int):
-            within(self.bins, "bins", 2, 1000)
+            check_whole_number(self.bins, "bins", 2, 1000)
         elif self.bins is not None:
             check_edges(self.bins)
         if isinstance(self.scale, tuple | list) and not self.scale[1] > 0:
@@ -114,7 +116,9 @@ class Number(Function):
         centre, spread = map(float, self.scale or (0, 1))
         missing = np.isnan(numbers)
         values = np.where(missing, 1, np.clip((numbers - centre) / spread, -limits.FEATURE_VALUE, limits.FEATURE_VALUE))
-        return [repeated(["value", "missing"], missing.astype(np.int64), np.ones(len(numbers), np.int64), values)]
+        return [
+            terms_from_table(["value", "missing"], missing.astype(np.int64), np.ones(len(numbers), np.int64), values)
+        ]
 
 
 @FUNCTIONS.register
@@ -148,14 +152,14 @@ class Fields(Function):
                     raise TypeError(f"{record!r:.40} is text, not a dict or a list. For text, use words or category.")
                 items.extend(record.items() if isinstance(record, Mapping) else () if record is None else record)
                 ends.append(len(items))
-            return sorted_out(items, ends, apart=False)
+            return terms_of_items(items, ends, apart=False)
         except (BadItem, TypeError) as error:
             position = error.position if isinstance(error, BadItem) else len(ends) - 1
             raise MaxentError(f"The features of row {batch.row(position)} cannot be used: {error}") from None
 
     @staticmethod
     def _records(batch: Batch, column: str | None) -> list[Any]:
-        """A dict that lacks the column is itself the features, whatever the others in its batch have."""
+        """Return each document's features. A dict that lacks the column is itself the features."""
         documents = batch.documents
         if column is None:
             return list(documents.items)

@@ -10,11 +10,10 @@ import numpy as np
 from maxent import limits
 from maxent._util.types import Array
 from maxent.data.documents import Documents
-from maxent.errors import MaxentError, SettingError
+from maxent.errors import MaxentError, SettingError, under_key
 from maxent.features.builtin.columns import Category
+from maxent.features.custom import JointFeature
 from maxent.features.function import FUNCTIONS, Batch, Function, Kind
-from maxent.features.plugins.functions import JointFeature
-from maxent.features.specs import Resolver, under
 from maxent.features.terms import Terms, copy_bytes
 from maxent.features.text.tokeniser import PADDING
 from maxent.kernels.intrinsics import write_word
@@ -26,14 +25,9 @@ _AND = int.from_bytes(b" & ", "little")
 
 @kernel
 def _join(
-    left: Array,
-    left_starts: Array,
-    left_ends: Array,
-    right: Array,
-    right_starts: Array,
-    right_ends: Array,
+    left: Array, left_starts: Array, left_ends: Array, right: Array, right_starts: Array, right_ends: Array,
     joined: Array,
-) -> None:
+) -> None:  # fmt: skip
     at = 0
     for t in range(len(left_starts)):
         at = copy_bytes(left, left_starts[t], left_ends[t], joined, at)
@@ -65,7 +59,7 @@ def _crossed(left: Terms, right: Terms) -> Terms:
 
 
 def _merged(blocks: Sequence[Terms]) -> Terms:
-    """A plug-in's bare names and its names with values, as one block."""
+    """Return a plug-in's bare names and its names with values, as one block."""
     if len(blocks) == 1 or not len(blocks[1]):
         return blocks[0]
     first, second = blocks
@@ -73,10 +67,8 @@ def _merged(blocks: Sequence[Terms]) -> Terms:
         np.concatenate([np.repeat(np.arange(len(each.indptr) - 1), np.diff(each.indptr)) for each in blocks]),
         kind="stable",
     )
-    starts, ends = (
-        np.concatenate([first.starts, second.starts + len(first.data)]),
-        np.concatenate([first.ends, second.ends + len(first.data)]),
-    )
+    starts = np.concatenate([first.starts, second.starts + len(first.data)])
+    ends = np.concatenate([first.ends, second.ends + len(first.data)])
     values = np.concatenate([np.ones(len(first), np.float32), second.values])
     indptr = first.indptr + second.indptr
     return Terms(np.concatenate([first.data, second.data]), starts, ends, indptr, values).take(order, indptr)
@@ -113,8 +105,8 @@ class Conjunction(Function):
             raise SettingError("lowercase applies to columns, and there are none.", ("lowercase",))
 
     @classmethod
-    def linked(cls, options: dict[str, Any], resolver: Resolver) -> dict[str, Any]:
-        with under("features"):
+    def linked(cls, options: dict[str, Any], resolver: Any) -> dict[str, Any]:
+        with under_key("features"):
             return options | {"features": resolver.functions(options.get("features", ()))}
 
     @property

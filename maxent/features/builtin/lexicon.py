@@ -17,8 +17,8 @@ from maxent.data.documents import Documents
 from maxent.errors import MaxentError, SettingError, warn
 from maxent.features.builtin.ngrams import word_ngrams
 from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction
-from maxent.features.keys import MISSING, Phrases
-from maxent.features.terms import Terms, named
+from maxent.features.keys import MISSING, KeyTable
+from maxent.features.terms import Terms, terms_named
 from maxent.linear.sparse import offsets, ranges_of
 
 _PHRASE_HEADINGS = ("word", "words", "phrase", "term", "token")
@@ -27,7 +27,7 @@ _SCORE = r"[-+−]?\d*[.,]?\d+([eE][-+]?\d+)?"
 
 
 def _rows(path: Path) -> list[list[str]]:
-    """The cells of each line, without comments, empty cells or a header."""
+    """Return the cells of each line, without comments, empty cells or a header."""
     from maxent.corpus.options import Reading
     from maxent.corpus.reading import read_batches
 
@@ -52,7 +52,7 @@ def _rows(path: Path) -> list[list[str]]:
 
 
 def read_lexicon(path: Path) -> dict[str, Any]:
-    """The option of `lexicon` that stands for the file: `entries` or `scores`."""
+    """Return the option of `lexicon` that stands for the file: `entries` or `scores`."""
     from maxent.labels import warn_of_look_alikes
 
     if not (rows := _rows(path)):
@@ -136,7 +136,7 @@ class Lexicon(TokenFunction):
         return (Kind.MEASURED if self.scores else Kind.HITS,)
 
     @cached_property
-    def _index(self) -> tuple[Phrases, int, Terms]:
+    def _index(self) -> tuple[KeyTable, int, Terms]:
         """The phrases, the most tokens in one, and each one's categories as the terms of a document."""
         listed = [(phrase, name, 1.0) for name, phrases in (self.entries or {}).items() for phrase in phrases]
         listed += [(phrase, "score", score) for phrase, score in (self.scores or {}).items()]
@@ -150,8 +150,8 @@ class Lexicon(TokenFunction):
             meanings.setdefault(" ".join(tokens.of(position)), {})[name] = value
         names = [name for meaning in meanings.values() for name in meaning]
         values = [value for meaning in meanings.values() for value in meaning.values()]
-        categories = named(names, offsets(np.array([len(meaning) for meaning in meanings.values()])), values)
-        return Phrases(list(meanings)), max(longest, 1), categories
+        categories = terms_named(names, offsets(np.array([len(meaning) for meaning in meanings.values()])), values)
+        return KeyTable.of_phrases(list(meanings)), max(longest, 1), categories
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
         phrases, longest, categories = self._index

@@ -9,8 +9,8 @@ import numpy as np
 from maxent._util.types import Array
 from maxent.errors import MaxentError
 from maxent.features.builtin.ngrams import word_ngrams
-from maxent.features.function import FUNCTIONS, Batch, TokenFunction, within
-from maxent.features.keys import Phrases
+from maxent.features.function import FUNCTIONS, Batch, TokenFunction, check_whole_number
+from maxent.features.keys import KeyTable
 from maxent.features.terms import Terms
 from maxent.kernels.jit import kernel
 
@@ -42,10 +42,10 @@ class Negation(TokenFunction):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        within(self.reach, "reach", 1, 1000)
+        check_whole_number(self.reach, "reach", 1, 1000)
 
     @cached_property
-    def _roles(self) -> tuple[Phrases, Array]:
+    def _roles(self) -> tuple[KeyTable, Array]:
         roles = dict.fromkeys(_ENDINGS, _ENDING) | {"'": _APOSTROPHE}
         tokens = self.tokens_of(list(self.negators))
         single = {
@@ -64,7 +64,7 @@ class Negation(TokenFunction):
         if "n't" in single:  # This tokeniser may leave contractions whole.
             whole = self.tokens_of([f"{verb}n't" for verb in _AUXILIARIES.split()])
             roles |= {whole.of(position)[0]: _NEGATOR for position in np.flatnonzero(whole.sizes == 1).tolist()}
-        return Phrases(list(roles)), np.array([*roles.values(), _OTHER], np.int64)
+        return KeyTable.of_phrases(list(roles)), np.array([*roles.values(), _OTHER], np.int64)
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
         words, (phrases, roles) = word_ngrams(self.tokens(batch)), self._roles

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from maxent._util.types import Array
-from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction, check_range, within
+from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction, check_range, check_whole_number
 from maxent.features.terms import Terms, copy_bytes, room_for, slices_of
 from maxent.features.text.alignment import Span
 from maxent.features.text.tokeniser import SPACE, Tokens
@@ -17,15 +17,10 @@ from maxent.kernels.jit import inline, kernel
 
 @kernel
 def find_word_ngrams(
-    tokens: Array,
-    documents: Array,
-    shortest: int,
-    longest: int,
-    markers: bool,
-    starts: Array,
-    ends: Array,
+    tokens: Array, documents: Array, shortest: int, longest: int, markers: bool, starts: Array, ends: Array,
     indptr: Array,
-) -> None:
+) -> None:  # fmt: skip
+    """Write where each word n-gram starts and ends in the tokens' buffer, and where each document's begin."""
     count = indptr[0] = 0
     for i in range(len(documents) - 1):
         for n in range(shortest, longest + 1):
@@ -41,6 +36,7 @@ def find_word_ngrams(
 
 @inline
 def next_character(data: Array, at: Any) -> Any:
+    """Return the position of the UTF-8 character after the one at data[at]."""
     lead = data[np.uint64(at)]
     return at + 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
 
@@ -49,7 +45,7 @@ def next_character(data: Array, at: Any) -> Any:
 def find_char_ngrams(
     data: Array, tokens: Array, documents: Array, shortest: int, longest: int, starts: Array, ends: Array, indptr: Array
 ) -> None:
-    """Within each word and the spaces on its two sides."""
+    """Write where each character n-gram starts and ends, within each word and the spaces on its two sides."""
     count = indptr[0] = 0
     for i in range(len(documents) - 1):
         for t in range(documents[i] + 1, documents[i + 1] - 1):
@@ -66,12 +62,14 @@ def find_char_ngrams(
 
 
 def word_ngrams(tokens: Tokens, shortest: int = 1, longest: int = 1, markers: bool = False) -> Terms:
+    """Return the word n-grams of some documents' tokens."""
     room = room_for(len(tokens.starts) * (longest - shortest + 1), len(tokens))
     find_word_ngrams(tokens.starts, tokens.indptr, shortest, longest, markers, *room)
     return slices_of(tokens, *room)
 
 
 def char_ngrams(tokens: Tokens, shortest: int, longest: int) -> Terms:
+    """Return the character n-grams of some documents' tokens."""
     room = room_for(len(tokens.data) * (longest - shortest + 1), len(tokens))
     find_char_ngrams(*tokens.arrays, shortest, longest, *room)
     return slices_of(tokens, *room)
@@ -79,6 +77,8 @@ def char_ngrams(tokens: Tokens, shortest: int, longest: int) -> Terms:
 
 @dataclass(frozen=True, kw_only=True)
 class TokenNgrams(TokenFunction):
+    """The base of the functions that give n-grams of tokens."""
+
     ngrams: tuple[int, int] = (1, 2)
     markers: bool = True
 
@@ -118,7 +118,7 @@ class Chars(TokenFunction):
 
 @inline
 def _follows(data: Array, left: np.int64, right: np.int64) -> bool:
-    """A fixed order on tokens, by their first differing byte. Each ends at a space."""
+    """Return whether one token comes after another, by their first differing byte. Each ends at a space."""
     while data[left] == data[right] and data[left] != SPACE:
         left, right = left + 1, right + 1
     return bool(data[left] > data[right])
@@ -129,6 +129,7 @@ def find_pairs(
     data: Array, tokens: Array, documents: Array, nearest: int, farthest: int, ordered: bool,
     joined: Array, sources: Array, starts: Array, ends: Array, indptr: Array,
 ) -> None:  # fmt: skip
+    """Write each pair of nearby words into `joined`, with where it starts and ends and the tokens that it came from."""
     count = at = indptr[0] = 0
     for i in range(len(documents) - 1):
         for distance in range(nearest, farthest + 1):
@@ -165,7 +166,7 @@ class Skipgrams(TokenFunction):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        within(self.skip, "skip", 1, 20)
+        check_whole_number(self.skip, "skip", 1, 20)
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
         return [_pairs(self.tokens(batch), 2, self.skip + 1, ordered=True)]
@@ -182,7 +183,7 @@ class WordPairs(TokenFunction):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        within(self.window, "window", 1, 50)
+        check_whole_number(self.window, "window", 1, 50)
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
         return [_pairs(self.tokens(batch), 1, self.window, ordered=False)]

@@ -10,7 +10,7 @@ import numpy as np
 from maxent._util.unicode import normal_form
 from maxent.errors import SettingError
 from maxent.features.function import FUNCTIONS, Batch, Function, Kind
-from maxent.features.terms import Terms, repeated
+from maxent.features.terms import Terms, terms_from_table
 from maxent.features.text.alignment import Span, before_composing
 
 
@@ -51,5 +51,5 @@ class Regex(Function):
             spans = [match.span() for match in patterns[chosen[term]].finditer(texts[0])]
             return spans if texts[0] == written[0] else before_composing(written[0], spans)
 
-        terms = repeated(list(self._compiled), chosen, np.count_nonzero(counts, axis=1), counts[counts > 0])
+        terms = terms_from_table(list(self._compiled), chosen, np.count_nonzero(counts, axis=1), counts[counts > 0])
         return [replace(terms, locate=locate)]

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from maxent.features.builtin.columns import binned, check_edges
-from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction, within
+from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction, check_whole_number
 from maxent.features.terms import Terms, slices_of
 from maxent.linear.sparse import offsets, ranges_of
 
@@ -20,7 +20,7 @@ class _Edge(TokenFunction):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        within(self.count, "count", 1, 8)
+        check_whole_number(self.count, "count", 1, 8)
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
         tokens = self.tokens(batch)

@@ -13,7 +13,7 @@ _FULL_SEARCHES, _NEARBY = 256, 1024
 
 
 def _clusters(text: str) -> Iterator[Span]:
-    """The shortest runs of characters that normalise independently of their neighbours."""
+    """Yield the shortest runs of characters that normalise independently of their neighbours."""
     start = 0
     for end in range(1, len(text)):
         run, following = text[start:end], text[end]
@@ -37,13 +37,13 @@ def _comparable(text: str) -> str:
 
 
 def before_composing(text: str, spans: Sequence[Span]) -> list[Span]:
-    """Places in normal_form(text), as places in `text`."""
+    """Turn spans of normal_form(text) into spans of `text`."""
     origins = [(start, end) for start, end in _clusters(text) for _ in normal_form(text[start:end])]
     return [(origins[start][0], origins[end - 1][1]) for start, end in spans if start < end <= len(origins)]
 
 
 def align(texts: Sequence[str], tokens: Sequence[str]) -> list[Span | None]:
-    """The place of each token of the first text, or None for one that a tokeniser has rewritten."""
+    """Return the place of each token of the first text, or None for one that a tokeniser has rewritten."""
     pieces = [(_comparable(texts[0][start:end]), (start, end)) for start, end in _clusters(texts[0])]
     folded, origins = "".join(piece for piece, _ in pieces), [place for piece, place in pieces for _ in piece]
     spans: list[Span | None] = []

@@ -35,6 +35,7 @@ def case_folded(text: str, case: Case) -> str:
 
 
 def normalised(text: str, case: Case) -> str:
+    """Return text in NFKC with straight quotes and dashes, and with its case folded if `case` asks for it."""
     text = normal_form(text, "NFKC")
     for curly, straight in _STRAIGHTENED:
         text = text.replace(curly, straight)
@@ -43,11 +44,13 @@ def normalised(text: str, case: Case) -> str:
 
 
 def in_ranges(character: str, ranges: tuple[tuple[int, int], ...]) -> bool:
+    """Return whether a character's code point lies in any of some ranges, ends included."""
     code = ord(character)
     return any(first <= code <= last for first, last in ranges)
 
 
 def kind_of(character: str) -> str:
+    """Return how the tokeniser treats a character: as "space", "ignored", "mark", "word" or "single"."""
     category = unicodedata.category(character)
     if category[0] == "Z" or category == "Cc" or character == "\u200b":
         return "space"

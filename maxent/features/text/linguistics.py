@@ -27,6 +27,7 @@ def _needing(package: str) -> Iterator[None]:
 
 @cache
 def stemmer(language: str) -> Callable[[str], str]:
+    """Return a function that gives a word's Snowball stem in a language."""
     from nltk.stem.snowball import SnowballStemmer
 
     if language not in SnowballStemmer.languages:
@@ -45,7 +46,7 @@ def stemmer(language: str) -> Callable[[str], str]:
 
 @cache
 def lemmatiser() -> Callable[[str], str]:
-    """With no tags to go by, a word becomes its lemma as a verb if it has one, and otherwise as a noun."""
+    """Return a function that gives a word's lemma: as a verb if it has one, and otherwise as a noun."""
     from nltk.stem import WordNetLemmatizer
 
     lemmatize = WordNetLemmatizer().lemmatize
@@ -60,6 +61,7 @@ def lemmatiser() -> Callable[[str], str]:
 
 
 def stop_words(language: str) -> list[str]:
+    """Return NLTK's stop words for a language."""
     from nltk.corpus import stopwords
 
     with _needing("stopwords"):
@@ -70,6 +72,7 @@ def stop_words(language: str) -> list[str]:
 
 @cache
 def tagger() -> Callable[[list[str]], list[str]]:
+    """Return a function that gives the part of speech of each of some English words."""
     from nltk.tag import PerceptronTagger
 
     with _needing("averaged_perceptron_tagger_eng"):

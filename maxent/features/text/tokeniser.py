@@ -49,7 +49,7 @@ _HIGH_BITS = np.uint64(0x8080808080808080)
 
 @dataclass(frozen=True, eq=False)
 class Tokens:
-    """Each document is START, its tokens and END, all between single spaces, so an n-gram is a slice of `data`."""
+    """The tokens of a batch. A document is START, its tokens and END between spaces, so an n-gram is a slice."""
 
     data: Array  # uint8
     starts: Array  # uint32: token t is data[starts[t] : starts[t + 1] − 1]
@@ -75,6 +75,7 @@ class Tokens:
         return text.split(f"{END:c} {START:c}")
 
     def of(self, document: int) -> list[str]:
+        """Return one document's tokens as strings."""
         return self._lines[document].split()
 
     @cached_property
@@ -91,7 +92,7 @@ class Tokens:
         return data.tobytes(), starts.tolist(), offsets(data & 0xC0 != 0x80).tolist()
 
     def locate(self, start: int, end: int) -> list[Span]:
-        """The part of the first document's text from which data[start:end] came."""
+        """Return the part of the first document's text from which data[start:end] came."""
         data, starts, characters = self._layout
         start, end = start + (data[start] == SPACE), end - (data[end - 1] == SPACE)
         first, last = bisect_right(starts, start) - 1, bisect_right(starts, end - 1) - 1
@@ -104,7 +105,7 @@ class Tokens:
         return [(spans[0][0], spans[-1][1])]
 
     def rewritten(self, rewrite: Callable[[list[str]], Iterable[str]]) -> "Tokens":
-        """With each document's tokens replaced one for one, and left out where the replacement is empty."""
+        """Replace each document's tokens one for one, leaving out those whose replacement is empty."""
 
         def find(_: list[str]) -> list[Span | None]:
             return [place for place, new in zip(self.spans[1:-1], rewrite(self.of(0)), strict=True) if new.strip()]
@@ -113,7 +114,7 @@ class Tokens:
 
 
 def from_lists(documents: Sequence[Iterable[str]], find: Callable[[list[str]], list[Span | None]]) -> Tokens:
-    """Tokens made in Python. White space inside one becomes an underscore."""
+    """Make tokens from lists of strings. White space inside one becomes an underscore."""
     cleaned = [["_".join(parts) for token in tokens if (parts := token.split())] for tokens in documents]
     lines = (f" {START:c} {' '.join([*tokens, '']).translate(_MARKERS)}{END:c}" for tokens in cleaned)
     data = np.frombuffer(bytearray("".join([*lines, " ", "\0" * PADDING]), "utf-8", "replace"), np.uint8)
@@ -123,7 +124,7 @@ def from_lists(documents: Sequence[Iterable[str]], find: Callable[[list[str]], l
 
 @cache
 def _moves(kind: str) -> int:
-    """States are stored doubled, so that one shift finds either field."""
+    """Pack a kind of character's moves into bits. States are stored doubled, so that one shift finds either field."""
     moves = enumerate(_MOVES[kind])
     return sum(
         opens << (OPENS_SHIFT + 2 * state) | after << (NEXT_SHIFT + 2 * state) for state, (opens, after) in moves
@@ -147,14 +148,14 @@ def _entry(code: int, case: Case) -> int:
 
 
 def learn(table: Array, page: int, case: Case) -> None:
-    """Threads may race here harmlessly: they write the same values."""
+    """Fill in one page of a character table. Threads may race here harmlessly, as they write the same values."""
     codes = range(page << PAGE_BITS, (page + 1) << PAGE_BITS)
     table[codes.start : codes.stop] = [_entry(code, case) for code in codes]
 
 
 def character_table(case: Case) -> Array:
-    """Every thread must get the one table, or a page that it learnt could be missing when it next looks.
-    `functools.cache` does not promise that to threads that call together."""
+    """Return the table for a way of folding case. All threads must get the same one, or a page that one has filled in
+    could be missing, and `functools.cache` does not promise that."""
     if case not in _tables:
         table = np.zeros(CODE_POINTS, np.uint64)
         learn(table, 0, case)
@@ -164,7 +165,7 @@ def character_table(case: Case) -> Array:
 
 @inline
 def _decode(text: Array, at: int | np.int64) -> tuple[int, int]:
-    """The code point of a character of several bytes, and their number."""
+    """Return the code point of a character of several bytes, and their number."""
     lead, second = np.int64(text[at]), text[at + 1] & 0x3F
     if lead < 0xE0:
         return (lead & 0x1F) << 6 | second, 2
@@ -228,6 +229,7 @@ def split(text: Array, ends: Array, table: Array, data: Array, starts: Array, in
 
 
 def encode(texts: Sequence[str]) -> list[bytes]:
+    """Return texts in UTF-8, letting through any half of a surrogate pair."""
     try:
         return list(map(str.encode, texts))
     except UnicodeEncodeError:
@@ -235,6 +237,7 @@ def encode(texts: Sequence[str]) -> list[bytes]:
 
 
 def require_size(size: int) -> None:
+    """Refuse a document of more bytes than the limit."""
     if size > limits.DOCUMENT_BYTES:
         raise MaxentError(
             f"A document has {size:,} bytes of text, and the limit is {limits.DOCUMENT_BYTES:,}. Split it up."
@@ -256,6 +259,7 @@ def _unstable(text: bytearray, ends: Array, case: Case) -> list[int]:
 
 
 def tokenise(texts: Sequence[str], case: Case = "folded") -> Tokens:
+    """Split texts into normalised tokens."""
     pieces = encode(texts)
     text, ends = _pack(pieces)
     if not text.isascii() and (unstable := _unstable(text, ends, case)):

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from maxent._util.types import Array
 from maxent.solvers.objective import Point, Problem
 from maxent.solvers.scaling import largest_feature_sum, scaling_step
-from maxent.solvers.solver import SOLVERS, Solver, non_negative, smooth
+from maxent.solvers.solver import SOLVERS, Solver, log_loss, non_negative, smooth
 
 
 @SOLVERS.register
 @dataclass(frozen=True)
 class GIS(Solver):
-    """δ_j = log(observed_j / expected_j) / C, where C is the largest sum of a row's features. Slow; never raises F."""
+    """Generalised iterative scaling: δ_j = log(observed_j / expected_j) / C, where C is the largest sum of a row's
+    features. Slow; never raises F."""
 
     name = "gis"
-    needs = (smooth, non_negative)
+    needs = (smooth, log_loss, non_negative)
     follows_coordinates = True
 
     def steps(self, problem: Problem, start: Array) -> Iterator[Point]:

@@ -12,7 +12,7 @@ from maxent.linear.weights import Pairs
 from maxent.solvers.examples import Examples
 from maxent.solvers.objective import Point, Problem
 from maxent.solvers.scaling import largest_feature_sum, scaling_step
-from maxent.solvers.solver import SOLVERS, Solver, non_negative, smooth
+from maxent.solvers.solver import SOLVERS, Solver, log_loss, non_negative, smooth
 
 # δ·f# stays within this, so that its exponential is finite. A shortened step still lowers F.
 _LARGEST_EXPONENT = 250.0
@@ -21,10 +21,11 @@ _LARGEST_EXPONENT = 250.0
 @SOLVERS.register
 @dataclass(frozen=True)
 class IIS(Solver):
-    """δ_j solves Σ p(y | x)·f_j(x, y)·exp(δ_j·f#(x, y)) = observed_j. Longer steps than GIS; never raises F."""
+    """Improved iterative scaling: δ_j solves Σ p(y | x)·f_j(x, y)·exp(δ_j·f#(x, y)) = observed_j. Longer steps than
+    GIS; never raises F."""
 
     name = "iis"
-    needs = (smooth, non_negative)
+    needs = (smooth, log_loss, non_negative)
     vectors = 14
     follows_coordinates = True
 
@@ -38,7 +39,7 @@ class IIS(Solver):
 
 
 def _step(problem: Problem, point: Point, largest: float, rates: Array) -> tuple[Array, Array]:
-    """Newton's method on the logarithm of the sum: each round replaces it by the exponential that touches it at δ.
+    """Find δ by Newton's method on the logarithm of the sum, which each round replaces by its tangent exponential.
 
     That exponential's rate is a mean of f#, which changes little between iterations and so gives the first δ.
     """
@@ -76,7 +77,7 @@ def _add_tilted(
 
 
 def _tilted_counts(examples: Examples, pairs: Pairs, weights: Array, stamp: int, steps: Array) -> Array:
-    """Σ s·p·f_j·exp(δ_j·f#) and its derivative in δ_j: features × 2."""
+    """Return Σ s·p·f_j·exp(δ_j·f#) and its derivative in δ_j: features × 2."""
     masses = (examples.probabilities(pairs, weights, stamp) * examples.row_weights[:, None]).ravel()
     sums, counts, first = examples.feature_sums(pairs).ravel(), np.zeros((len(steps), 2)), pairs.first
     _add_tilted(*examples.matrix.arrays, steps, *pairs.layout, masses[first:], sums[first:], pairs.n_labels, counts)

@@ -48,7 +48,7 @@ def _newton_direction(problem: Problem, point: Point) -> Array:
 
 
 def _normal_matrix(examples: Examples, pairs: Pairs, weights: Array, stamp: int) -> Array:
-    """Σ_i s_i·Cov_{k ~ p_i}(f(x_i, k)), which for two labels is Xᵀ·diag(s·p·(1 − p))·X."""
+    """Return the Hessian Σ_i s_i·Cov_{k ~ p_i}(f(x_i, k)), which for two labels is Xᵀ·diag(s·p·(1 − p))·X."""
     from scipy.sparse import csr_array
 
     probabilities, size, n_labels = examples.probabilities(pairs, weights, stamp), len(weights), pairs.n_labels
@@ -71,7 +71,7 @@ def _normal_matrix(examples: Examples, pairs: Pairs, weights: Array, stamp: int)
 
 
 def _design(matrix: Any, pairs: Pairs, joint: Any) -> Any:
-    """f_j(x_i, k) in row i·labels + k and column j."""
+    """Return the design matrix, with f_j(x_i, k) in row i·labels + k and column j."""
     from scipy.sparse import csr_array, hstack
 
     spread = matrix[:, pairs.repeat(np.arange(pairs.n_predicates))].tocoo()

@@ -31,10 +31,12 @@ class CurvaturePairs:
         return bool(self._pairs)
 
     def clear(self) -> None:
+        """Forget every step."""
         self._pairs.clear()
         self._scale = 1.0
 
     def add(self, old: Point, new: Point) -> None:
+        """Remember the step between two points, if F curves upwards along it."""
         problem = self._problem
         step, change = np.empty((2, problem.size), np.float32)
         np.subtract(new.weights, old.weights, out=step, casting="same_kind")
@@ -48,7 +50,7 @@ class CurvaturePairs:
             self._scale = curvature / problem.dot(change * problem.preconditioner, change)
 
     def direction(self, gradient: Array) -> Array:
-        """−H·gradient. Each pass over a pair also takes the inner product that the next one needs."""
+        """Return −H·gradient. Each pass over a pair also takes the inner product that the next one needs."""
         problem, pairs, direction = self._problem, self._pairs, -gradient
         shares = []
         product = problem.dot(direction, pairs[-1].step) if pairs else 0.0

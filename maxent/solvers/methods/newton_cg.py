@@ -64,8 +64,9 @@ class NewtonCG(Solver):
 
 
 def _strict_preconditioner(problem: Problem) -> Array:
-    """The preconditioner of a strict step. With more columns than rows, most eigenvalues of ∇²F are l2 itself, and
-    conjugate gradients deal with them all at once. Scaling by frequency would part them, so only large values count."""
+    """Return the preconditioner of a strict step. With more columns than rows, most eigenvalues of ∇²F are l2 itself,
+    and conjugate gradients deal with them all at once. Scaling by frequency would part them, so only large values
+    count."""
     rows = problem.rows.whole
     if rows is None or rows.is_tall or not problem.penalty.spherical:
         return problem.preconditioner

@@ -7,8 +7,8 @@ from maxent._util.types import Array
 from maxent.solvers.line_search import TRIALS, decreases
 from maxent.solvers.methods.lbfgs import CurvaturePairs
 from maxent.solvers.objective import LazyPoint, Point, Problem
+from maxent.solvers.presolve import working_set_steps
 from maxent.solvers.solver import SOLVERS, Solver
-from maxent.solvers.working_set import working_set_steps
 
 
 @SOLVERS.register
@@ -27,7 +27,7 @@ class OWLQN(Solver):
         return self._steps(problem, problem.at(start))
 
     def may_move(self, weights: Array, downhill: Array) -> Array:
-        """The direction is constrained to the signs of the negated pseudo-gradient."""
+        """Mark the weights that may move: those whose direction has the sign of the negated pseudo-gradient."""
         return downhill
 
     def _steps(self, problem: Problem, point: Point) -> Iterator[Point]:
@@ -58,7 +58,7 @@ class PSS(OWLQN):
     name = "pss"
 
     def may_move(self, weights: Array, downhill: Array) -> Array:
-        """F is smooth around a non-zero weight, and correlated weights often need to move uphill together."""
+        """Let non-zero weights move uphill too. F is smooth around them, and correlated ones often need to."""
         allowed: Array = downhill | (weights != 0)
         return allowed
 

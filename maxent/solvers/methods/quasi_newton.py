@@ -13,13 +13,13 @@ from maxent.solvers.solver import SOLVERS, Solver, few_weights, smooth
 
 
 class DenseQuasiNewton(Solver):
-    """Keeps H ≈ (∇²F)⁻¹, and after each step s with gradient change y corrects it so that H·y = s."""
+    """A method that keeps H ≈ (∇²F)⁻¹, and after each step s with gradient change y corrects it so that H·y = s."""
 
     needs = (smooth, few_weights)
     c2: ClassVar[float]
 
     def correction(self, s: Array, hy: Array, sy: float, yhy: float) -> list[tuple[float, Array, Array]]:
-        """Terms (c, u, v), each adding c·(u·vᵀ + v·uᵀ) to H."""
+        """Return terms (c, u, v), each of which adds c·(u·vᵀ + v·uᵀ) to H."""
         raise NotImplementedError
 
     def steps(self, problem: Problem, start: Array) -> Iterator[Point]:

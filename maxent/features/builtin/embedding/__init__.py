@@ -14,19 +14,22 @@ from typing import Any, Literal
 import numpy as np
 
 from maxent.errors import MaxentError, SettingError
-from maxent.features.builtin.embedding.description import DESCRIBED, MOST_TOKENS, offsets_positions, stated_options
 from maxent.features.builtin.embedding.encoder import Encoder
 from maxent.features.builtin.embedding.files import (
+    DESCRIBED,
     GRAPHS,
+    MOST_TOKENS,
     TOKENISER,
     cached_folder,
     download_model,
     graph_in,
     model_bytes,
     model_digest,
+    offsets_positions,
+    stated_options,
 )
-from maxent.features.function import FUNCTIONS, Batch, Function, Kind, within
-from maxent.features.terms import Terms, repeated
+from maxent.features.function import FUNCTIONS, Batch, Function, Kind, check_whole_number
+from maxent.features.terms import Terms, terms_from_table
 
 FOLDER_VARIABLE = "MAXENT_EMBEDDING_PATH"
 _PART = r"\w[\w.-]*"
@@ -79,11 +82,11 @@ class Embedding(Function):
         if not 0 < self.weight <= 1e6:
             raise SettingError(f"weight is {self.weight}, but must be above 0 and at most a million.", ("weight",))
         if self.max_tokens is not None:
-            within(self.max_tokens, "max_tokens", 3, MOST_TOKENS)
+            check_whole_number(self.max_tokens, "max_tokens", 3, MOST_TOKENS)
 
     @classmethod
     def linked(cls, options: dict[str, Any], resolver: Any) -> dict[str, Any]:
-        """A user's settings may download the model. A model file's come filled in, and cause nothing to be fetched."""
+        """Fill in the options, which for a user's settings may download the model. A model file's fetch nothing."""
         if not resolver.stored:
             pinned = vars(cls(**options)._pinned())
             return {option: value for option, value in pinned.items() if option not in cls.not_options}
@@ -92,7 +95,7 @@ class Embedding(Function):
         return options
 
     def _pinned(self) -> "Embedding":
-        """With the model's identity, and all that it says of itself, as options."""
+        """Return the function with the model's identity, and all that it says of itself, as options."""
         folder = self._fetched(self.model) if self.model else Path(self._source)
         if not folder.is_dir():
             raise SettingError(f"there is no folder {folder}. Check the path.", ("folder",))
@@ -119,7 +122,8 @@ class Embedding(Function):
         return pinned
 
     def _fetched(self, model: str) -> Path:
-        """The model's folder in the cache. When the options say all there is to say, its two files there are enough."""
+        """Return the model's folder in the cache. When the options say all there is to say, its two files there are
+        enough."""
         graphs = [self.file] if self.file else GRAPHS
         held = next(filter(None, (cached_folder(model, self.revision, graph) for graph in graphs)), None)
         if not (held and self._is_described and (held / TOKENISER).is_file()):
@@ -144,7 +148,7 @@ class Embedding(Function):
             vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         rows, dimensions = vectors.shape
         names, chosen = list(map(str, range(dimensions))), np.tile(np.arange(dimensions), rows)
-        return [repeated(names, chosen, known * dimensions, self.weight * vectors.ravel())]
+        return [terms_from_table(names, chosen, known * dimensions, self.weight * vectors.ravel())]
 
     def _vectors(self, texts: list[str]) -> Any:
         assert self.file and self.digest and self.max_tokens and self.pooling, "linked fills these in"
@@ -158,7 +162,7 @@ class Embedding(Function):
 
 @lru_cache(4)
 def _encoder(model: str | None, revision: str | None, source: str, file: str, digest: str) -> Encoder:
-    """From files on this machine that have the recorded digest."""
+    """Load a sentence model from files on this machine that have the recorded digest."""
     offered = [Path(each) for each in os.environ.get(FOLDER_VARIABLE, "").split(os.pathsep) if each]
     problem = "is not on this machine"
     for folder in filter(None, [*offered, cached_folder(model, revision, file) if model else Path(source)]):

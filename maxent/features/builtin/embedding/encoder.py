@@ -22,7 +22,7 @@ _INTEGERS = {"tensor(int64)": np.int64, "tensor(int32)": np.int32}
 
 
 class Encoder:
-    """It starts no threads of its own, so it follows `threads`, and can be shared between them and across a fork."""
+    """A sentence model that starts no threads of its own, and can be shared between threads and across a fork."""
 
     def __init__(self, graph: bytes, tokeniser: bytes, source: str) -> None:
         onnxruntime, tokenizers = require("onnxruntime", "embed"), require("tokenizers", "embed")
@@ -48,7 +48,7 @@ class Encoder:
         self._tokens_per_run = 1 if b"DynamicQuantize" in graph else _TOKENS_PER_RUN
 
     def vectors(self, texts: Sequence[str], prefix: str, max_tokens: int, pooling: str) -> tuple[Array, Array]:
-        """Whether each text has a token that the model knows, and a vector for each that has."""
+        """Return whether each text has a token that the model knows, and a vector for each that has."""
         from tokenizers import Truncation
 
         truncation = Truncation(max_tokens)

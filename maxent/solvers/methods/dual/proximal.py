@@ -1,7 +1,7 @@
 """Extra precision for the commonest predicates, which lets the dual take longer steps.
 
-A row's step shrinks as its load Σ_j x_ij²/precision_j grows, and much of that load is the bias and common words, whose
-weights the other rows already pin down. So those weights are also tied to an anchor, which moves to them after each
+A row's step shrinks as its Q_ii = Σ_j x_ij²/precision_j grows, and much of that is the bias and common words, whose
+weights the other rows already pin down. So those weights are also tied to a centre, which moves to them after each
 pass. That is the proximal point method (Rockafellar 1976): at rest the tie pulls on nothing, and the optimum is F's.
 
 Dividing column j by √(total precision_j / l2) turns any precisions into the one l2, so sweeps know of neither.
@@ -22,9 +22,10 @@ from maxent.solvers.examples import Examples
 from maxent.solvers.objective import Penalty
 
 # A predicate's precision is multiplied by √(1 + this·curvature/precision), where the loss's curvature in its weights is
-# that of a model that knows only how common the labels are. More makes the anchors slow to arrive.
+# that of a model that knows only how common the labels are. More makes the centre slow to arrive. On 1,000 and 8,000
+# training rows of six corpora, half or twice these took as long, within noise.
 _STRENGTH_WHEN_WIDE, _STRENGTH_WHEN_TALL = 0.012, 0.1
-# Below this factor a predicate is not worth an anchor, and above this share of the load none is worth a copy of it.
+# Below this factor a predicate is not worth tying, and if this share of Q_ii would remain, none is.
 _LEAST_FACTOR, _MOST_DIAGONAL_LEFT = 1.05, 0.85
 _MOST_FACTOR, _SAMPLE = 1e6, 512
 
@@ -37,14 +38,17 @@ def _scale(indices: Array, values: Array, scales: Array, scaled: Array) -> None:
 
 @dataclass(frozen=True, eq=False)
 class ProximalTerm:
+    """The proximal term: which predicates it ties to its centre, how firmly, and the scaling that follows."""
+
     scales: Array
     """For each predicate: its weights are this multiple of those that the sweeps see."""
     tied: Array
-    """The predicates that have an anchor."""
+    """The predicates that are tied to the centre."""
     shares: Array
-    """For each of them, the anchor's share of the total precision."""
+    """For each of them, the tie's share of the total precision."""
 
     def scaled(self, examples: Examples, dtype: DTypeLike) -> Examples:
+        """Return the rows with their columns scaled, as the sweeps take them."""
         matrix = examples.matrix
         values = (np.empty if examples.in_memory else spilled_zeros)(matrix.values.shape, dtype)
         parts = [slice(matrix.indptr[start], matrix.indptr[stop]) for start, stop in matrix.ranges()]
@@ -55,7 +59,7 @@ class ProximalTerm:
 
 
 def proximal_term_for(examples: Examples, pairs: Pairs, penalty: Penalty, share: float) -> ProximalTerm | None:
-    """At `share` of the usual strength. None if the sweeps can take the matrix as it is."""
+    """Choose a proximal term at `share` of the usual strength, or None if the sweeps can do without one."""
     priors = np.bincount(examples.y, examples.row_weights) / examples.row_weights.sum()
     share *= _STRENGTH_WHEN_TALL if examples.is_tall else _STRENGTH_WHEN_WIDE
     strength = share * (1 - priors @ priors) / (pairs.n_labels - 1)
@@ -82,31 +86,31 @@ def _diagonal_before_and_after(squares: Array, strength: float) -> tuple[float, 
 
 
 def _diagonal_left(examples: Examples, strength: float) -> float:
-    """The share of the rows' load that damping would leave, judged on a sample."""
+    """Return the share of the rows' Q_ii that a proximal term would leave, judged on a sample."""
     step = max(len(examples) // _SAMPLE, 1)
     before, after = _diagonal_before_and_after(examples.column_squares(examples.row_weights, step), strength * step)
     return after / before if before > 0 else 1.0
 
 
 class ProximalCentre:
-    """They act in place on the scaled weights that the sweeps see, of which a predicate owns `stride`."""
+    """The proximal term's centre. It acts in place on the sweeps' weights, of which a predicate owns `stride`."""
 
-    def __init__(self, proximal: ProximalTerm, pairs: Pairs, places: Array, weights: Array, stride: int) -> None:
-        """`places` are laid out as `pairs` says."""
+    def __init__(self, proximal: ProximalTerm, pairs: Pairs, centre: Array, weights: Array, stride: int) -> None:
+        """`centre` is laid out as `pairs` says."""
         tied = proximal.tied
-        few, places = pairs.take(tied, places)
+        few, centre = pairs.take(tied, centre)
         sizes = np.bincount(few.repeat(np.arange(len(tied))), minlength=len(tied))
         self._positions = ranges_of(tied * stride if pairs.starts is None else pairs.starts[tied], sizes)
-        self._shares, self._places = few.repeat(proximal.shares), places / few.repeat(proximal.scales[tied])
-        weights[self._positions] += self._shares * (self._places - weights[self._positions])
+        self._shares, self._centre = few.repeat(proximal.shares), centre / few.repeat(proximal.scales[tied])
+        weights[self._positions] += self._shares * (self._centre - weights[self._positions])
 
     def proximal_gap(self, weights: Array) -> float:
-        """Their part of the duality gap, over l2."""
-        pulls = self._shares * (weights[self._positions] - self._places)
+        """Return the proximal term's part of the duality gap, over l2."""
+        pulls = self._shares * (weights[self._positions] - self._centre)
         return 0.5 * float((pulls * pulls / (1 - self._shares)).sum())
 
     def move(self, weights: Array) -> None:
-        """To where the weights now are, which draws those on by their share of the distance."""
-        places = weights[self._positions]
-        weights[self._positions] = places + self._shares * (places - self._places)
-        self._places = places
+        """Re-centre the proximal term on the current weights, and shift the weights to match."""
+        centre = weights[self._positions]
+        weights[self._positions] = centre + self._shares * (centre - self._centre)
+        self._centre = centre

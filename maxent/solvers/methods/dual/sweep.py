@@ -11,7 +11,7 @@ import numpy as np
 from maxent._util.types import Array
 from maxent.kernels.intrinsics import folded_product, prefetch
 from maxent.kernels.jit import inline, kernel
-from maxent.kernels.simd import LANES, exp, keep, largest, load, maximum, minimum, splat, store, total
+from maxent.kernels.simd import LANES, exp, keep, load, max_lanes, maximum, minimum, splat, store, sum_lanes
 from maxent.linear.weights import add_row, dot_row, fetch_row, fetch_weights, gather, scatter
 
 # The score of a label that a row cannot take. Finite, so that 0 times it is 0.
@@ -28,16 +28,16 @@ _STRIDE, _MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 
 @inline
 def _divergence(scores: Array, q: Array, log_q: Array, lanes: int) -> tuple[float, float, float]:
-    """KL(q ‖ softmax(scores)) = log Z − level, the level Σ q·(score − log q), and the mean score under q."""
+    """Return KL(q ‖ softmax(scores)) = log Z − level, the level Σ q·(score − log q), and the mean score under q."""
     levels, means, masses = splat(0, q), splat(0, q), splat(0, q)
     for k in range(0, lanes, LANES):
         score, share = load(scores, k, LANES), load(q, k, LANES)
         levels += share * (score - load(log_q, k, LANES))
         means += share * score
-    level = total(levels)
+    level = sum_lanes(levels)
     for k in range(0, lanes, LANES):
         masses += exp(minimum(load(scores, k, LANES) - level, _GREATEST_DIVERGENCE))
-    return math.log(total(masses)), level, total(means)
+    return math.log(sum_lanes(masses)), level, sum_lanes(means)
 
 
 @inline
@@ -66,10 +66,10 @@ def _settle(
             masses += share
             gives += give
             pushes += give * (target - log_share - a * share)
-        mass = total(masses)
-        if newton_step and total(errors) <= enough:
+        mass = sum_lanes(masses)
+        if newton_step and sum_lanes(errors) <= enough:
             break
-        shift = (total(pushes) + mass - one) / total(gives)
+        shift = (sum_lanes(pushes) + mass - one) / sum_lanes(gives)
     log_mass = math.log(mass)
     for k in range(0, lanes, LANES):
         store(q, k, LANES, load(q, k, LANES) * (one / mass))
@@ -126,7 +126,7 @@ def sweep(
             store(row_diagonal, k, LANES, a)
             store(changes, k, LANES, load(q[i], k, LANES))
             store(scores, k, LANES, load(scores, k, LANES) - level + a * load(q[i], k, LANES))
-        _settle(scores, row_diagonal, largest(heaviest), q[i], log_q[i], lanes, 0.3 * divergence)
+        _settle(scores, row_diagonal, max_lanes(heaviest), q[i], log_q[i], lanes, 0.3 * divergence)
         for k in range(0, lanes, LANES):
             store(changes, k, LANES, (load(changes, k, LANES) - load(q[i], k, LANES)) * (row_weights[i] * variance))
         scatter(indices, values, indptr[i], indptr[i + 1], weights, width, starts, members, changes, first)
@@ -156,7 +156,7 @@ def sweep_two_labels(
     rows: Array, indptr: Array, indices: Array, values: Array, y: Array, row_weights: Array,
     q_diagonal: Array, variance: float, weights: Array, q: Array, gaps: Array, negligible: float,
 ) -> float:  # fmt: skip
-    """As `sweep`. q[i] is the probability of the wrong label, and its log-odds."""
+    """Visit `rows` as `sweep` does, with two labels. q[i] is the probability of the wrong one, and its log-odds."""
     objective, last = 0.0, len(rows) - 1
     for position in range(len(rows)):
         i, later = rows[position], rows[min(position + 2, last)]
@@ -182,7 +182,7 @@ def sweep_two_labels(
 
 @inline
 def _shuffle(items: Array, counter: np.uint64) -> np.uint64:
-    """Fisher and Yates's, with each draw a hash of the counter. Return the counter."""
+    """Shuffle in place as Fisher and Yates do, with each draw a hash of the counter. Return the counter."""
     for last in range(len(items) - 1, 0, -1):
         counter += _STRIDE
         draw = folded_product(counter, counter ^ _MIXER) >> np.uint64(32)
@@ -203,6 +203,7 @@ def _write_order(rows: Array, runs: Array, run: int, seed: int, order: Array) ->
 
 
 def shuffled(rows: Array, seed: int, in_memory: bool = True) -> Array:
+    """Return the rows in a seeded random order that keeps neighbours near each other."""
     order, run = np.empty_like(rows), _RUN_IN_MEMORY if in_memory else _RUN_ON_DISK
     _write_order(rows, np.arange(0, len(rows), run), run, seed % 2**63, order)
     return order

@@ -1,0 +1,1 @@
+"""A trained classifier: predicting, explaining, and its file. Nothing here imports a solver."""

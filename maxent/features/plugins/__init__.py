@@ -1,1 +1,0 @@
-"""Users' own feature functions, candidates and tokenisers."""

@@ -1,0 +1,1 @@
+"""Feature stores and training rows on the workers of a Dask cluster."""

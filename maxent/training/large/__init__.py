@@ -1,1 +1,0 @@
-"""Corpora in shards: on this machine's disk, or on the workers of a Dask cluster."""

@@ -1,0 +1,218 @@
+"""The one pipeline by which training, updating, shrinking and experiments get their weights: tune, solve, assemble."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from maxent._util.threads import thread_count, until_interrupted
+from maxent._util.types import Array
+from maxent.classifier.classifier import Classifier, UpdateState
+from maxent.classifier.predictions import Predictions
+from maxent.classifier.summary import Constraint, Summary
+from maxent.config.settings import Settings
+from maxent.data.dataset import Dataset
+from maxent.errors import SettingError, warn
+from maxent.features.space import FeatureSpace
+from maxent.labels import LabelEncoder
+from maxent.linear.weights import Pairs, Weights
+from maxent.solvers.minimize import SolverResult, named_solver, warn_unless_converged
+from maxent.solvers.objective import Penalty
+from maxent.training.blend import BaseModels, Blend, has_text
+from maxent.training.estimator import Estimator, estimator_for
+from maxent.training.features import FittedFeatures, fit_features
+from maxent.training.thresholds import warn_if_no_promise
+from maxent.training.tuning import Tuner, Tuning, TuningPlan
+
+# What held-out rows showed of the optimum is taken to hold for weights whose gap is within this share of F.
+_NEAR = 0.05
+# The settings that a model records, and under which it is fitted again.
+_SOLVER_KEYS = ("solver", "tol", "max_iter", "seed")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A classifier, with what ties it to the dataset that it was trained on."""
+
+    classifier: Classifier
+    estimator: Estimator
+    result: SolverResult
+    """Its weights are those before calibration and blending."""
+    tuning: Tuning
+
+    def predict(self, rows: Array) -> Predictions:
+        """Answer for any rows of the dataset, without running a feature function again."""
+        return self.classifier.predict_features(self.estimator.features.transform(rows))
+
+
+@dataclass(eq=False)
+class Pipeline:
+    """The steps from fitted features to a classifier. A step whose outcome is given is skipped."""
+
+    features: FittedFeatures
+    settings: Settings
+    """Resolved, and otherwise as the user gave them."""
+    rows: Array
+    tuning: Tuning | None = None
+    """By default it is chosen on held-out rows, as far as the settings ask."""
+    estimator: Estimator | None = None
+    prior: Penalty | None = None
+    """A penalty that is centred on earlier weights, in place of the settings' l1 and l2."""
+    start: Array | None = None
+    earlier: UpdateState | None = None
+    """What stands for the rows behind the prior, laid out for these features and labels."""
+    keeps: Literal["nothing", "features", "folds"] = "features"
+    """What is needed afterwards: nothing, the store's features for other fits, or also the folds for a report."""
+    _tuner: Tuner | None = None
+
+    @staticmethod
+    def of(dataset: Dataset, settings: Settings, rows: Array | None = None, after: Fit | None = None) -> "Pipeline":
+        """Fit features on `rows` alone, or on all rows.
+
+        `after` is a fit on the same rows whose settings differ only in the penalty or the solver. Its matrix is used
+        again, and its weights are the start.
+        """
+        if settings.solver != "auto":
+            named_solver(settings.solver)
+        rows, plan = dataset.training_rows(settings, rows), TuningPlan.of(settings, dataset.targets)
+        features = after.estimator.features if after else fit_features(dataset, settings, rows)
+        if settings.blend and not has_text(features.crossed.vectoriser):
+            raise SettingError("blend mixes the weights of text features, and there are none. Remove it.", ("blend",))
+        if after is None:
+            return Pipeline(features, settings, rows)
+        threads = thread_count(settings.threads)
+        estimator = replace(after.estimator, settings=plan.for_fitting(settings), threads=threads)
+        return Pipeline(features, settings, rows, estimator=estimator, start=after.result.weights)
+
+    @cached_property
+    def plan(self) -> TuningPlan:
+        """What the settings ask of held-out rows."""
+        return TuningPlan.of(self.settings, self.features.dataset.targets)
+
+    def run(self) -> Fit:
+        """Tune, solve and assemble. Ctrl-C raises KeyboardInterrupt, as anywhere else."""
+        result = self.solve()
+        assert self.estimator and self.tuning
+        # What held-out rows showed of finished weights does not hold for those that are far from the optimum.
+        is_near = self.prior or result.status == "converged" or result.gap <= _NEAR * result.objective
+        return self.assemble(self.estimator, result, self._penalty.l2, self.tuning if is_near else self.plan.untried())
+
+    def run_until_interrupted(self) -> Fit:
+        """Run, but after Ctrl-C return the best weights so far, if there are any, with the status "interrupted"."""
+        return until_interrupted(self.run, self._best_so_far)
+
+    def solve(self, tol: float | None = None) -> SolverResult:
+        """Tune and solve. With `tol`, the fit is an inexact one."""
+        if self.tuning is None and self.plan:
+            self._tuner = Tuner(self.features, self.settings, self.rows, keep_folds=self.keeps == "folds")
+            self.tuning = self._tuner.run()
+        self.tuning = self.tuning or self.plan.untried()
+        if self.estimator is None:
+            settings = self.plan.for_fitting(self.settings)
+            self.estimator = estimator_for(self.features, settings, self.rows, thread_count(settings.threads))
+        if self.keeps == "nothing":
+            self.features.store.release()
+        return self.estimator.solve(self._penalty, self.start, tol)
+
+    @cached_property
+    def _penalty(self) -> Penalty:
+        assert self.estimator and self.tuning
+        l2 = self.estimator.usual_l2() if self.tuning.l2 is None else self.tuning.l2
+        return self.prior or Penalty(self.settings.l1, l2)
+
+    def _best_so_far(self) -> Fit | None:
+        tuning = self.tuning if self.prior and self.tuning else self.plan.untried()
+        final = self.estimator.best_so_far() if self.estimator else None
+        of_fold = self._tuner.best_so_far() if self._tuner else None
+        # With several labels a row, some labels of the final fit have no weights yet, whereas a fold's has them all.
+        if of_fold and (final is None or self.features.dataset.targets.independent):
+            return self.assemble(*of_fold, tuning)
+        return self.assemble(self.estimator, final, self._penalty.l2, tuning) if self.estimator and final else None
+
+    def assemble(self, estimator: Estimator, result: SolverResult, l2: float, tuning: Tuning) -> Fit:
+        """Make a classifier from the solution of this pipeline's estimator, or of one of its folds."""
+        result = replace(result, weights=result.weights.astype(np.float32, copy=False))
+        dataset, space, targets = self.features.dataset, estimator.features.space, estimator.targets
+        weights, diagnostics = Weights(estimator.pairs, result.weights), estimator.diagnose(result.weights)
+        counts, documents = dataset.label_counts(self.settings, estimator.rows), len(estimator.rows)
+        class_weights, thresholds = targets.decision_parameters(counts, documents, self.plan.class_weights)
+        constraints = tuple(_constraint(space, weights.pairs, targets.labels, *each) for each in diagnostics.violations)
+        summary = Summary(
+            documents, result.solver, result.status, result.iterations, self.settings.l1, l2, weights.pairs.kind,
+            result.objective, result.gap, diagnostics.log_likelihood, diagnostics.entropy, constraints,
+            tuning.blend.inverse_temperature, tuning.blend.named, tuning.held_out, tuning.abstention,
+            tuning.least_familiarity, label_counts=tuple(counts.tolist()), settings=_recorded(self.settings),
+            blank_gets_prior=estimator.lacks_blank_rows(),
+            class_weights=() if class_weights is None else tuple(class_weights.tolist()),
+        )  # fmt: skip
+        state, base_models = _update_state(estimator, diagnostics.curvatures, tuning.blend, self.earlier)
+        weights = tuning.blend.apply(weights, space.vectoriser, base_models)
+        thresholds = thresholds if tuning.thresholds is None else tuning.thresholds
+        columns = dataset.documents.text, dataset.label_column
+        classifier = Classifier(type(targets), targets.labels, space, weights, summary, *columns, thresholds, state)
+        return Fit(classifier, estimator, result, tuning)
+
+
+def _update_state(
+    estimator: Estimator, curvatures: Array, blend: Blend, earlier: UpdateState | None
+) -> tuple[UpdateState, BaseModels | None]:
+    """Add up what the rows, and any earlier ones, leave for an update, and the base models that rest on that."""
+    sizes, value = estimator.targets.label_sizes(estimator.row_weights), estimator.typical_value
+    if earlier:
+        curvatures, sizes, value = curvatures + earlier.curvatures, sizes + earlier.label_sizes, earlier.typical_value
+    base_models, sums = None, np.empty(0, np.float32)
+    if blend.has_base_models:
+        table = estimator.label_sums()
+        if earlier:
+            table += earlier.label_sums.table()
+        base_models = BaseModels.of(estimator.features.crossed.vectoriser, table, sizes, value, estimator.threads)
+        sums = table.ravel()
+    present = sums != 0
+    label_sums = Weights(Pairs(len(curvatures), len(sizes)).only(present), sums.compress(present))
+    return UpdateState(curvatures.astype(np.float32), sizes.astype(np.float32), value, label_sums), base_models
+
+
+def fit_dataset(dataset: Dataset, settings: Settings, keep_folds: bool = False) -> Fit:
+    """Train on all the rows as a user asked, and warn of whatever could not be done."""
+    for key in () if keep_folds or TuningPlan.of(settings, dataset.targets) else ("group", "time"):
+        if getattr(settings, key) is not None:
+            message = f"{key} says which rows to hold out, but with a given penalty no rows are held out."
+            raise SettingError(f"{message} Remove it, or add calibrate: true.", (key,))
+    fit = replace(Pipeline.of(dataset, settings), keeps="folds" if keep_folds else "nothing").run_until_interrupted()
+    training = fit.classifier.training
+    warn_unless_converged(training.status, training.solver)
+    if training.status != "interrupted":
+        warn_if_no_promise(training.abstention)
+        if (settings.calibrate or settings.blend) and training.held_out is None:
+            warn(
+                "The model is not calibrated or blended: that takes ten distinct texts, some of which can be held "
+                "out, and a solver that converges."
+            )
+    return fit
+
+
+def recorded_settings(classifier: Classifier, threads: int) -> Settings:
+    """Return the settings of a classifier's training, as far as it records them."""
+    features, training = classifier.features, classifier.training
+    recorded = {key: value for key, value in training.settings.items() if key in _SOLVER_KEYS}
+    return Settings.of(recorded).model_copy(update={
+        "features": features.functions, "weighting": features.vectoriser.weighting, "bias": features.vectoriser.bias,
+        "candidates": features.candidates and features.candidates.plugin, "l1": training.l1, "l2": float(training.l2),
+        "pairs": training.pairs, "threads": threads,
+    })  # fmt: skip
+
+
+def _recorded(settings: Settings) -> dict[str, Any]:
+    """Return the settings that an update follows. Values for each row are noted only as having been given."""
+    kept = {key: getattr(settings, key) for key in (*_SOLVER_KEYS, *["loss"] * (settings.loss != "auto"))}
+    columns = {key: value for key in ("group", "time") if (value := getattr(settings, key)) is not None}
+    kept |= {key: value if isinstance(value, str) else True for key, value in columns.items()}
+    return kept | {"balanced": settings.class_weights == "balanced"}
+
+
+def _constraint(space: FeatureSpace, pairs: Pairs, labels: LabelEncoder, position: int, *counts: float) -> Constraint:
+    if space.joint and position >= pairs.size:
+        return Constraint(space.joint.name(position - pairs.size), None, *counts)
+    predicate, label = (int(each[0]) for each in pairs.locate(np.array([position])))
+    return Constraint(space.vectoriser.name(predicate), labels[label], *counts)

@@ -1,0 +1,91 @@
+"""A distribution over the labels for each row is the same objective with soft observed counts."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from training.corpora import topical
+
+import maxent
+from maxent.solvers.solver import SOLVERS, log_loss
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.random((60, 4)) * (RANDOM.random((60, 4)) < 0.7)
+SHARES = RANDOM.dirichlet([1, 1, 1], 60) * (RANDOM.random((60, 3)) < [1, 0.6, 0.6])
+SHARES /= SHARES.sum(axis=1, keepdims=True)
+SOFT = [dict(zip("abc", row, strict=True)) for row in SHARES]
+TEXTS, LABELS = topical(600)
+VOTES = [{"topic 0": 1, "topic 1": 1, "topic 2": 1} | {label: 8} for label in LABELS]
+
+
+def takes_any_loss(solver):
+    return log_loss not in SOLVERS[solver].needs
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"solver": name} for name in ["auto", *filter(takes_any_loss, SOLVERS)]] + [{"l1": 0.1}, {"pairs": "observed"}],
+    ids=str,
+)
+def test_soft_labels_are_repeated_weighted_rows(options):
+    soft = maxent.fit(X, SOFT, l2=0.1, tol=1e-10, **options)
+    repeated = maxent.fit(
+        np.repeat(X, 3, axis=0), list("abc") * 60, row_weights=SHARES.ravel(), l2=0.1, tol=1e-10, **options
+    )
+    assert soft.status == "converged"
+    assert soft.objective == pytest.approx(repeated.objective, rel=1e-8)
+    np.testing.assert_allclose(soft.weights, repeated.weights, atol=1e-3)
+
+
+def test_two_soft_labels_are_a_binomial_regression():
+    shares = SHARES[:, 0]
+    peer = sm.GLM(shares, sm.add_constant(X, prepend=False), family=sm.families.Binomial()).fit()
+    found = maxent.fit(X, [{0: 1 - share, 1: share} for share in shares], l2=0, tol=1e-10)
+    np.testing.assert_allclose([*found.weights[:, 1], found.bias[1]], peer.params, atol=1e-5)
+
+
+@pytest.mark.parametrize("storage", ["memory", "disk"])
+def test_the_defaults_learn_the_shares_as_well_as_the_labels(storage):
+    model, (texts, labels) = maxent.train(TEXTS, VOTES, storage=storage), topical(1000, seed=1)
+    assert model.evaluate(texts, labels).accuracy > maxent.train(TEXTS, LABELS).evaluate(texts, labels).accuracy - 0.03
+    assert model.predict_proba(TEXTS).max(axis=1).mean() < 0.85
+
+
+def test_a_model_goes_on_learning_from_either_kind_of_label(tmp_path):
+    maxent.train(TEXTS, VOTES).save(tmp_path / "model")
+    model = (
+        maxent.load(tmp_path / "model")
+        .update(TEXTS[:50], LABELS[:50])
+        .update(["zzyzx"] * 9, [{"new": 3, "topic 0": 1}] * 9)
+    )
+    assert model.predict(["zzyzx"]) == ["new"]
+    assert model.shrink("20kB", TEXTS, VOTES).evaluate(TEXTS, LABELS).accuracy > 0.7
+
+
+def test_plain_and_blank_labels_may_stand_among_soft_ones():
+    with pytest.warns(maxent.MaxentWarning, match="Left out 2 rows"):
+        mixed = maxent.train(list("wxyz"), [{" a": 2}, "b", None, {}], l2=1)
+    np.testing.assert_allclose(
+        mixed.predict_proba(["w"]), maxent.train(["w", "x"], ["a", "b"], l2=1).predict_proba(["w"]), atol=1e-2
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "message"),
+    [
+        *[([{"a": share, "b": 0}, "b"], {}, "is no distribution") for share in (-1, np.nan, np.inf, "much", 0)],
+        ([{"a": 1, " a": 1}, "b"], {}, "one label twice"),
+        ([{"a": 1}, ["a", "b"]], {}, "Use one form"),
+        ([{"a": 1}, "b"], {"loss": "multiclass"}, "needs one label a row"),
+        ([{"a": 1}, "b"], {"solver": "gis"}, "needs the log loss"),
+        ([{"a": 1}, "b"], {"class_weights": "balanced"}, "Use row_weights"),
+        (["a", "b"], {"loss": "hinge"}, "there is no loss 'hinge'"),
+    ],
+)
+def test_what_is_no_distribution_is_refused(labels, options, message):
+    with pytest.raises(maxent.MaxentError, match=message):
+        maxent.train(["good", "bad"], labels, l2=1, **options)
+
+
+def test_plain_labels_can_be_trained_one_against_the_rest():
+    named, listed = maxent.train(TEXTS, LABELS, loss="multilabel"), maxent.train(TEXTS, [[each] for each in LABELS])
+    np.testing.assert_array_equal(named.predict_proba(TEXTS), listed.predict_proba(TEXTS))

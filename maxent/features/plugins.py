@@ -134,7 +134,7 @@ def describe_error(error: Exception) -> str:
     """Return an exception from users' code, with the line that raised it."""
     if isinstance(error, MaxentError):
         return str(error)
-    package = str(Path(__file__).parents[2])
+    package = str(Path(__file__).parents[1])
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(package)]
     theirs = [frame for frame in frames if not frame.filename.startswith("<frozen")]
     where = f" ({Path(theirs[0].filename).name}, line {theirs[0].lineno})" if theirs else ""

@@ -1,5 +1,6 @@
 """What docs/contributing.md promises: one new file adds a solver, a feature function, a format, a loss or a store."""
 
+import math
 import random
 import re
 import subprocess
@@ -28,6 +29,7 @@ options = {"solver": "scaled-gd", "loss": "smoothed", "storage": "mapped", "l2":
 maxent.train(corpus, features=[{"domain": {"column": "sender"}}], **options).save("mail.maxent")
 model = maxent.load("mail.maxent")
 print(model.training.solver, model.training.status, *model.classify({"text": "", "sender": "c@Y.org"})[:2])
+print(model.training.log_likelihood)
 """
 
 
@@ -38,6 +40,7 @@ def test_the_example_files_work_together(tmp_path):
     trial = subprocess.run([sys.executable, "-c", TRIAL], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert trial.stdout.split()[:3] == ["scaled-gd", "converged", "spam"], trial.stderr
     assert float(trial.stdout.split()[3]) == pytest.approx(0.95, abs=0.005)
+    assert float(trial.stdout.split()[4]) == pytest.approx(4 * math.log(0.95), rel=0.1)
 
 
 @pytest.mark.filterwarnings("ignore::maxent.MaxentWarning")

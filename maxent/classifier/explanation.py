@@ -84,6 +84,7 @@ class Explanation:
 
     @property
     def headline(self) -> str:
+        """The answer and its log-odds, in one line."""
         against = "" if self.runner_up is None else f" against {self.runner_up}"
         return f"{self.label} (probability {self.probability:.3f}), log-odds {self.log_odds:+.3f}{against}"
 

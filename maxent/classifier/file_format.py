@@ -315,6 +315,8 @@ def _classifier(header: dict[str, Any], arrays: dict[str, Array], resolver: Reso
         _require(_floats(np.array(by_label), len(labels), "figures by label").min() >= 0 < training.documents, "counts")
     _require(training.label_counts or not (training.blank_gets_prior or training.class_weights), "counts")
     loss = training.settings.get("loss", "multilabel" if "thresholds" in arrays else "multiclass")
+    if loss not in TARGETS:
+        raise MaxentError(f"The model needs the loss '{loss}', which this maxent lacks. Use the one that trained it.")
     _require(TARGETS[loss].independent == ("thresholds" in arrays), "thresholds")
     return Classifier(
         TARGETS[loss],

@@ -144,6 +144,7 @@ class DataFile:
 
     @property
     def notes(self) -> list[str]:
+        """What the user should be told about how the file was read."""
         plain = self.encoding in (None, "utf-8", "utf-8-sig")
         return self._notes if plain else [f"Read as {self.encoding}; --encoding overrides that.", *self._notes]
 
@@ -153,6 +154,7 @@ class DataFile:
 
     @cached_property
     def first(self) -> Chunk:
+        """The first piece of the text."""
         return next(self._unread)
 
     @cached_property

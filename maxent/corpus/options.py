@@ -66,8 +66,8 @@ def _wanted_instead(option: str, value: object) -> str | None:
         case "header" | "quotes":
             return None if isinstance(value, bool) else "True or False"
         case "columns":
-            are_names = isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)
-            return None if are_names else "a list of names"
+            texts_are_names = isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)
+            return None if texts_are_names else "a list of names"
         case "sheet":
             return None if isinstance(value, str | int) else "a sheet's name"
     return None if isinstance(value, str) else "a string"

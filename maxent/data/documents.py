@@ -58,10 +58,12 @@ class Documents:
 
     @property
     def are_strings(self) -> bool:
+        """Whether the documents are plain texts, with no columns."""
         return isinstance(self.items, list) and (not self.items or isinstance(self.items[0], str))
 
     @property
     def are_mappings(self) -> bool:
+        """Whether the documents are dicts."""
         return isinstance(self.items, list) and not self.are_strings
 
     @cached_property

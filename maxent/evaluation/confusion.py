@@ -33,6 +33,7 @@ class ConfusionCounts:
 
     @cached_property
     def hits(self) -> Codes:
+        """For each label, how often it was rightly given."""
         return self._count(self.right)
 
     @cached_property
@@ -41,6 +42,7 @@ class ConfusionCounts:
 
     @cached_property
     def given(self) -> Codes:
+        """For each label, how often it was predicted."""
         return self.hits + self._count(self.spurious)
 
     @cached_property

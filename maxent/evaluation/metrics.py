@@ -230,6 +230,7 @@ class Evaluation(Scores):
 
     @cached_property
     def reliability(self) -> list[ReliabilityBin]:
+        """The accuracy of the answers in each band of probability."""
         return reliability_bins(self._probability_of(self._y_pred), self.correct)
 
     @property

@@ -70,6 +70,7 @@ class Data:
 
     @cached_property
     def strata(self) -> Array:
+        """A number for each training row, on which folds are balanced."""
         return self.dataset.targets[self.rows["train"]].strata()
 
     @property

@@ -56,10 +56,12 @@ class Entry:
 
     @property
     def differs(self) -> bool:
+        """Whether it differs from the first variant by more than chance."""
         return self.p_value is not None and self.p_value < ALPHA
 
     @property
-    def statuses(self) -> list[str]:
+    def solver_statuses(self) -> list[str]:
+        """The distinct ways in which its solvers ended."""
         return list(dict.fromkeys(fit["status"] for fit in self.fits if "status" in fit))
 
     @property
@@ -275,7 +277,10 @@ def _cautions(result: Result) -> list[str]:
     if unknown := result.chosen.evaluation.unknown_labels:
         lines.append(f"Labels that training never saw count as errors: {listed(unknown)}.")
     short = [
-        f"{entry.name} ({status})" for entry in result.variants for status in entry.statuses if status != "converged"
+        f"{entry.name} ({status})"
+        for entry in result.variants
+        for status in entry.solver_statuses
+        if status != "converged"
     ]
     if short:
         lines.append(f"Some fits ended short of the optimum: {listed(short)}.")

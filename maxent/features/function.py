@@ -230,10 +230,12 @@ class TokenFunction(Function):
 
     @property
     def case(self) -> Case:
+        """How its tokens' case is folded or kept."""
         return self.folding if self.lowercase else "kept"
 
     @property
     def uses_plain_tokens(self) -> bool:
+        """Whether it takes the built-in tokeniser's tokens as they are."""
         return not (self.tokeniser or self.stop_words or self.stem or self.lemmas)
 
     def tokens(self, batch: Batch) -> Tokens:

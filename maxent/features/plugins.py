@@ -87,6 +87,7 @@ class Plugin:
 
     @property
     def mark(self) -> Mark:
+        """What the decorator recorded about the plug-in."""
         mark: Mark = self.target._maxent  # type: ignore[attr-defined]
         return mark
 
@@ -95,6 +96,7 @@ class Plugin:
 
     @cached_property
     def call(self) -> Callable[..., Any]:
+        """The callable to run, with its options bound."""
         if not inspect.isclass(self.target):
             return partial(self.target, **self.options) if self.options else self.target
         try:

@@ -60,6 +60,7 @@ class Vectoriser:
 
     @cached_property
     def rules(self) -> Array:
+        """Each block's treatment and kind of evidence, as `weigh` takes them."""
         of_fragments = WHOLE_EVIDENCE if self.fragments_suffice else PARTIAL_EVIDENCE
         rules = [
             (rule_for(kind, self.weighting), of_fragments if kind is Kind.FRAGMENTS else WHOLE_EVIDENCE)
@@ -79,6 +80,7 @@ class Vectoriser:
 
     @cached_property
     def table(self) -> KeyTable:
+        """The table from a predicate's key to its column."""
         table = KeyTable()
         table.reserve(3 * len(self.names) // 2)  # Roomy, because most look-ups in new text end at a free slot.
         table.intern(self.keys(), np.empty(len(self.names), np.uint32))

@@ -212,7 +212,7 @@ def default_features(documents: Documents, n_labels: int, reserved: Sequence[str
     return [Number(column=name) if _is_numeric(documents, name) else Category(column=name) for name in columns]
 
 
-def are_names(documents: Documents, rows: Array, functions: Sequence[Function]) -> bool:
+def texts_are_names(documents: Documents, rows: Array, functions: Sequence[Function]) -> bool:
     """Return whether the texts that are cut into parts of words are so short that a new one seldom has a known word."""
     columns = {function.reads[0] for function in functions if Kind.FRAGMENTS in function.kinds}
     samples = (_sample_tokens(documents, rows, column) for column in columns)

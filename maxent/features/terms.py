@@ -158,6 +158,7 @@ class Names:
 
     @property
     def text(self) -> Array:
+        """The bytes of all the names, end to end."""
         return self.data[: self.ends[-1]]
 
     @property

@@ -163,10 +163,12 @@ class Pairs:
 
     @property
     def width(self) -> int:
+        """The number of labels that can have weights."""
         return self.n_labels - self.first
 
     @property
     def size(self) -> int:
+        """The number of pairs."""
         return self.n_predicates * self.width if self.members is None else len(self.members)
 
     @property

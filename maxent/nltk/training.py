@@ -41,6 +41,7 @@ class Cutoffs:
 
     @property
     def need_scores(self) -> bool:
+        """Whether any cutoff depends on the likelihood or the accuracy."""
         return any(each is not None for each in (self.min_ll, self.min_lldelta, self.max_acc, self.min_accdelta))
 
     def reached(self, score: Score, previous: Score | None) -> bool:

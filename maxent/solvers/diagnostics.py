@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from maxent._util.types import Array
+from maxent.linear.losses import LogLoss
 from maxent.linear.weights import Pairs, Weights
 from maxent.solvers.examples import Examples, TrainingSet, add_each
 from maxent.solvers.presolve import keep_columns
@@ -50,7 +51,9 @@ def _largest(values: Array, count: int) -> Array:
 
 
 def _measure(examples: Examples, pairs: Pairs, weights: Array) -> tuple[float, float, float, Array, Array]:
-    probabilities, losses = examples.predict(pairs, weights)
+    scores = Weights(pairs, weights).scores(examples, examples.threads)
+    # The likelihood is that of the model's own probabilities, whichever loss it was trained under.
+    probabilities, losses = LogLoss.evaluate(examples.loss, scores, examples.y, examples.threads)
 
     def from_probabilities() -> tuple[float, Array]:
         spreads = examples.row_weights * (1 - np.einsum("ik,ik->i", probabilities, probabilities)) / pairs.n_labels

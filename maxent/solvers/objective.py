@@ -101,6 +101,7 @@ class Penalty:
 
     @property
     def absent(self) -> bool:
+        """Whether there is no penalty at all."""
         return not (self.l1 or self.l2)
 
     @property
@@ -286,10 +287,12 @@ class Problem:
 
     @cached_property
     def totals(self) -> Array:
+        """For each weight, Σ s·|x| over its predicate's values."""
         return self.per_weight(np.maximum(self.moments[:, 1], 1e-300))
 
     @cached_property
     def typical_values(self) -> Array:
+        """For each weight, the typical size of its predicate's values."""
         _, sizes, squares = self.moments.T
         return self.per_weight(np.divide(squares, sizes, out=np.ones(len(sizes)), where=squares > 0))
 

@@ -178,7 +178,7 @@ class Blend:
 
     @property
     def has_base_models(self) -> bool:
-        """Whether it is more than calibration."""
+        """Whether naive Bayes and the centroids are mixed in. They come together, or not at all."""
         return Component.CENTROID in self.coefficients
 
     def scores(self, base: Array, others: Mapping[Part, Array]) -> Array:

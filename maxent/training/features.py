@@ -17,7 +17,7 @@ from maxent.features.duplicates import Shingles, group_copies, sampled_share, sh
 from maxent.features.function import Batch, Function, term_counts
 from maxent.features.selection import best_predicates, chi_squared, information_gain, lone_text
 from maxent.features.space import FeatureSpace, Weighting
-from maxent.features.specs import are_names, default_features
+from maxent.features.specs import default_features, texts_are_names
 from maxent.features.weighting import divergence, inverse_frequency
 from maxent.linear.sparse import FeatureMatrix
 from maxent.solvers.examples import TrainingSet
@@ -87,7 +87,7 @@ def fit_features(dataset: Dataset, settings: Settings, rows: Array, is_small: bo
     vectoriser = replace(
         crossed.vectoriser, weighting=settings.weighting, bias=settings.bias,
         scales=term_scales(store, crossed, settings.weighting, members, len(rows)),
-        fragments_suffice=are_names(dataset.documents, rows, functions),
+        fragments_suffice=texts_are_names(dataset.documents, rows, functions),
     )  # fmt: skip
     return FittedFeatures(dataset, store, replace(crossed, vectoriser=vectoriser), joint, candidates, is_small)
 

@@ -1,5 +1,7 @@
 """A distribution over the labels for each row is the same objective with soft observed counts."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -89,3 +91,11 @@ def test_what_is_no_distribution_is_refused(labels, options, message):
 def test_plain_labels_can_be_trained_one_against_the_rest():
     named, listed = maxent.train(TEXTS, LABELS, loss="multilabel"), maxent.train(TEXTS, [[each] for each in LABELS])
     np.testing.assert_array_equal(named.predict_proba(TEXTS), listed.predict_proba(TEXTS))
+
+
+def test_a_model_whose_loss_is_not_installed_says_so(tmp_path):
+    model = maxent.train(TEXTS, LABELS, l2=1.0)
+    training = replace(model.training, settings={"loss": "margin"})
+    maxent.Model(replace(model.classifier, training=training)).save(tmp_path / "model")
+    with pytest.raises(maxent.MaxentError, match="needs the loss 'margin'"):
+        maxent.load(tmp_path / "model")

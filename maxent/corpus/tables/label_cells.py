@@ -149,8 +149,8 @@ def _is_joining(mark: str, labels: Collection[str], joined: Sequence[list[str]])
     counts = Counter(part for parts in joined for part in parts)
     movable = {parts[0] for parts in joined} & {part for parts in joined for part in parts[1:]}
     if mark in _JOINING:
-        are_names = sum(len(part.split()) for part in counts) <= _NAME_WORDS * len(counts)
-        return are_names and (bool(movable) or any(part in labels for part in counts))
+        texts_are_names = sum(len(part.split()) for part in counts) <= _NAME_WORDS * len(counts)
+        return texts_are_names and (bool(movable) or any(part in labels for part in counts))
     if sum(all(part in labels for part in parts) for parts in joined) > len(joined) / 2:
         return True
     if len(counts) < len(joined) and len(movable) > 1 and any(part in labels for part in movable):

@@ -71,6 +71,7 @@ class EvaluationSettings(Schema):
 
     @property
     def divides_training_rows(self) -> bool:
+        """Whether the test rows are to be taken from the training rows."""
         return bool(self.folds or self.held_out or self.time or self.repeats > 1 or self.duplicates == "apart")
 
 

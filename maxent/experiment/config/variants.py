@@ -31,6 +31,7 @@ class Choice:
 
     @property
     def path(self) -> Key:
+        """The keys and positions that lead to the setting."""
         return tuple(int(part) if part.isdecimal() else part for part in self.key.split("."))
 
     @property

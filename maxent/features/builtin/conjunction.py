@@ -111,6 +111,7 @@ class Conjunction(Function):
 
     @property
     def parts(self) -> list[Function]:
+        """The functions whose predicates it combines."""
         category = partial(Category, lowercase=self.lowercase, tokeniser_version=self.tokeniser_version)
         return [*(category(column=column) for column in self.columns), *self.features]
 

@@ -35,6 +35,7 @@ class Sealed:
 
     @property
     def value(self) -> Any:
+        """The object, unpickled on first use."""
         return pickle.loads(self._pickled, buffers=[np.require(array, requirements="W") for array in self._arrays])
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from maxent._util import progress
+from maxent._util.blocks import BLOCK_CELLS, empty_table
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.classifier.predictions import DecisionRule, Predictions
@@ -22,7 +23,6 @@ from maxent.linear.weights import Weights
 from maxent.targets.base import Targets
 
 R = TypeVar("R")
-_CELLS_PER_BATCH = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,23 +73,25 @@ class Classifier:
         limits = training.least_familiarity, training.abstention
         return DecisionRule(self.targets_type, self.labels, class_weights, self.thresholds, prior, *limits)
 
-    def predict_features(self, features: FeatureMatrix) -> Predictions:
+    def predict_features(self, features: FeatureMatrix, threads: int | None = 1) -> Predictions:
         """Answer for documents that are numbers already."""
-        return self.rule.decide(*self.rule.measure(self.weights.scores(features), features.evidence))
+        return self.rule.predict(self.weights.scores_in_blocks(features, threads), features.evidence)
 
     def predict(self, documents: Documents, threads: int | None) -> Predictions:
         """Answer for documents. `threads` is None for every core."""
-        return self.rule.decide(*self.measure(documents, threads))
+        batches = self.map_batches(lambda _, features: self.predict_features(features), documents, threads)
+        found = Predictions.joined(batches or [self.rule.decide(np.empty((0, len(self.labels))), np.empty(0))])
+        return replace(found, table=replace(found.table, threads=threads))
 
-    def measure(self, documents: Documents, threads: int | None) -> tuple[Array, Array]:
-        """Return the probabilities of documents × labels, and each document's familiarity."""
-        probabilities, familiarity = np.empty((len(documents), len(self.labels))), np.empty(len(documents))
+    def probabilities(self, documents: Documents, threads: int | None) -> Array:
+        """Return the probabilities of documents × labels."""
+        table = empty_table(len(documents), len(self.labels))
 
         def write(rows: slice, features: FeatureMatrix) -> None:
-            probabilities[rows], familiarity[rows] = self.rule.measure(self.weights.scores(features), features.evidence)
+            table[rows] = self.rule.probabilities(self.weights.scores(features), features.evidence)
 
         self.map_batches(write, documents, threads)
-        return probabilities, familiarity
+        return table
 
     def map_batches(
         self, function: Callable[[slice, FeatureMatrix], R], documents: Documents, threads: int | None
@@ -103,7 +105,7 @@ class Classifier:
                 advance(rows.stop - rows.start)
                 return result
 
-            batches = documents.batches(_CELLS_PER_BATCH // len(self.labels))
+            batches = documents.batches(BLOCK_CELLS // len(self.labels))
             return parallel_map(run, batches, 1 if self.features.plugins else threads)
 
     def evaluate(

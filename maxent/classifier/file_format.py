@@ -149,7 +149,9 @@ def to_bytes(classifier: Classifier) -> bytes:
     arrays = _name_arrays(features.vectoriser, "") | (_name_arrays(features.joint, "joint_") if features.joint else {})
     arrays["scales"] = features.vectoriser.scales.astype(np.float16) if classifier.step else features.vectoriser.scales
     arrays["weights"] = (
-        _narrowest(np.rint(weights.values / classifier.step), signed=True) if classifier.step else weights.values
+        _narrowest(np.rint(weights.values / classifier.step), signed=True)
+        if classifier.step
+        else _halved(weights.values)
     )
     arrays |= _pair_arrays(weights.pairs, "pair_")
     if classifier.thresholds is not None:
@@ -178,6 +180,13 @@ def _narrowest(numbers: Array, signed: bool = False) -> Array:
     largest = np.abs(numbers).max(initial=0)
     kinds: Any = (np.int8, np.int16, np.int64) if signed else (np.uint8, np.uint16, np.uint32)
     return numbers.astype(next(kind for kind in kinds if largest <= np.iinfo(kind).max))
+
+
+def _halved(values: Array) -> Array:
+    """Return floats in half precision, if that changes none of them."""
+    with np.errstate(over="ignore"):
+        fits = all(np.array_equal(part.astype(np.float16), part) for part in (values[:64], values))
+    return values.astype(np.float16) if fits else values
 
 
 def _pair_arrays(pairs: Pairs, prefix: str) -> dict[str, Array]:

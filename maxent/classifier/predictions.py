@@ -1,12 +1,14 @@
 """From scores to labels, and how far each can be relied on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxent._util.blocks import Blocks
+from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.classifier.summary import Abstention
 from maxent.evaluation.metrics import Scores
@@ -19,6 +21,8 @@ STATUSES = OK, UNCERTAIN, UNFAMILIAR, NO_EVIDENCE = "ok", "uncertain", "unfamili
 # The lead at which the scores double a text's familiarity. It was chosen on clinc150's development rows, and on
 # eight corpora with some labels left out or with text from another corpus.
 _DOUBLING_LEAD = 4.0
+# With more labels than this, a document's probabilities take more room than its features, which are kept instead.
+MOST_HELD_LABELS = 256
 
 
 class Prediction(NamedTuple):
@@ -30,6 +34,14 @@ class Prediction(NamedTuple):
     status: str
     """"ok"; "uncertain" below the threshold that `precision` set; "unfamiliar" if the text is unlike the training
     rows; or "no_evidence" if nothing in it is known."""
+
+
+class Top(NamedTuple):
+    """The likeliest labels of some documents, likeliest first."""
+
+    labels: list[list[Any]]
+    probabilities: Array
+    """Documents × k, in the order of `labels`."""
 
 
 @inline
@@ -60,35 +72,34 @@ class Predictions:
 
     chosen: Targets
     """The answers, as numbers."""
-    probabilities: Array
-    """Documents × labels."""
+    probability: Array
+    """The probability of each answer: the label, or exactly that set of labels."""
     familiarity: Array
     """How much each document is like the training rows, which is 0 if the model knows nothing in it."""
     status_codes: Array
     """Each document's position in STATUSES."""
+    table: Blocks
+    """The probabilities of documents × labels. With many labels they are not held, but worked out again when wanted."""
 
     @staticmethod
     def joined(parts: Sequence["Predictions"]) -> "Predictions":
-        """Lay the predictions of several folds end to end."""
+        """Lay the predictions of several batches or folds end to end."""
         if len(parts) == 1:
             return parts[0]
-        y, *arrays = map(np.concatenate, zip(*(part.arrays for part in parts), strict=True))
-        return Predictions(replace(parts[0].chosen, y=y), *arrays)
+        arrays = zip(*((part.probability, part.familiarity, part.status_codes) for part in parts), strict=True)
+        probability, familiarity, codes = map(np.concatenate, arrays)
+        chosen = parts[0].chosen.followed_by([part.chosen.y for part in parts[1:]])
+        return Predictions(chosen, probability, familiarity, codes, Blocks.joined([part.table for part in parts]))
 
-    @property
-    def arrays(self) -> tuple[Array, Array, Array, Array]:
-        """All that it holds for each document."""
-        return self.chosen.y, self.probabilities, self.familiarity, self.status_codes
+    @cached_property
+    def probabilities(self) -> Array:
+        """Documents × labels, as one array."""
+        return self.table.whole()
 
     @cached_property
     def labels(self) -> list[Any]:
         """Each document's label, or from a multi-label model its list of labels."""
         return list(map(list, self.chosen.values())) if self.chosen.independent else self.chosen.values()
-
-    @cached_property
-    def probability(self) -> Array:
-        """The probability of each answer: the label, or exactly that set of labels."""
-        return self.chosen.probability_in(self.probabilities)
 
     @cached_property
     def status(self) -> list[str]:
@@ -111,13 +122,9 @@ class Predictions:
     def __getitem__(self, position: int) -> Prediction:
         return Prediction(self.labels[position], float(self.probability[position]), self.status[position])
 
-    def take(self, rows: slice) -> "Predictions":
-        """Return the predictions for a run of the documents."""
-        return Predictions(self.chosen[rows], *(array[rows] for array in self.arrays[1:]))
-
     def evaluate(self, y_true: Sequence[Any], groups: Array | None = None) -> Scores:
         """Score the predictions against the true labels."""
-        return self.chosen.evaluate(list(y_true), self.probabilities, groups)
+        return self.chosen.evaluate(list(y_true), self.table, groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,10 +167,48 @@ class DecisionRule:
         _write_familiarities(self.scores_or_prior(scores, evidence), evidence, familiarity)
         return self.targets_type.link(scores), familiarity
 
-    def decide(self, probabilities: Array, familiarity: Array) -> Predictions:
-        """Choose each document's answer, and give it a status."""
-        chosen = self.targets_type.decide(self.labels, probabilities, self.class_weights, self.thresholds)
-        is_uncertain = chosen.probability_in(probabilities) < self.least_probability if self.abstention else False
+    def predict(self, scores: Blocks, evidence: Array) -> Predictions:
+        """Answer for documents from their scores, a block at a time."""
+
+        def answer(item: tuple[slice, Array | Callable[[], Array]]) -> Predictions:
+            again = partial(self._again, item[1], evidence[item[0]])
+            found = self.decide(*self.measure(_writable(item[1]), evidence[item[0]]))
+            is_held = scores.n_labels <= MOST_HELD_LABELS
+            return found if is_held else replace(found, table=replace(scores, sizes=[len(found)], blocks=[again]))
+
+        return Predictions.joined(
+            parallel_map(answer, [*zip(scores.spans, scores.blocks, strict=True)], scores.threads)
+        )
+
+    def probabilities(self, scores: Array, evidence: Array) -> Array:
+        """Return the probabilities alone, which take the place of `scores`."""
+        return self.targets_type.link(self.scores_or_prior(scores, evidence))
+
+    def _again(self, scores: Array | Callable[[], Array], evidence: Array) -> Array:
+        return self.probabilities(_writable(scores), evidence)
+
+    def decide(self, probabilities: Array | Blocks, familiarity: Array) -> Predictions:
+        """Choose each document's answer from its probabilities, and give it a status."""
+
+        def choose(_: slice, block: Array) -> tuple[Targets, Array]:
+            chosen = self.targets_type.decide(self.labels, block, self.class_weights, self.thresholds)
+            return chosen, chosen.probability_in(block)
+
+        (first, *rest), parts = zip(*(table := Blocks.of(probabilities)).map(choose), strict=True)
+        chosen, probability = first.followed_by([each.y for each in rest]) if rest else first, np.concatenate(parts)
+        return Predictions(chosen, probability, familiarity, self._status_codes(probability, familiarity), table)
+
+    def restated(self, predictions: Predictions) -> Predictions:
+        """Return the same answers with the statuses that this rule gives them."""
+        return replace(predictions, status_codes=self._status_codes(predictions.probability, predictions.familiarity))
+
+    def _status_codes(self, probability: Array, familiarity: Array) -> Array:
         is_familiar = (familiarity > 0) & (familiarity >= self.least_familiarity)
-        codes = np.where(is_familiar, is_uncertain, STATUSES.index(UNFAMILIAR) + (familiarity == 0))
-        return Predictions(chosen, probabilities, familiarity, codes.astype(np.int8))
+        codes = np.where(
+            is_familiar, probability < self.least_probability, STATUSES.index(UNFAMILIAR) + (familiarity == 0)
+        )
+        return codes.astype(np.int8)
+
+
+def _writable(block: Array | Callable[[], Array]) -> Array:
+    return block() if callable(block) else block.copy()

@@ -86,8 +86,7 @@ class PredictionColumns:
         status = pa.array(predictions.status, pa.string())
         columns = {"predicted": predicted, "probability": predictions.probability, "status": status}
         if self.top:
-            ranked = np.argsort(-predictions.probabilities, axis=1, kind="stable")[:, : self.top]
-            probabilities = np.take_along_axis(predictions.probabilities, ranked, 1)
+            ranked, probabilities = predictions.table.top(self.top)
             # With one label a row, the first is `predicted` itself.
             for rank in range(0 if self.model.multilabel else 1, ranked.shape[1]):
                 ruled_out = probabilities[:, rank] == 0 if self.model.classifier.features.candidates else None

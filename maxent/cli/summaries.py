@@ -34,7 +34,11 @@ def training_rows(model: "Model") -> Iterator[Row]:
     calibration = [f"calibrated ×{training.inverse_temperature:.3g}"] if training.inverse_temperature != 1 else []
     yield "Penalty", ", ".join([*(penalties or ["none"]), *calibration])
     after = f"after {counted(training.iterations, 'iteration')}"
-    yield "Solver", f"{training.solver}: {training.status} {after}, F {training.objective:.6g}, gap {training.gap:.3g}"
+    outcome = f"{training.status} {after}, F {training.objective:.6g}, gap {training.gap:.3g}"
+    if training.status == "sampled":
+        kept = counted(model.classifier.weights.pairs.size, "weight")
+        outcome = f"fitted on a sample of each row's labels and pruned to {kept}, so not the exact optimum"
+    yield "Solver", f"{training.solver}: {outcome}"
     if held := training.held_out:
         estimate = _estimate(held.metric, held.score, held.low, held.high, held.majority)
         yield "Held out", f"{_METRICS.get(held.metric, held.metric)} {estimate}, on {counted(held.documents, 'row')}"

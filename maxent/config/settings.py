@@ -89,6 +89,8 @@ class Settings(SolverSettings):
     min_count: Count | None = None
     """The fewest training documents that a predicate must be in, for functions that do not set their own."""
     select: Select | None = None
+    pairs: Annotated[Literal["auto", "all", "observed", "reference", "sampled"], AnyCase] = "auto"  # type: ignore[assignment]
+    """Which (predicate, label) pairs have a weight. sampled is the quick, inexact fit that auto gives many labels."""
     candidates: Any = None
     """A plug-in that gives the labels that a document may take."""
     l2: Strength | Annotated[Literal["auto"], AnyCase] | None = None  # type: ignore[assignment]

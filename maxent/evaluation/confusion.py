@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from maxent._util.blocks import Blocks
 from maxent._util.types import Array
+from maxent.kernels.jit import kernel
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
@@ -126,16 +129,48 @@ class ReliabilityBin:
     accuracy: float
 
 
-def areas(scores: NDArray[Any], positive: NDArray[np.bool_]) -> tuple[float, float]:
-    """Return the area under the ROC curve (a tie counts half) and the average precision. Both classes must occur."""
-    positives, negatives = np.sort(scores[positive]), np.sort(scores[~positive])
-    beaten = np.searchsorted(negatives, positives, side="left")
-    beaten_or_tied = np.searchsorted(negatives, positives, side="right")
-    hits = len(positives) - np.searchsorted(positives, positives, side="left")
-    return (
-        float(np.mean(beaten + beaten_or_tied)) / (2 * len(negatives)),
-        float(np.mean(hits / (hits + len(negatives) - beaten))),
-    )
+@kernel
+def _count_ranks(block: Array, edges: Array, levels: Array, passing: Array, tying: Array) -> None:
+    """Count each cell at the highest of its label's rising levels that it reaches, and again if it equals that one."""
+    for i in range(len(block)):
+        for k in range(block.shape[1]):
+            low, high = edges[k], edges[k + 1]
+            if low == high or block[i, k] < levels[low]:
+                continue
+            while high - low > 1:
+                middle = (low + high) // 2
+                low, high = (middle, high) if levels[middle] <= block[i, k] else (low, middle)
+            passing[low] += 1
+            tying[low] += levels[low] == block[i, k]
+
+
+def areas(probabilities: Blocks, labels: Codes, own: Floats) -> Floats:
+    """Return each label's area under the ROC curve (a tie counts half) and average precision, as 2 × labels.
+
+    `labels` and `own` are the true label of each row that has one, and its probability. A label that no row or every
+    row has gets NaN.
+    """
+    n_labels, lock = probabilities.n_labels, Lock()
+    distinct, positives = np.unique(labels + 1j * own, return_counts=True)  # Complex numbers sort as pairs do.
+    owners, levels = distinct.real.astype(np.intp), distinct.imag.copy()
+    edges, (passing, tying) = np.searchsorted(owners, np.arange(n_labels + 1)), np.zeros((2, len(levels)), np.int64)
+
+    def count(_: slice, block: Array) -> None:
+        with lock:
+            _count_ranks(np.ascontiguousarray(block, np.float64), edges, levels, passing, tying)
+
+    def at_or_above(counts: Array) -> Array:
+        totals = np.cumsum(counts)
+        return np.asarray(totals[edges[owners + 1] - 1] - totals + counts)
+
+    probabilities.map(count)
+    hits, answers, support = at_or_above(positives), at_or_above(passing), np.bincount(labels, minlength=n_labels)
+    negatives = len(probabilities) - support
+    beaten = negatives[owners] - (answers - hits) + (tying - positives) / 2
+    sums = np.array([np.bincount(owners, positives * each, n_labels) for each in (beaten, hits / answers)])
+    areas = np.full(sums.shape, np.nan)
+    np.divide(sums, [support * negatives, support], areas, where=support * negatives > 0)
+    return areas
 
 
 def reliability_bins(confidence: NDArray[np.float64], correct: NDArray[np.bool_]) -> list[ReliabilityBin]:

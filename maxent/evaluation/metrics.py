@@ -10,6 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from maxent._util.blocks import Blocks, top_of
+from maxent._util.types import Array
 from maxent.errors import MaxentError, suggestion
 from maxent.evaluation.confusion import Cells, Codes, ConfusionCounts, Floats, ReliabilityBin, areas, reliability_bins
 from maxent.evaluation.uncertainty import Interval, group_codes, loss_interval, proportion_interval
@@ -18,8 +20,6 @@ from maxent.labels import Label, LabelEncoder
 # A true label of probability 0 costs −log of this, about 36, so that one document cannot make the log loss infinite.
 SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 PRECISION_RANKS = (1, 3, 5)
-# Work on a documents × labels matrix goes by blocks of this many cells, so that its temporaries stay small.
-_BLOCK_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Scores(ABC):
     """
 
     labels: tuple[Label, ...]
-    _probabilities: NDArray[Any]
+    _probabilities: Blocks
     _groups: Codes | None
     _counts: ConfusionCounts
     _variance_inflation: float = field(default=1.0, kw_only=True)
@@ -65,7 +65,7 @@ class Scores(ABC):
     @property
     def unknown_labels(self) -> dict[Label, int]:
         """The true labels that the model lacks, each with its number of documents."""
-        known = self._probabilities.shape[1]
+        known = self._probabilities.n_labels
         counts = zip(self.labels[known:], self._counts.support[known:].tolist(), strict=True)
         return {label: count for label, count in counts if count}
 
@@ -170,19 +170,20 @@ class Scores(ABC):
         return replace(self, _variance_inflation=factor)
 
 
-def checked_probabilities(probabilities: ArrayLike, documents: int, labels: Sequence[Label]) -> NDArray[Any]:
-    """Return probabilities as a matrix of documents × labels, or refuse them."""
+def checked_probabilities(probabilities: ArrayLike | Blocks, documents: int, labels: Sequence[Label]) -> Blocks:
+    """Return probabilities as a table of documents × labels, or refuse them."""
     if not documents:
         raise MaxentError("There are no documents to evaluate. Give at least one, with its label.")
-    matrix = np.asarray(probabilities)
-    if matrix.shape != (documents, len(labels)):
+    matrix = probabilities if isinstance(probabilities, Blocks) else np.asarray(probabilities)
+    shape = (len(matrix), matrix.n_labels) if isinstance(matrix, Blocks) else matrix.shape
+    if shape != (documents, len(labels)):
         raise MaxentError(
             f"The true labels of {documents} documents and a model of {len(labels)} labels need probabilities of "
-            f"shape {(documents, len(labels))}, not {matrix.shape}. Give as many true labels as documents."
+            f"shape {(documents, len(labels))}, not {shape}. Give as many true labels as documents."
         )
-    if not (matrix.min() >= 0 and matrix.max() <= 1 + 1e-6):
+    if not isinstance(matrix, Blocks) and not (matrix.min() >= 0 and matrix.max() <= 1 + 1e-6):
         raise MaxentError("Probabilities must be numbers from 0 to 1. Give probabilities, not scores or logarithms.")
-    return matrix
+    return Blocks.of(matrix)
 
 
 def negative_log(probabilities: ArrayLike) -> Floats:
@@ -206,7 +207,7 @@ class Evaluation(Scores):
 
     @cached_property
     def losses(self) -> Floats:
-        return negative_log(self._probability_of(self._y_true))
+        return negative_log(self._own_and_given[:, 0])
 
     @property
     def majority_accuracy(self) -> float | None:
@@ -231,7 +232,7 @@ class Evaluation(Scores):
     @cached_property
     def reliability(self) -> list[ReliabilityBin]:
         """The accuracy of the answers in each band of probability."""
-        return reliability_bins(self._probability_of(self._y_pred), self.correct)
+        return reliability_bins(self._own_and_given[:, 1], self.correct)
 
     @property
     def calibration_error(self) -> float:
@@ -265,22 +266,19 @@ class Evaluation(Scores):
     def _confusion_cells(self) -> Codes:
         return self._y_true * len(self.labels) + self._y_pred
 
-    def _probability_of(self, codes: Codes) -> Floats:
-        rows = np.flatnonzero(codes < self._probabilities.shape[1])
-        probabilities = np.zeros(self.documents)
-        probabilities[rows] = self._probabilities[rows, codes[rows]]
-        return probabilities
+    @cached_property
+    def _own_and_given(self) -> Floats:
+        """For each document, the probability of its true label and of its predicted one."""
+        codes, known = np.column_stack([self._y_true, self._y_pred]), self._probabilities.n_labels
+        found = self._probabilities.by_row(lambda rows, block: np.take_along_axis(block, codes[rows] % known, 1))
+        return np.where(codes < known, found, 0).astype(np.float64)
 
     @cached_property
     def _areas(self) -> list[float] | None:
-        known = self._probabilities.shape[1]
-        columns = [1] if known == len(self.labels) == 2 else range(known)
-        found = [
-            areas(self._probabilities[:, column], self._y_true == column)
-            for column in columns
-            if 0 < self._counts.support[column] < self.documents
-        ]
-        return np.mean(found, axis=0).tolist() if found else None
+        known = self._probabilities.n_labels
+        rows = np.flatnonzero(self._y_true == 1 if known == len(self.labels) == 2 else self._y_true < known)
+        found = areas(self._probabilities, self._y_true[rows], self._own_and_given[rows, 0])
+        return None if np.isnan(found).all() else np.nanmean(found, axis=1).tolist()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -290,7 +288,8 @@ class MultilabelEvaluation(Scores):
     `accuracy` is the share of exactly right sets, and a document's log loss is the sum over its yes-or-no decisions.
     """
 
-    _y_true: NDArray[np.bool_]
+    _y_true: Cells
+    """In order of row, and only of the labels that the model has."""
 
     _HEADLINES = ("accuracy", "micro_f1", "macro_f1", "log_loss")
 
@@ -302,35 +301,37 @@ class MultilabelEvaluation(Scores):
 
     @cached_property
     def losses(self) -> Floats:
-        losses = np.concatenate([negative_log(np.where(true, p, 1 - p)).sum(axis=1) for true, p in self._blocks()])
-        missed = self._counts.missed
-        np.add.at(losses, missed.rows[missed.labels >= self._y_true.shape[1]], negative_log(0.0))
+        def of_block(rows: slice, block: Array) -> Floats:
+            true, agreement = self._truth(rows), np.subtract(1, block, dtype=np.float64)
+            agreement[true] = block[true]
+            return np.asarray(negative_log(agreement).sum(axis=1))
+
+        losses, missed = self._probabilities.by_row(of_block), self._counts.missed
+        np.add.at(losses, missed.rows[missed.labels >= self._probabilities.n_labels], negative_log(0.0))
         return losses
 
     @cached_property
     def precision_at(self) -> dict[int, float]:
         """For each k, the share of the k most probable labels that are true (of all labels, if there are fewer)."""
-        hits = np.zeros(min(max(PRECISION_RANKS), self._y_true.shape[1]))
-        for true, remaining in self._blocks():
-            rows = np.arange(len(true))
-            for rank in range(len(hits)):
-                best = remaining.argmax(axis=1)
-                hits[rank] += true[rows, best].sum()
-                remaining[rows, best] = -1
-        return {k: float(hits[:k].mean()) / self.documents for k in PRECISION_RANKS}
+        most = max(PRECISION_RANKS)
+        hits = self._probabilities.by_row(
+            lambda rows, block: np.take_along_axis(self._truth(rows), top_of(block, most)[0], 1)
+        )
+        return {k: float(hits[:, :k].mean()) for k in PRECISION_RANKS}
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"precision_at": {str(k): share for k, share in self.precision_at.items()}}
 
-    def _blocks(self) -> Iterable[tuple[NDArray[np.bool_], Floats]]:
-        """Return the truth and a copy of the probabilities, a block of rows at a time."""
-        step = max(1, _BLOCK_CELLS // self._y_true.shape[1])
-        for start in range(0, self.documents, step):
-            yield self._y_true[start : start + step], self._probabilities[start : start + step].astype(np.float64)
+    def _truth(self, rows: slice) -> NDArray[np.bool_]:
+        """Return the true labels of a block of rows, as a mask."""
+        cells = slice(*np.searchsorted(self._y_true.rows, [rows.start, rows.stop]))
+        mask = np.zeros((rows.stop - rows.start, self._probabilities.n_labels), np.bool_)
+        mask[self._y_true.rows[cells] - rows.start, self._y_true.labels[cells]] = True
+        return mask
 
 
 def evaluate(
-    labels: Sequence[Label], y_true: Iterable[Label], probabilities: ArrayLike,
+    labels: Sequence[Label], y_true: Iterable[Label], probabilities: ArrayLike | Blocks,
     predicted: Iterable[Label] | None = None, groups: ArrayLike | None = None,
 ) -> Evaluation:  # fmt: skip
     """Score `probabilities` (documents × `labels`) against each document's true label.
@@ -342,7 +343,7 @@ def evaluate(
     encoder = LabelEncoder(_plain(labels)).extended([*wanted, *answers])
     true = encoder.encode(wanted)
     matrix = checked_probabilities(probabilities, len(true), labels)
-    given = matrix.argmax(axis=1) if predicted is None else encoder.encode(answers)
+    given = matrix.top(1)[0][:, 0] if predicted is None else encoder.encode(answers)
     if len(given) != len(true):
         raise MaxentError(f"There are {len(true)} true labels but {len(given)} predictions. Give one of each a row.")
     right, wrong = np.flatnonzero(true == given), np.flatnonzero(true != given)
@@ -354,30 +355,26 @@ def evaluate(
 
 
 def evaluate_multilabel(
-    labels: Sequence[Label], y_true: Sequence[Collection[Label]], probabilities: ArrayLike,
-    predicted: ArrayLike, groups: ArrayLike | None = None,
+    labels: Sequence[Label], y_true: Sequence[Collection[Label]], probabilities: ArrayLike | Blocks,
+    predicted: Cells, groups: ArrayLike | None = None,
 ) -> MultilabelEvaluation:  # fmt: skip
-    """Score `probabilities` and the yes-or-no `predicted` (both documents × `labels`) against sets of true labels."""
+    """Score `probabilities` (documents × `labels`) and the cells that were `predicted` against sets of true labels."""
     matrix = checked_probabilities(probabilities, len(y_true), labels)
-    given = np.asarray(predicted, dtype=np.bool_)
-    if given.shape != matrix.shape:
-        raise MaxentError(f"Predictions have shape {given.shape}. Give documents × labels, which is {matrix.shape}.")
     if any(isinstance(row, str) or not isinstance(row, Collection) for row in y_true):
         raise MaxentError("This model gives several labels a document. Give a list of true labels for each document.")
     wanted = _plain(chain.from_iterable(y_true))
     encoder = LabelEncoder(_plain(labels)).extended(wanted)
     columns = encoder.encode(wanted)
     rows = np.repeat(np.arange(len(y_true)), [len(row) for row in y_true])
-    rows, columns = np.divmod(np.unique(rows * len(encoder) + columns), len(encoder))
-    known = columns < len(labels)
-    true = np.zeros(matrix.shape, dtype=np.bool_)
-    true[rows[known], columns[known]] = True
-    found = known.copy()
-    found[known] = given[rows[known], columns[known]]
-    right, missed = Cells(rows[found], columns[found]), Cells(rows[~found], columns[~found])
-    counts = ConfusionCounts(len(y_true), len(encoder), right, Cells(*np.nonzero(given & ~true)), missed)
+    true, given = np.unique(rows * len(encoder) + columns), predicted.rows * len(encoder) + predicted.labels
+    is_found, is_true = np.isin(true, given, assume_unique=True), np.isin(given, true, assume_unique=True)
+    right, spurious, missed, known = (
+        Cells(*np.divmod(cells, len(encoder)))
+        for cells in (true[is_found], given[~is_true], true[~is_found], true[true % len(encoder) < len(labels)])
+    )
+    counts = ConfusionCounts(len(y_true), len(encoder), right, spurious, missed)
     codes = None if groups is None else group_codes(groups, len(y_true))
-    return MultilabelEvaluation(tuple(encoder), matrix, codes, counts, true)
+    return MultilabelEvaluation(tuple(encoder), matrix, codes, counts, known)
 
 
 def majority_answers(label_counts: ArrayLike, rows: int, candidates: NDArray[np.bool_] | None = None) -> Codes:

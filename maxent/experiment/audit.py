@@ -14,6 +14,7 @@ from maxent.experiment.config.schema import EvaluationSettings
 from maxent.experiment.data import Data, data_of
 from maxent.features.text.characters import normalised
 from maxent.labels import look_alikes
+from maxent.targets.multilabel import Multilabel
 from maxent.training.tuning import cross_validate
 
 
@@ -54,13 +55,13 @@ def _shown(label: Any) -> str:
 def _mislabels(data: Data, settings: Settings) -> _Found:
     """Yield the rows on which a model trained without them disagrees, ranked by the probability of their own label."""
     rows, predictions = cross_validate(data.dataset, settings, data.splits)
-    targets, probabilities, given = data.dataset.targets[rows], predictions.probabilities, predictions.chosen.values()
-    if targets.independent:
-        own = np.where(targets.y, probabilities, 1 - probabilities).min(axis=1)
-        suspect = (predictions.chosen.y != targets.y).any(axis=1)
+    targets, table, given = data.dataset.targets[rows], predictions.table, predictions.chosen.values()
+    if isinstance(sets := targets, Multilabel):
+        own = table.by_row(lambda some, block: sets[some].agreement_in(block).min(axis=1))
+        suspect = ~predictions.evaluate(targets.values()).correct
     else:
         # A model that has seen next to no rows of a label cannot judge it.
-        own, codes = targets.probability_in(probabilities), targets.strata()
+        own, codes = table.by_row(lambda some, block: targets[some].probability_in(block)), targets.strata()
         suspect = (predictions.chosen.y != codes) & (np.bincount(codes)[codes] >= FOLDS)
     confidence, suspects = predictions.probability, np.flatnonzero(suspect)
     for i in suspects[np.argsort(own[suspects], kind="stable")].tolist():

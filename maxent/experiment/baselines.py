@@ -32,7 +32,7 @@ def baseline_predictions(name: str, dataset: Dataset, settings: Settings, train:
     train, allowed = dataset.training_rows(settings, train), None
     targets, row_weights = dataset.targets[train], dataset.row_weights(settings)[train]
     if name == MAJORITY:
-        probabilities = np.tile(targets.label_sizes(row_weights) / row_weights.sum(), (len(test), 1))
+        probabilities = targets.label_sizes(row_weights)[None] / row_weights.sum()
         if settings.candidates:
             allowed = memory_store(dataset).candidate_mask(Candidates(settings.candidates, targets.labels), test)
     else:
@@ -42,12 +42,13 @@ def baseline_predictions(name: str, dataset: Dataset, settings: Settings, train:
         if not named:
             raise SettingError(f"{name} cannot use joint features, and there are no others.", ("baselines",))
         matrices = (each.matrix.to_scipy()[:, :named].astype(np.float64) for each in (known, new))
-        y = targets.y if targets.independent else targets.strata()
+        y = targets.as_array() if targets.independent else targets.strata()
         probabilities = _METHODS[name](*matrices, y, len(targets.labels), settings.seed)
     if allowed is not None:
         probabilities = np.where(allowed, np.maximum(probabilities, np.finfo(float).tiny), 0)
     probabilities /= np.maximum(probabilities, 1) if targets.independent else probabilities.sum(axis=1, keepdims=True)
-    return DecisionRule(type(targets), targets.labels).decide(probabilities, np.ones(len(test)))
+    table = np.broadcast_to(probabilities, (len(test), len(targets.labels)))
+    return DecisionRule(type(targets), targets.labels).decide(table, np.ones(len(test)))
 
 
 def _classified(classifier: Any, known: Any, new: Any, truth: Array, size: int) -> Array:

@@ -17,10 +17,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxent._util import progress
+from maxent._util.blocks import Blocks
 from maxent._util.files import replacing
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
-from maxent.classifier.predictions import Predictions
+from maxent.classifier.predictions import MOST_HELD_LABELS, Predictions
 from maxent.experiment.baselines import MAJORITY, baseline_predictions
 from maxent.experiment.config.variants import Variant, blaming, penalty_paths
 from maxent.experiment.data import Data
@@ -64,16 +65,21 @@ class Checkpoints:
         try:
             with self._path(key).open("rb") as file, np.load(file) as stored:
                 kind, *rest = json.loads(stored["rest"].tobytes())
-                y, *arrays = (stored[f"arr_{number}"] for number in range(len(stored) - 1))
-                return Outcome(Predictions(TARGETS[kind](labels, y), *arrays), *rest)
+                y, probability, familiarity, codes, table = (stored[f"arr_{number}"] for number in range(5))
+                chosen = TARGETS[kind](labels, y)
+                return Outcome(Predictions(chosen, probability, familiarity, codes, Blocks.of(table)), *rest)
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             return None
 
     def save(self, key: object, outcome: Outcome) -> None:
-        """Keep an outcome under `key`."""
-        rest = json.dumps([outcome.predictions.chosen.name, outcome.record, outcome.mistakes]).encode()
+        """Keep an outcome under `key`, unless its labels are too many for their probabilities to be held."""
+        found = outcome.predictions
+        if found.table.n_labels > MOST_HELD_LABELS:
+            return
+        arrays = found.chosen.as_array(), found.probability, found.familiarity, found.status_codes, found.table.whole()
+        rest = json.dumps([found.chosen.name, outcome.record, outcome.mistakes]).encode()
         with replacing(self._path(key)) as draft, draft.open("wb") as file:
-            np.savez(file, *outcome.predictions.arrays, rest=np.frombuffer(rest, np.uint8))
+            np.savez(file, *arrays, rest=np.frombuffer(rest, np.uint8))
 
     def clear(self) -> None:
         """Remove the fits, and whatever killed runs left beside them."""

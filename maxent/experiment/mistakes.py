@@ -29,7 +29,7 @@ def confident_mistakes(
     labels, confidence, found = classifier.labels, predictions.probability, []
     wrong = np.flatnonzero(~predictions.evaluate(truth).correct)
     for position in wrong[np.argsort(-confidence[wrong], kind="stable")[:count]].tolist():
-        row, answer = rows[position : position + 1], predictions.take(slice(position, position + 1)).labels[0]
+        row, answer = rows[position : position + 1], predictions.labels[position]
         true, given = (truth[position], answer) if predictions.chosen.independent else ([truth[position]], [answer])
         codes = set(map(labels.code, true))
         spurious = [label for label in given if labels.code(label) not in codes]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from maxent._util.memory import require_memory
+from maxent.classifier.predictions import MOST_HELD_LABELS
 from maxent.errors import MaxentError, SettingError
 from maxent.experiment import provenance
 from maxent.experiment.baselines import MAJORITY, require_scikit_learn
@@ -57,7 +58,7 @@ def _run(config: Config, destination: Destination) -> Result:
         variants += ablations(variants[0], functions_of(data.dataset, variants[0].settings))
     require_distinct_names([*(variant.name for variant in variants), *baselines])
     sets = len(variants) * (2 + len(shares)) + 2 * len(baselines)
-    size = 8 * sets * len(data.tested) * len(data.dataset.targets.labels)
+    size = 8 * sets * len(data.tested) * min(len(data.dataset.targets.labels), MOST_HELD_LABELS)
     require_memory(size, "Keeping every variant's probabilities", "Use fewer variants or repeats, or held_out.")
 
     versions, fingerprints = provenance.versions(len(baselines) > 1), provenance.corpus_fingerprints(data)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -69,6 +70,11 @@ class SparseRows:
         """Return the same entries with other values."""
         return replace(self, values=values)
 
+    def only(self, chosen: Array) -> "SparseRows":
+        """Return the entries that a mask marks."""
+        kept = np.flatnonzero(chosen)
+        return SparseRows(np.searchsorted(kept, self.indptr), self.indices[kept], self.values[kept], self.n_columns)
+
     def part(self, rows: slice) -> "SparseRows":
         """Return a view of a range of rows."""
         indptr = self.indptr[rows.start : rows.stop + 1]
@@ -78,6 +84,16 @@ class SparseRows:
     def take(self, rows: Array) -> "SparseRows":
         """Return a copy of some rows, in the order given."""
         return SparseRows.from_scipy(self.to_scipy()[rows])
+
+    @cached_property
+    def rows(self) -> Array:
+        """The row of each entry."""
+        return np.repeat(np.arange(len(self)), np.diff(self.indptr))
+
+    @staticmethod
+    def of_ones(indptr: Array, indices: Array, n_columns: int) -> "SparseRows":
+        """Make a matrix whose entries are all 1."""
+        return SparseRows(indptr, indices.astype(np.uint32), np.ones(len(indices), np.float32), n_columns)
 
     @staticmethod
     def stacked(parts: Sequence["SparseRows"]) -> "SparseRows":
@@ -130,6 +146,12 @@ class FeatureMatrix:
 
     def __len__(self) -> int:
         return len(self.matrix)
+
+    def view(self, rows: slice, n_labels: int) -> "FeatureMatrix":
+        """Return a view of a range of rows."""
+        joint = None if self.joint is None else self.joint.part(slice(rows.start * n_labels, rows.stop * n_labels))
+        candidates = None if self.candidates is None else self.candidates[rows]
+        return FeatureMatrix(self.matrix.part(rows), joint, candidates, self.evidence[rows])
 
     @property
     def n_joint(self) -> int:

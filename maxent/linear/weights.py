@@ -5,10 +5,12 @@ Otherwise it owns starts[j] to starts[j + 1], and `members` says whose each one 
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
+from maxent._util.blocks import Blocks, row_spans
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.kernels.intrinsics import prefetch
@@ -47,8 +49,14 @@ def gather(
     """Add Σ values[p]·weight(indices[p], k) over the entries p of one row to scores[at + k], for each label k."""
     if starts is not None and members is not None:
         for p in range(np.uint64(start), np.uint64(stop)):
-            for pair in range(np.uint64(starts[indices[p]]), np.uint64(starts[indices[p] + 1])):
-                scores[at + members[pair]] += np.float64(values[p]) * weights[pair]
+            first, last, amount = starts[indices[p]], starts[indices[p] + 1], scores.dtype.type(values[p])
+            if last - first == width:  # It has every label, as the bias does.
+                for k in range(0, width, LANES):
+                    added = splat(amount, scores) * load(weights, first + k, width - k)
+                    store(scores, at + k, width - k, load(scores, at + k, width - k) + added)
+                continue
+            for pair in range(np.uint64(first), np.uint64(last)):
+                scores[np.uint64(at) + members[pair]] += amount * weights[pair]
     elif width == 1:
         scores[at] += dot_row(indices, values, start, stop, weights)
     else:
@@ -180,6 +188,13 @@ class Pairs:
         """Return a value for each weight, from a value for each predicate."""
         return np.repeat(per_predicate, self.width if self.starts is None else np.diff(self.starts))
 
+    def span(self, predicates: slice) -> slice:
+        """Return where the weights of a run of predicates lie."""
+        first, last = predicates.start, predicates.stop
+        return (
+            slice(first * self.width, last * self.width) if self.starts is None else slice(*self.starts[[first, last]])
+        )
+
     def label_of_each(self) -> Array:
         """Return the label of each weight."""
         return (
@@ -220,6 +235,11 @@ class Pairs:
         else:
             starts, members = self.starts, self.members[positions]
         return Pairs(self.n_predicates, self.n_labels, 0, np.searchsorted(positions, starts), members.astype(np.uint32))
+
+    @staticmethod
+    def none(n_predicates: int, n_labels: int) -> "Pairs":
+        """Return an empty list of pairs."""
+        return Pairs(n_predicates, n_labels, 0, np.zeros(n_predicates + 1, np.int64), np.empty(0, np.uint32))
 
     @staticmethod
     def listed(table: Any) -> "Pairs":
@@ -263,6 +283,11 @@ class Weights:
     pairs: Pairs
     values: Array
 
+    @staticmethod
+    def of_table(table: Array) -> "Weights":
+        """Make a weight of every cell in a table of predicates × labels."""
+        return Weights(Pairs(*table.shape), table.ravel())
+
     @property
     def crossed(self) -> Array:
         """The weights of the (predicate, label) pairs."""
@@ -289,6 +314,17 @@ class Weights:
         if features.candidates is not None:
             scores[~features.candidates] = barred
         return scores
+
+    def scores_in_blocks(self, features: FeatureMatrix, threads: int | None = 1) -> Blocks:
+        """Return the scores as blocks that are worked out when they are wanted."""
+        n_labels = self.pairs.n_labels
+        spans = row_spans(len(features), n_labels)
+        parts = [features.view(rows, n_labels) for rows in spans] if len(spans) > 1 else [features]
+        return Blocks(n_labels, list(map(len, parts)), [partial(self.scores, part) for part in parts], threads)
+
+    def only(self, chosen: Array) -> "Weights":
+        """Return the weights of the pairs that a mask marks, and of the joint features."""
+        return Weights(self.pairs.only(chosen), np.append(self.crossed[chosen], self.joint))
 
     def table(self, dtype: Any = None) -> Array:
         """Return predicates × labels, with 0 where there is no weight. If every pair has one, it is a view."""

@@ -5,19 +5,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from maxent._util.blocks import top_of
 from maxent._util.files import replacing
 from maxent._util.types import Array
 from maxent.classifier import one_text
 from maxent.classifier.classifier import Classifier
 from maxent.classifier.file_format import read_classifier, to_bytes
-from maxent.classifier.predictions import NO_EVIDENCE, OK, UNCERTAIN, UNFAMILIAR, Prediction, Predictions
+from maxent.classifier.predictions import NO_EVIDENCE, OK, UNCERTAIN, UNFAMILIAR, Prediction, Predictions, Top
 from maxent.classifier.summary import Summary
 from maxent.data.documents import Documents, as_documents
 from maxent.errors import MaxentError, listed
 from maxent.features.function import Batch
 from maxent.labels import respelt
+from maxent.linear.sparse import FeatureMatrix
 
 if TYPE_CHECKING:
     from maxent.classifier.explanation import Explanation
@@ -77,7 +82,22 @@ class Model:
 
     def predict_proba(self, documents: Any) -> Array:
         """Return the probabilities, as documents × labels."""
-        return self.classifier.measure(self.documents(documents), self.threads)[0]
+        return self.classifier.probabilities(self.documents(documents), self.threads)
+
+    def predict_top(self, documents: Any, k: int = 5) -> Top:
+        """Return each document's k likeliest labels and their probabilities, without ever holding every label's."""
+        if not isinstance(k, Integral) or isinstance(k, bool) or k < 1:
+            raise MaxentError(f"k is {k!r}, but must be a whole number from 1.")
+        weights, rule = self.classifier.weights, self.classifier.rule
+
+        def top(_: slice, features: FeatureMatrix) -> tuple[Array, Array]:
+            return top_of(rule.probabilities(weights.scores(features), features.evidence), k)
+
+        batches = self.classifier.map_batches(top, self.documents(documents), self.threads)
+        codes, probabilities = map(
+            np.concatenate, zip(*batches or [top_of(np.empty((0, len(rule.labels))), k)], strict=True)
+        )
+        return Top(self.classifier.labels.decode(codes), probabilities)
 
     def decide(self, documents: Any) -> Predictions:
         """Return each document's label, probability and status, and all its probabilities."""

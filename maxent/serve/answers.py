@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from maxent.errors import MaxentError
 from maxent.features.text.characters import normalised
 from maxent.model.model import Model, complete_document
@@ -40,10 +38,10 @@ class Responder:
         predictions = self.model.decide(texts if None not in texts else self._all_complete(documents))
         answers = [predictions[row]._asdict() for row in range(len(predictions))]
         if top:
-            labels = self.model.labels
-            for answer, row in zip(answers, predictions.probabilities, strict=True):
-                ranked = np.argsort(-row, kind="stable")[:top].tolist()
-                answer["top"] = [{"label": labels[k], "probability": float(row[k])} for k in ranked]
+            codes, probabilities = predictions.table.top(top)
+            rows = zip(answers, predictions.chosen.labels.decode(codes), probabilities.tolist(), strict=True)
+            for answer, *ranked in rows:
+                answer["top"] = [{"label": label, "probability": p} for label, p in zip(*ranked, strict=True)]
         return answers
 
     def explain(self, document: JsonDocument, label: str | None, top: int | None) -> dict[str, Any]:

@@ -81,7 +81,7 @@ class TextClassifier(ScoredClassifier):
 
     def predict(self, X: Any) -> Array:
         """Return a class for each document, or a 0/1 matrix if that is what `fit` was given."""
-        chosen = self._decide(X).chosen.y
+        chosen = self._decide(X).chosen.as_array()
         if self.model_.multilabel:
             return chosen[:, self._columns].astype(int)
         classes: Array = self.classes_[np.argsort(self._columns)[chosen]]

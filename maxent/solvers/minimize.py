@@ -23,7 +23,7 @@ from maxent.solvers.presolve import presolve
 from maxent.solvers.separation import is_separated
 from maxent.solvers.solver import SOLVERS, Solver
 
-Status: TypeAlias = Literal["converged", "iteration_limit", "stalled", "interrupted", "no_finite_optimum"]
+Status: TypeAlias = Literal["converged", "sampled", "iteration_limit", "stalled", "interrupted", "no_finite_optimum"]
 # Text with no conflicting labels took the dual under 20 passes at any l2 down to 1e-5. With copies under different
 # labels its passes grow as 1/l2, and Newton's method then took the work of some hundreds of them.
 _MOST_DUAL_PASSES = 300

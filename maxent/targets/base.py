@@ -7,12 +7,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from maxent._util.blocks import Blocks
 from maxent._util.registry import Registry
 from maxent._util.types import Array
 from maxent.errors import MaxentError, SettingError, suggestion
 from maxent.evaluation.metrics import Scores
 from maxent.labels import LabelEncoder
 from maxent.linear.losses import LogLoss
+from maxent.linear.sparse import SparseRows, offsets
 
 
 class Memberships(NamedTuple):
@@ -39,7 +41,7 @@ class Targets(ABC):
     """Whether each label is a yes-or-no question of its own, so that labels do not compete for probability."""
 
     labels: LabelEncoder
-    y: Array
+    y: Any
     """An entry for each row, in the form that the loss reads."""
     is_labelled: Array | None = None
     """Which rows have a label, if not all do. The others' entries in `y` mean nothing."""
@@ -72,8 +74,14 @@ class Targets(ABC):
         """Return the total weight of each label's rows."""
 
     @abstractmethod
+    def indicators(self) -> SparseRows:
+        """Return a sparse matrix of rows × labels, with a 1 for each label that a row has."""
+
     def memberships(self, rows: Array) -> Memberships:
         """Group some of the rows by label."""
+        own = self[rows].indicators()
+        order = np.argsort(own.indices.astype(np.uint16), kind="stable")
+        return Memberships(rows[own.rows[order]], offsets(np.bincount(own.indices, minlength=len(self.labels))))
 
     @abstractmethod
     def weighted(self, row_weights: Array, class_weights: Any) -> Array:
@@ -81,7 +89,7 @@ class Targets(ABC):
 
     @abstractmethod
     def decision_parameters(
-        self, label_counts: Array, documents: int, class_weights: Any, probabilities: Array | None = None
+        self, label_counts: Array, documents: int, class_weights: Any, probabilities: Blocks | None = None
     ) -> tuple[Array | None, Array | None]:
         """Return the class weights and the thresholds that `decide` is to use, either of which may be None.
 
@@ -110,20 +118,34 @@ class Targets(ABC):
         """Return the probability that a table of rows × labels gives to each row's answer."""
 
     @abstractmethod
-    def evaluate(self, y_true: list[Any], probabilities: Array, groups: Array | None) -> Scores:
+    def evaluate(self, y_true: list[Any], probabilities: Blocks, groups: Array | None) -> Scores:
         """Score these answers, and the probabilities behind them, against the true labels as users gave them."""
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        return replace(self, y=self.y[rows], is_labelled=None if self.is_labelled is None else self.is_labelled[rows])
+        is_labelled = None if self.is_labelled is None else self.is_labelled[rows]
+        return replace(self, y=self._rows_of_y(rows), is_labelled=is_labelled)
+
+    def as_array(self) -> Array:
+        """Return `y` as a plain array, from which these targets can be made again."""
+        return np.asarray(self.y)
+
+    def followed_by(self, others: Sequence[Any]) -> Self:
+        """Return these rows, followed by those of which `others` are the `y`."""
+        return replace(self, y=np.concatenate([self.y, *others]))
+
+    def _rows_of_y(self, rows: Array | slice) -> Any:
+        return self.y[rows]
+
+    def _blank_y(self, count: int) -> Any:
+        return np.full((count, *self.y.shape[1:]), -1 if self.y.ndim == 1 else 0, self.y.dtype)
 
     def with_unlabelled(self, count: int) -> Self:
         """Return these rows, followed by `count` rows that have no label."""
         is_labelled = np.pad(np.ones(len(self), bool) if self.is_labelled is None else self.is_labelled, (0, count))
-        blank = np.full((count, *self.y.shape[1:]), -1 if self.y.ndim == 1 else 0, self.y.dtype)
-        return replace(self, y=np.concatenate([self.y, blank]), is_labelled=is_labelled)
+        return replace(self.followed_by([self._blank_y(count)]), is_labelled=is_labelled)
 
 
 TARGETS = Registry[type[Targets]](str(__package__))

@@ -4,13 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from maxent._util.blocks import Blocks
 from maxent._util.types import Array
 from maxent.errors import MaxentError
 from maxent.evaluation.metrics import Scores, evaluate
 from maxent.labels import LabelEncoder
 from maxent.linear.losses import softmax
-from maxent.linear.sparse import offsets
-from maxent.targets.base import TARGETS, Memberships, Targets, class_factors
+from maxent.linear.sparse import SparseRows
+from maxent.targets.base import TARGETS, Targets, class_factors
 
 
 @TARGETS.register
@@ -39,15 +40,13 @@ class Multiclass(Targets):
         return self.labels.decode(self.strata())
 
     def strata(self) -> Array:
-        return self.y
+        return np.asarray(self.y)
 
     def label_sizes(self, row_weights: Array) -> Array:
         return np.bincount(self.y, row_weights, len(self.labels))
 
-    def memberships(self, rows: Array) -> Memberships:
-        codes = self[rows].strata()
-        order = np.argsort(codes.astype(np.uint16), kind="stable")
-        return Memberships(rows[order], offsets(np.bincount(codes, minlength=len(self.labels))))
+    def indicators(self) -> SparseRows:
+        return SparseRows.of_ones(np.arange(len(self) + 1), self.strata(), len(self.labels))
 
     def weighted(self, row_weights: Array, class_weights: Any) -> Array:
         return np.asarray(
@@ -55,7 +54,7 @@ class Multiclass(Targets):
         )
 
     def decision_parameters(
-        self, label_counts: Array, documents: int, class_weights: Any, probabilities: Array | None = None
+        self, label_counts: Array, documents: int, class_weights: Any, probabilities: Blocks | None = None
     ) -> tuple[Array | None, None]:
         return class_factors(label_counts, self.labels, class_weights) if class_weights else None, None
 
@@ -79,5 +78,5 @@ class Multiclass(Targets):
     def probability_in(self, probabilities: Array) -> Array:
         return self.loss.true_scores(probabilities, self.y)
 
-    def evaluate(self, y_true: list[Any], probabilities: Array, groups: Array | None) -> Scores:
+    def evaluate(self, y_true: list[Any], probabilities: Blocks, groups: Array | None) -> Scores:
         return evaluate(self.labels, self.conformed(y_true), probabilities, self.values(), groups)

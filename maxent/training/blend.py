@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property, partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from maxent.classifier.summary import Summary
 from maxent.features.function import Kind
 from maxent.features.space import Vectoriser
 from maxent.features.weighting import UNIT
-from maxent.linear.sparse import FeatureMatrix, SparseRows
 from maxent.linear.weights import Pairs, Weights
 from maxent.targets.base import Targets
 
@@ -61,60 +60,82 @@ _PRIORS: dict[Part, tuple[Prior, Prior]] = {
 _OF_FRAGMENTS, _OF_OTHER_BLOCKS = ((1.0, 0.7), (1.0, 1.2)), ((-0.2, 0.25), (-0.5, 0.4))
 
 
+class _Piece(NamedTuple):
+    """The label sums of a run of predicates, with what broadcasts a figure for each label or predicate over them."""
+
+    sums: Array
+    labels: Array | slice
+    totals: Array
+    """Each predicate's total over all labels."""
+
+
 @dataclass(frozen=True, eq=False)
 class BaseModels:
     """The naive Bayes and centroid classifiers over the text features of a vectoriser."""
 
     vectoriser: Vectoriser
-    sums: Array
-    """float32, predicates × labels: totals of the text predicates over each label's rows, and 0 for the others."""
+    sums: Weights
+    """float32: totals of the text predicates over each label's rows, and 0 for the others. Pairs may be listed."""
     label_sizes: Array
     typical_value: float
     threads: int
 
     @staticmethod
-    def of(vectoriser: Vectoriser, sums: Array, label_sizes: Array, typical_value: float, threads: int) -> "BaseModels":
+    def of(
+        vectoriser: Vectoriser, sums: Weights, label_sizes: Array, typical_value: float, threads: int
+    ) -> "BaseModels":
         """Make the base models from every predicate's totals, of which those outside the text are set to 0 in place."""
-        others = np.ones(len(sums), bool)
-        for rows in text_blocks(vectoriser).values():
-            others[rows] = False
-        sums[others] = 0
+        edges = [0, *(edge for rows in text_blocks(vectoriser).values() for edge in (rows.start, rows.stop))]
+        for start, stop in zip(edges[::2], [*edges[1::2], vectoriser.n_columns], strict=True):
+            sums.values[sums.pairs.span(slice(start, stop))] = 0
         return BaseModels(vectoriser, sums, label_sizes, typical_value, threads)
 
     @cached_property
     def _masses(self) -> Array:
-        masses: Array = np.einsum("jk->k", self.sums, dtype=np.float64) + self.typical_value
-        return masses
+        return self._by_label(1) + self.typical_value
 
     @cached_property
     def _lengths(self) -> Array:
-        lengths: Array = np.sqrt(np.einsum("jk,jk->k", self.sums, self.sums, dtype=np.float64)) + self.typical_value
-        return lengths
+        return np.asarray(np.sqrt(self._by_label(2)) + self.typical_value)
 
-    def _naive_bayes(self, smoothing: float, rows: slice) -> Array:
+    def _by_label(self, power: int) -> Array:
+        pairs = self.sums.pairs
+        if pairs.members is not None:
+            return np.bincount(pairs.members, self.sums.values**power, pairs.n_labels)
+        return np.asarray(np.einsum(",".join(["jk"] * power) + "->k", *[self.sums.table()] * power, dtype=np.float64))
+
+    def _piece(self, rows: slice) -> _Piece:
+        pairs, own = self.sums.pairs, self.sums.values[span := self.sums.pairs.span(rows)]
+        if pairs.starts is None or pairs.members is None:
+            table = own.reshape(-1, pairs.n_labels)
+            return _Piece(table, slice(None), np.einsum("jk->j", table)[:, None])
+        owners = np.repeat(np.arange(rows.stop - rows.start), np.diff(pairs.starts[rows.start : rows.stop + 1]))
+        return _Piece(own, pairs.members[span], np.bincount(owners, own).astype(np.float32)[owners])
+
+    def _naive_bayes(self, smoothing: float, piece: _Piece) -> Array:
         """Return log P(predicate | label), smoothed in proportion to each label's mass so that no label gains by it."""
         pseudo_counts = smoothing * self.typical_value * len(self._masses) * self._masses / self._masses.sum()
-        table: Array = self.sums[rows] * (1 / pseudo_counts).astype(np.float32)
+        table: Array = piece.sums * (1 / pseudo_counts).astype(np.float32)[piece.labels]
         table += 1
         return np.log(table, out=table)
 
-    def _complement(self, rows: slice) -> Array:
-        """Return −log P(predicate | any other label) (Rennie et al. 2003), which is steadier when label sizes
-        differ."""
-        smoothing, sums = _COMPLEMENT * self.typical_value, self.sums[rows]
-        totals = np.einsum("jk->j", sums)[:, None] + np.float32(smoothing)
-        others = self._masses.sum() - self._masses + smoothing * len(self.sums)
-        shares: Array = (totals - sums) / totals
+    def _complement(self, piece: _Piece) -> Array:
+        """Return −log P(predicate | any other label) (Rennie et al. 2003), which suits labels of unequal size."""
+        smoothing = _COMPLEMENT * self.typical_value
+        totals = piece.totals + np.float32(smoothing)
+        shares: Array = (totals - piece.sums) / totals
         np.maximum(shares, 1e-7, out=shares)
-        shares *= (others.mean() / others).astype(np.float32)
+        if isinstance(piece.labels, slice):  # Pairs that are not listed would need this too. With many labels it is 1.
+            others = self._masses.sum() - self._masses + smoothing * self.sums.pairs.n_predicates
+            shares *= (others.mean() / others).astype(np.float32)
         return np.negative(np.log(shares, out=shares), out=shares)
 
-    def _centroid(self, rows: slice) -> Array:
-        table: Array = self.sums[rows] * (_COSINE_SCALE / self._lengths).astype(np.float32)
+    def _centroid(self, piece: _Piece) -> Array:
+        table: Array = piece.sums * (_COSINE_SCALE / self._lengths).astype(np.float32)[piece.labels]
         return table
 
     @property
-    def _makers(self) -> dict[Part, Callable[[slice], Array]]:
+    def _makers(self) -> dict[Part, Callable[[_Piece], Array]]:
         """For each base model, the function that gives the weights of some text predicates."""
         return {
             Component.NAIVE_BAYES: partial(self._naive_bayes, _LIGHT),
@@ -123,37 +144,43 @@ class BaseModels:
             Component.CENTROID: self._centroid,
         }
 
-    def scores(self, matrix: SparseRows) -> dict[Part, Array]:
-        """Return each base model's scores for some rows."""
-        table, scores = np.zeros_like(self.sums), {}
+    def scores(self, score: Callable[[Weights], Array]) -> dict[Part, Array]:
+        """Return what `score` makes of each base model's weights."""
+        weights, scores = replace(self.sums, values=np.zeros_like(self.sums.values)), {}
         for part in [*self._makers, *[Component.LABEL_PRIOR] * self.vectoriser.bias]:
-            self.write_sum({part: 1}, table)
-            scores[part] = Weights(Pairs(len(table), table.shape[1]), table.ravel()).scores(FeatureMatrix(matrix))
+            self.write_sum({part: 1}, weights.values)
+            scores[part] = score(weights)
         return scores
 
-    def write_sum(self, coefficients: Mapping[Part, float], table: Array) -> None:
-        """Write Σ coefficient·weights into a table of predicates × labels that is 0 outside the text and the bias."""
+    def write_sum(self, coefficients: Mapping[Part, float], values: Array) -> None:
+        """Write Σ coefficient·weights, laid out as the sums are, into values that are 0 outside the text and bias."""
         makers = [(make, np.float32(coefficients[part])) for part, make in self._makers.items() if part in coefficients]
-        step = max(_CELLS_IN_CACHE // table.shape[1], 1)
+        pairs = self.sums.pairs
+        step = max(_CELLS_IN_CACHE * pairs.n_predicates // pairs.size, 1)
 
         def write(rows: slice) -> None:
-            table[rows] = sum(make(rows) * share for make, share in makers)
+            piece, own = self._piece(rows), values[pairs.span(rows)]
+            own[:] = 0
+            for make, share in makers:
+                own += (make(piece) * share).ravel()
 
         blocks = text_blocks(self.vectoriser).values()
         pieces = [slice(at, min(at + step, rows.stop)) for rows in blocks for at in range(rows.start, rows.stop, step)]
+        self._masses, self._lengths  # noqa: B018 (worked out here once, and not by every thread)
         parallel_map(write, pieces, self.threads)
         if self.vectoriser.bias:
             prior = np.log((self.label_sizes + 1) / (self.label_sizes.mean() + 1)).astype(np.float32)
-            table[-1] = prior * np.float32(coefficients.get(Component.LABEL_PRIOR, 0))
+            values[-pairs.n_labels :] = prior * np.float32(coefficients.get(Component.LABEL_PRIOR, 0))
 
     def weighted_sum(self, pairs: Pairs, coefficients: Mapping[Part, float]) -> Array:
         """Return Σ coefficient·weights, laid out as `pairs` has it."""
-        total = np.zeros(self.sums.shape, np.float32)
-        self.write_sum(coefficients, total)
+        self.write_sum(coefficients, values := np.zeros_like(self.sums.values))
+        # Of listed pairs, a label with no rows has only the bias.
+        table = (values if pairs.members is None else values[-pairs.n_labels :]).reshape(-1, pairs.n_labels)
         if not (present := self.label_sizes > 0).all():
             # Held-out rows say nothing of a label with no rows, so it must gain no more than any other.
-            total[:, ~present] = total.min(axis=1, where=present, initial=np.inf, keepdims=True)
-        return (total[:, 1:] - total[:, :1] if pairs.first else total).ravel()
+            table[:, ~present] = table.min(axis=1, where=present, initial=np.inf, keepdims=True)
+        return (table[:, 1:] - table[:, :1]).ravel() if pairs.first else values
 
 
 @dataclass(frozen=True)
@@ -208,7 +235,7 @@ class Blend:
         factors = pairs.repeat(by_predicate)
         addends = base_models.weighted_sum(pairs, self.coefficients) if base_models else np.zeros_like(factors)
         if Component.OFFSET in self.coefficients:
-            pairs.table(addends)[-1] += self.coefficients[Component.OFFSET]
+            addends[-pairs.n_labels :] += self.coefficients[Component.OFFSET]
         if not (n_joint := len(weights.joint)):
             return factors, addends
         return np.pad(factors, (0, n_joint), constant_values=self.inverse_temperature), np.pad(addends, (0, n_joint))

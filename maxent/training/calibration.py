@@ -5,7 +5,7 @@ most ten, so Newton's method is run on them as they are.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,8 +17,6 @@ from maxent.training.blend import Blend, Component, Part, Prior
 
 # However useless the scores seem on held-out rows, they keep their order.
 _LEAST_INVERSE_TEMPERATURE = 0.05
-# How many negatives are sampled. On training rows of two corpora, half or twice this moved micro-F1 by 0.1 at most.
-_NEGATIVES_PER_EXPECTED_POSITIVE = 10
 _MOST_STEPS, _SETTLED = 50, 1e-2
 _SCORES_AS_THEY_ARE = (1.0, 1.0)
 
@@ -34,6 +32,17 @@ class HeldOutScores:
     row_weights: Array
     loss: LogLoss = field(default_factory=LogLoss)
     """It says how to read `y`."""
+    log_counts: Array | None = None
+    """Where the labels are a sample, the logarithm of how many each stands for."""
+
+    @staticmethod
+    def joined(parts: Sequence["HeldOutScores"]) -> "HeldOutScores":
+        """Lay the scores of several folds end to end, with the parts of the blend that all of them have."""
+        shared = [name for name in parts[0].others if all(name in part.others for part in parts)]
+        others = {name: np.concatenate([part.others[name] for part in parts]) for name in shared}
+        base, y, row_weights = map(np.concatenate, zip(*((p.base, p.y, p.row_weights) for p in parts), strict=True))
+        log_counts = None if parts[0].log_counts is None else np.concatenate([part.log_counts for part in parts])
+        return HeldOutScores(base, others, y, row_weights, parts[0].loss, log_counts)
 
     @property
     def is_possible(self) -> Array:
@@ -88,7 +97,7 @@ def _fit(held: HeldOutScores, columns: list[Array], priors: list[Prior], row_wei
         right = held.loss.true_scores(scores, held.y)
         right[impossible] = scores[impossible].mean(axis=1, where=allowed[impossible])
         np.subtract(scores, right[:, None], out=table, where=allowed, casting="same_kind")
-    bars = np.where(allowed, np.float32(0), np.float32(-np.inf))
+    bars = np.where(allowed, 0 if held.log_counts is None else held.log_counts, -np.inf).astype(np.float32)
     scratch, (centre, deviations) = np.empty(2 * allowed.shape[1] + len(columns), np.float32), np.array(priors).T
     precisions, least = deviations**-2, np.append(_LEAST_INVERSE_TEMPERATURE, np.full(len(columns) - 1, -np.inf))
 
@@ -121,9 +130,8 @@ def best_blend(held: HeldOutScores, priors: Mapping[Part, Prior]) -> Blend:
     row_weights = held.row_weights * held.is_possible
     (inverse_temperature,), loss = _fit(held, [held.base], [_SCORES_AS_THEY_ARE], row_weights)
     plain = Blend(float(inverse_temperature), loss=loss)
-    if (
-        not held.others or inverse_temperature <= _LEAST_INVERSE_TEMPERATURE
-    ):  # Where nothing was learnt, a blend would fit only noise.
+    # Where nothing was learnt, a blend would fit only noise.
+    if not held.others or inverse_temperature <= _LEAST_INVERSE_TEMPERATURE:
         return plain
     columns: dict[Part, Array] = {Component.MAXIMUM_ENTROPY: held.base, **held.others}
     shares, loss = _fit(held, list(columns.values()), [priors[name] for name in columns], row_weights)
@@ -139,18 +147,3 @@ def calibrated(found: Blend, held: HeldOutScores) -> Blend:
     return Blend(
         factor * found.inverse_temperature, {name: factor * c for name, c in found.coefficients.items()}, found.loss
     )
-
-
-def as_binary(base: Array, others: Mapping[Part, Array], y: Array, row_weights: Array, draws: Array) -> HeldOutScores:
-    """Turn multi-label log-odds into rows of a yes-or-no problem. Most answers are an easy no, so those are sampled.
-
-    `draws` are uniform numbers, the same for every l2 so that losses can be compared.
-    """
-    chances = np.where(y, 1, np.clip(_NEGATIVES_PER_EXPECTED_POSITIVE * np.exp(np.minimum(base, 0)), y.mean(), 1))
-    rows, labels = kept = np.nonzero(draws < chances)
-
-    def against_no(scores: Array) -> Array:
-        return np.column_stack([np.zeros(len(labels)), scores[kept]])
-
-    chosen = {name: against_no(scores) for name, scores in others.items()}
-    return HeldOutScores(against_no(base), chosen, y[kept].astype(np.int64), row_weights[rows] / chances[kept])

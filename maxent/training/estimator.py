@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -13,14 +13,19 @@ from maxent._util.memory import require_memory
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.config.settings import Settings
+from maxent.data.dataset import Dataset
 from maxent.errors import SettingError
+from maxent.features.custom import JointFeature
 from maxent.labels import LabelEncoder
+from maxent.linear.losses import LogLoss
 from maxent.linear.weights import Pairs, Weights
 from maxent.solvers.diagnostics import Diagnostics, diagnose, worst_violations
 from maxent.solvers.examples import Examples, TrainingSet
 from maxent.solvers.minimize import Minimisation, SolverResult, choose_pairs
 from maxent.solvers.objective import Penalty, Problem
-from maxent.targets.base import Targets
+from maxent.solvers.sampled import SAMPLED_TOL, SampledProblem, observed_sums
+from maxent.storage.store import FeatureStore
+from maxent.targets.base import Memberships, Targets
 from maxent.targets.multiclass import Multiclass
 from maxent.training.features import FittedFeatures
 
@@ -30,6 +35,9 @@ _FEW_BLANK_ROWS = 0.02
 # Beyond this many rows the best l2 tends to grow with them, and a fit that starts too weak is the slowest of all. It
 # and the divisors in `_scaled_l2` only say where the search for l2 starts. They are rules of thumb.
 _MANY_ROWS, _FAR_APART = 25_000, 100
+# Past this many labels the fit is sampled, with several labels a row and with one.
+_MOST_EXACT_SETS, _MOST_EXACT_LABELS = 32, 200
+_HALF = np.finfo(np.float16)
 
 
 @dataclass(eq=False)
@@ -50,7 +58,7 @@ class Estimator:
         """The rows' weights in the loss."""
         return self.features.dataset.loss_weights(self.settings, self.rows)
 
-    @property
+    @cached_property
     def targets(self) -> Targets:
         """The rows' labels."""
         return self.features.dataset.targets[self.rows]
@@ -82,9 +90,13 @@ class Estimator:
         """Measure some weights on the training rows."""
         return diagnose(self.training_set, Weights(self.pairs, weights))
 
-    def label_sums(self) -> Array:
-        """Return each predicate's total over the rows of each label, as predicates × labels."""
-        return self.training_set.map_reduce(Examples.label_sums, self.pairs.n_labels)
+    def label_sums(self) -> Weights:
+        """Return each predicate's total over the rows of each label."""
+        return Weights.of_table(self.training_set.map_reduce(Examples.label_sums, self.pairs.n_labels))
+
+    def finished(self, weights: Weights) -> Weights:
+        """Return a new model's blended weights as it is to keep them."""
+        return weights
 
     def lacks_blank_rows(self) -> bool:
         """Return whether so few rows have no feature but the bias that the weights cannot say what such a row means."""
@@ -117,13 +129,13 @@ class OneVsRest(Estimator):
         return self
 
     def solve(self, penalty: Penalty, start: Array | None = None, tol: float | None = None) -> SolverResult:
-        n_labels, y = self.pairs.n_labels, self.targets.y
+        n_labels, sizes = self.pairs.n_labels, self.targets.label_sizes(np.ones(len(self.rows)))
         # What a label keeps if Ctrl-C comes before it is fitted.
         table, finished = np.zeros((n_labels, self.pairs.n_predicates), np.float32), list[SolverResult]()
         if (first := penalty.centres if start is None else start) is not None:
             table[:] = self.pairs.table(first).T
         elif self.settings.bias:
-            table[:, -1] = np.log((y.sum(axis=0) + 0.5) / ((~y).sum(axis=0) + 0.5))
+            table[:, -1] = np.log((sizes + 0.5) / (len(self.rows) - sizes + 0.5))
 
         def solve_label(k: int) -> SolverResult:
             own = slice(k, None, n_labels)
@@ -165,9 +177,13 @@ class OneVsRest(Estimator):
             np.mean([part.curvatures for part in parts], axis=0),
         )
 
-    def label_sums(self) -> Array:
-        rows = self.training_set.relabelled(self.targets.y, self.row_weights)
-        return rows.map_reduce(Examples.label_sums, self.pairs.n_labels)
+    def label_sums(self) -> Weights:
+        rows = self.training_set.relabelled(self.targets.as_array(), self.row_weights)
+        return Weights.of_table(rows.map_reduce(Examples.label_sums, self.pairs.n_labels))
+
+    @cached_property
+    def _members(self) -> Memberships:
+        return self.targets.memberships(np.arange(len(self.rows)))
 
     @property
     def _labels_at_once(self) -> int:
@@ -176,21 +192,86 @@ class OneVsRest(Estimator):
         return 1 if whole is None else self.threads if whole.in_memory else min(self.threads, 2)
 
     def _binary(self, k: int) -> Estimator:
-        answers = Multiclass(LabelEncoder((0, 1)), self.features.dataset.targets.y[self.rows, k].astype(np.int64))
+        answers, members = Multiclass(LabelEncoder((0, 1)), np.zeros(len(self.rows), np.int64)), self._members
+        answers.y[members.rows[members.edges[k] : members.edges[k + 1]]] = 1
         rows = self.training_set.relabelled(answers.y, answers.weighted(self.row_weights, self.settings.class_weights))
         return Estimator(self.features, self.rows, self.settings, 1, rows, Pairs(self.pairs.n_predicates, 2, first=1))
+
+
+@dataclass(eq=False)
+class Sampled(Estimator):
+    """The model of many labels, which is fitted on a sample of each row's labels and then pruned."""
+
+    sums: Array
+    """The label sums of the pairs that the rows have."""
+
+    @cached_property
+    def problem(self) -> SampledProblem:
+        """The rows and the pairs, as the solver takes them."""
+        examples, targets = self.training_set.whole, self.targets
+        assert examples is not None
+        options = targets.independent, targets.independent and bool(self.settings.class_weights), self.settings.seed
+        return SampledProblem(examples, targets.indicators(), self.pairs, *options, self.threads)
+
+    def solve(self, penalty: Penalty, start: Array | None = None, tol: float | None = None) -> SolverResult:
+        # The usual tolerance is far below the sample's own error.
+        own = SAMPLED_TOL if self.settings.tol == Settings.model_fields["tol"].default else self.settings.tol
+        with progress.task("Training on a sample of the labels") as advance:
+            for result in self.problem.rounds(penalty, start, max(own, tol or 0), self.settings.max_iter):
+                self.best_so_far = partial(replace, result, status="interrupted")
+                advance()
+        return result
+
+    def diagnose(self, weights: Array) -> Diagnostics:
+        return self.problem.diagnose(weights)
+
+    def label_sums(self) -> Weights:
+        return Weights(self.pairs, self.sums)
+
+    def finished(self, weights: Weights) -> Weights:
+        """Prune the weights, and round them to half precision, as the file will hold them."""
+        kept = self.problem.pruned(weights.values)
+        sizes = np.abs(kept.values)
+        fits = sizes.max() < _HALF.max and sizes.min(where=sizes > 0, initial=1) > _HALF.smallest_subnormal * 2**6
+        return replace(kept, values=kept.values.astype(np.float16).astype(np.float32)) if fits else kept
+
+
+def with_pairs_chosen(settings: Settings, dataset: Dataset) -> Settings:
+    """Turn `pairs: auto` into `sampled` where the labels are many, and refuse `sampled` where it cannot apply."""
+    targets = dataset.targets
+    most = _MOST_EXACT_SETS if targets.independent else _MOST_EXACT_LABELS
+    if settings.pairs != "sampled" and (settings.pairs != "auto" or len(targets.labels) <= most):
+        return settings
+    obstacles = {
+        "a named solver": settings.solver != "auto",
+        "l1, or an l2 of 0": settings.l1 or settings.l2 == 0,
+        "bias: false": not settings.bias,
+        f"the loss '{targets.name}'": type(targets.loss) is not LogLoss,
+        "candidates": settings.candidates,
+        "joint features": any(isinstance(each, JointFeature) for each in settings.features or ()),
+        "a cluster": settings.scheduler is not None or isinstance(dataset.documents.items, FeatureStore),
+    }
+    obstacle = next((name for name, is_there in obstacles.items() if is_there), None)
+    if obstacle and settings.pairs == "sampled":
+        raise SettingError(f"a sampled fit cannot have {obstacle}. Remove one of the two.", ("pairs",))
+    return settings if obstacle else settings.model_copy(update={"pairs": "sampled"})
 
 
 def estimator_for(features: FittedFeatures, settings: Settings, rows: Array, threads: int) -> Estimator:
     """Make the matrix of some training rows, and the estimator that suits their targets."""
     targets, row_weights = features.dataset.targets, features.dataset.loss_weights(settings, rows)
     shape = features.crossed.vectoriser.n_columns, len(targets.labels)
+    if settings.pairs == "sampled":
+        training_set = features.training_set(rows, np.zeros(len(rows), np.int64), row_weights, threads)
+        assert training_set.whole is not None
+        sums = observed_sums(training_set.whole, targets[rows].indicators())
+        return Sampled(features, rows, settings, threads, training_set, sums.pairs, sums.values)
     if not targets.independent:
         training_set = features.training_set(rows, targets.y[rows], row_weights, threads)
         pairs = choose_pairs(settings.pairs, training_set, *shape)
         return Estimator(features, rows, settings, threads, training_set, pairs)
     if settings.pairs not in ("auto", "all"):
-        raise SettingError("with several labels a row, every label has its own weights. Remove pairs.", ("pairs",))
+        raise SettingError("with several labels a row, pairs can only be all or sampled.", ("pairs",))
     pairs = Pairs(*shape)
     require_memory(16 * pairs.size, f"Training {pairs.size:,} weights", "Use fewer features (min_count, select).")
     training_set = features.training_set(rows, np.zeros(len(rows), np.int64), row_weights, threads)

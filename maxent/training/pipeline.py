@@ -20,7 +20,7 @@ from maxent.linear.weights import Pairs, Weights
 from maxent.solvers.minimize import SolverResult, named_solver, warn_unless_converged
 from maxent.solvers.objective import Penalty
 from maxent.training.blend import BaseModels, Blend, has_text
-from maxent.training.estimator import Estimator, estimator_for
+from maxent.training.estimator import Estimator, Sampled, estimator_for, with_pairs_chosen
 from maxent.training.features import FittedFeatures, fit_features
 from maxent.training.thresholds import warn_if_no_promise
 from maxent.training.tuning import Tuner, Tuning, TuningPlan
@@ -43,7 +43,7 @@ class Fit:
 
     def predict(self, rows: Array) -> Predictions:
         """Answer for any rows of the dataset, without running a feature function again."""
-        return self.classifier.predict_features(self.estimator.features.transform(rows))
+        return self.classifier.predict_features(self.estimator.features.transform(rows), self.estimator.threads)
 
 
 @dataclass(eq=False)
@@ -75,6 +75,10 @@ class Pipeline:
         """
         if settings.solver != "auto":
             named_solver(settings.solver)
+        settings = with_pairs_chosen(settings, dataset)
+        after = (
+            after if after and (after.estimator.settings.pairs == "sampled") == (settings.pairs == "sampled") else None
+        )
         rows, plan = dataset.training_rows(settings, rows), TuningPlan.of(settings, dataset.targets)
         features = after.estimator.features if after else fit_features(dataset, settings, rows)
         if settings.blend and not has_text(features.crossed.vectoriser):
@@ -95,7 +99,7 @@ class Pipeline:
         result = self.solve()
         assert self.estimator and self.tuning
         # What held-out rows showed of finished weights does not hold for those that are far from the optimum.
-        is_near = self.prior or result.status == "converged" or result.gap <= _NEAR * result.objective
+        is_near = self.prior or result.status in ("converged", "sampled") or result.gap <= _NEAR * result.objective
         return self.assemble(self.estimator, result, self._penalty.l2, self.tuning if is_near else self.plan.untried())
 
     def run_until_interrupted(self) -> Fit:
@@ -138,8 +142,9 @@ class Pipeline:
         counts, documents = dataset.label_counts(self.settings, estimator.rows), len(estimator.rows)
         class_weights, thresholds = targets.decision_parameters(counts, documents, self.plan.class_weights)
         constraints = tuple(_constraint(space, weights.pairs, targets.labels, *each) for each in diagnostics.violations)
+        kind = "sampled" if isinstance(estimator, Sampled) else weights.pairs.kind
         summary = Summary(
-            documents, result.solver, result.status, result.iterations, self.settings.l1, l2, weights.pairs.kind,
+            documents, result.solver, result.status, result.iterations, self.settings.l1, l2, kind,
             result.objective, result.gap, diagnostics.log_likelihood, diagnostics.entropy, constraints,
             tuning.blend.inverse_temperature, tuning.blend.named, tuning.held_out, tuning.abstention,
             tuning.least_familiarity, label_counts=tuple(counts.tolist()), settings=_recorded(self.settings),
@@ -148,6 +153,7 @@ class Pipeline:
         )  # fmt: skip
         state, base_models = _update_state(estimator, diagnostics.curvatures, tuning.blend, self.earlier)
         weights = tuning.blend.apply(weights, space.vectoriser, base_models)
+        weights = weights if self.prior else estimator.finished(weights)
         thresholds = thresholds if tuning.thresholds is None else tuning.thresholds
         columns = dataset.documents.text, dataset.label_column
         classifier = Classifier(type(targets), targets.labels, space, weights, summary, *columns, thresholds, state)
@@ -161,16 +167,15 @@ def _update_state(
     sizes, value = estimator.targets.label_sizes(estimator.row_weights), estimator.typical_value
     if earlier:
         curvatures, sizes, value = curvatures + earlier.curvatures, sizes + earlier.label_sizes, earlier.typical_value
-    base_models, sums = None, np.empty(0, np.float32)
+    base_models, kept = None, Weights(Pairs.none(len(curvatures), len(sizes)), np.empty(0, np.float32))
     if blend.has_base_models:
-        table = estimator.label_sums()
+        sums = estimator.label_sums()
         if earlier:
-            table += earlier.label_sums.table()
-        base_models = BaseModels.of(estimator.features.crossed.vectoriser, table, sizes, value, estimator.threads)
-        sums = table.ravel()
-    present = sums != 0
-    label_sums = Weights(Pairs(len(curvatures), len(sizes)).only(present), sums.compress(present))
-    return UpdateState(curvatures.astype(np.float32), sizes.astype(np.float32), value, label_sums), base_models
+            sums.table()[:] += earlier.label_sums.table()
+        base_models = BaseModels.of(estimator.features.crossed.vectoriser, sums, sizes, value, estimator.threads)
+        # Pruned weights cannot be unblended, so an update has no use for the sums.
+        kept = kept if isinstance(estimator, Sampled) else sums.only(sums.values != 0)
+    return UpdateState(curvatures.astype(np.float32), sizes.astype(np.float32), value, kept), base_models
 
 
 def fit_dataset(dataset: Dataset, settings: Settings, keep_folds: bool = False) -> Fit:

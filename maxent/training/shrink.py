@@ -23,9 +23,10 @@ from maxent.solvers.objective import Penalty
 from maxent.training.blend import Blend
 from maxent.training.estimator import estimator_for
 from maxent.training.features import FittedFeatures
+from maxent.training.folds import QUICKEST
 from maxent.training.pipeline import Pipeline, recorded_settings
 from maxent.training.thresholds import Remake, has_seen, with_new_thresholds
-from maxent.training.tuning import QUICKEST, Tuning
+from maxent.training.tuning import Tuning
 from maxent.training.update import dataset_for
 
 # Roughly what a weight and a predicate take once packed. They only guide the search, which measures each file.
@@ -186,13 +187,14 @@ def _pruned(large: Classifier, positions: Array) -> Classifier:
     listed = weights.pairs.only(kept)
     assert listed.starts is not None
     if weights.pairs.width > 1 or weights.pairs.starts is not None:
-        large = replace(large, weights=Weights(listed, np.append(weights.crossed[kept], weights.joint)))
+        large = replace(large, weights=weights.only(kept))
     return large.take(np.flatnonzero(np.diff(listed.starts)[: len(large.features.vectoriser.names)]))
 
 
 def _refitted(small: Classifier, dataset: Dataset) -> Weights:
     features, rows = FittedFeatures.of_space(dataset, small.features), np.arange(len(dataset))
-    settings = recorded_settings(small, dataset.threads).model_copy(update=QUICKEST | {"pairs": "auto"})
+    kind = "sampled" if small.training.pairs == "sampled" else "all"
+    settings = recorded_settings(small, dataset.threads).model_copy(update=QUICKEST | {"pairs": kind})
     estimator = estimator_for(features, settings, rows, dataset.threads).with_pairs(small.weights.pairs)
     l2 = _REFIT_PRIOR_SCALE * (small.training.l2 or estimator.usual_l2())
     centres = small.weights.on(estimator.pairs).values

@@ -108,8 +108,7 @@ def with_new_thresholds(
         renewed = no_promise(promise.goal)
         if found:
             predictions, right, groups = found
-            rule = replace(changed.rule, least_familiarity=training.least_familiarity)
-            predictions = rule.decide(predictions.probabilities, predictions.familiarity)
+            predictions = replace(changed.rule, least_familiarity=training.least_familiarity).restated(predictions)
             # Some of the rows may be old ones, which would flatter a lower threshold.
             renewed = abstention_for(promise.goal, predictions, right, groups, promise.threshold)
         if renewed.threshold is None:
@@ -174,5 +173,5 @@ def _held_out(
     except NothingToLearn:
         return None
     pooled, rows = Predictions.joined(parts), np.concatenate([split.test for split in splits])
-    predictions = classifier.rule.decide(pooled.probabilities, pooled.familiarity)
+    predictions = classifier.rule.decide(pooled.table, pooled.familiarity)
     return predictions, predictions.evaluate(dataset.targets[rows].values()).correct, groups[rows]

@@ -1,11 +1,9 @@
 """What held-out training rows decide: l2, the blend, thresholds, and the estimate of accuracy."""
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,25 +19,20 @@ from maxent.data.splits import FEWEST_GROUPS, Split, group_count, independent_gr
 from maxent.errors import NothingToLearn, SettingError
 from maxent.evaluation.metrics import Scores, majority_answers
 from maxent.evaluation.uncertainty import variance_inflation
-from maxent.linear.sparse import FeatureMatrix, offsets
-from maxent.linear.weights import Weights
 from maxent.solvers.minimize import SolverResult
-from maxent.solvers.objective import Penalty
 from maxent.targets.base import Targets
-from maxent.training.blend import BaseModels, Blend, Component, Part, adjustable_blocks, coefficient_priors, has_text
-from maxent.training.calibration import HeldOutScores, as_binary, best_blend, calibrated
-from maxent.training.estimator import Estimator, estimator_for
+from maxent.training.blend import Blend, coefficient_priors
+from maxent.training.calibration import HeldOutScores, best_blend, calibrated
+from maxent.training.estimator import Estimator, with_pairs_chosen
 from maxent.training.features import FittedFeatures, fit_features, near_copies
+from maxent.training.folds import Fold, FoldFit
 from maxent.training.thresholds import abstention_for, least_familiarity, no_promise
 
 # The search for l2 moves by this factor, while a step lowers the held-out loss by this share and by at least one nat.
-# Folds only rank settings, so their tolerance is loose. On 300 and 3,000 training rows of six corpora, half or twice
-# the factor, the share or the tolerance moved the mean accuracy by under 0.1 points.
-_STEP, _MOST_STEPS, _WORTHWHILE, _FOLD_TOL = 4.0, 8, 0.01, 3e-2
+# On 300 and 3,000 training rows of six corpora, half or twice either moved the mean accuracy by under 0.1 points.
+_STEP, _MOST_STEPS, _WORTHWHILE = 4.0, 8, 0.01
 # On fewer groups than this, the rows that chose the blend would flatter it: by about two points on fifty rows.
 _FEW_GROUPS = 500
-# Every solver has the same optimum, so a named one is kept for the final fit. GIS would take minutes on each fold.
-QUICKEST = {"solver": "auto", "max_iter": 1000}
 
 
 @dataclass(frozen=True)
@@ -98,49 +91,12 @@ class Tuning:
     """If they were asked for, the folds behind the estimate, each with its fit at this l2 and its held-out answers."""
 
 
-class Fold:
-    """One split of the training rows: features fitted on one side, and the scores of the other under any l2."""
-
-    def __init__(self, whole: FittedFeatures, settings: Settings, split: Split, blend: bool, threads: int) -> None:
-        self.split, features = split, fit_features(whole.dataset, settings, split.train, whole.is_small)
-        self.estimator = estimator = estimator_for(features, settings.model_copy(update=QUICKEST), split.train, threads)
-        self.held_out = features.transform(split.test, threads)
-        self.result: SolverResult | None = None
-        """The latest fit, from which the next one starts. `l2` is its penalty."""
-        self.l2, self._label_sizes = math.nan, estimator.targets.label_sizes(estimator.row_weights)
-        self._base_scores: dict[Part, Array] = {}
-        self._blocks: dict[int, slice] = {}
-        if blend and estimator.pairs.starts is None and has_text(vectoriser := features.crossed.vectoriser):
-            base_models = BaseModels.of(
-                vectoriser, estimator.label_sums(), self._label_sizes, estimator.typical_value, threads
-            )
-            self._base_scores, self._blocks = base_models.scores(self.held_out.matrix), adjustable_blocks(vectoriser)
-
-    def scores(self, l2: float) -> tuple[Array, dict[Part, Array]]:
-        """Fit with this penalty, and return the held-out rows' maximum-entropy scores and those of each other part."""
-        estimator, matrix, parts = self.estimator, self.held_out.matrix, dict[Part, Array]()
-        start, self.l2 = (self.result.weights, self.l2) if self.result else (None, l2)
-        self.result, self.l2 = estimator.solve(Penalty(estimator.settings.l1, l2), start, _FOLD_TOL), l2
-        weights = Weights(estimator.pairs, self.result.weights.astype(np.float32, copy=False))
-        for block, columns in self._blocks.items():
-            inside = (matrix.indices >= columns.start) & (matrix.indices < columns.stop)
-            parts[block] = weights.scores(FeatureMatrix(matrix.with_values(matrix.values * inside)))
-        scores = weights.scores(self.held_out)
-        if not (estimator.features.dataset.targets.independent or self._label_sizes.all()):
-            # A label that these rows lack would otherwise teach the blend that a label with no rows is a likely one.
-            can_answer = np.isfinite(scores[:, self._label_sizes > 0]).any(axis=1)
-            scores[np.ix_(can_answer, self._label_sizes == 0)] = -np.inf
-        return scores, parts | self._base_scores
-
-
 class _Trial(NamedTuple):
-    """All the folds under one l2: their held-out scores end to end, the best blend of those, and their fits."""
+    """All the folds under one l2, and the best blend of their held-out scores."""
 
     l2: float
-    base: Array
-    others: dict[Part, Array]
+    fits: list[FoldFit]
     blend: Blend
-    results: list[SolverResult]
 
 
 class Tuner:
@@ -188,65 +144,59 @@ class Tuner:
         if len(counted) < len(self._rows):
             splits = [split for split in splits if all(np.isin(side, counted).any() for side in split)]
         threads = max(self._threads // max(len(splits), 1), 1)
-        make = partial(Fold, self._features, self._settings, blend=self._plan.blend, threads=threads)
+        make = partial(Fold.of, self._features, self._settings, blend=self._plan.blend, threads=threads)
         with suppress(NothingToLearn):
             self._folds = parallel_map(make, splits, self._threads)
         return bool(self._folds)
 
     def _trial(self, l2: float) -> _Trial:
-        scores, parts = zip(*parallel_map(lambda fold: fold.scores(l2), self._folds, self._threads), strict=True)
-        shared = [part for part in parts[0] if all(part in own for own in parts)]
-        base, others = np.concatenate(scores), {part: np.concatenate([own[part] for own in parts]) for part in shared}
-        results = [fold.result for fold in self._folds if self._keep_folds and fold.result]
-        return _Trial(l2, base, others, self._best_blend(self._held_out_scores(base, others)), results)
-
-    def _held_out_scores(self, base: Array, others: dict[Part, Array]) -> HeldOutScores:
-        targets, row_weights = self._dataset.targets[self._held], self._dataset.loss_weights(self._settings, self._held)
         # Copies of a text are one piece of evidence against the prior on the coefficients.
+        row_weights = self._dataset.loss_weights(self._settings, self._held)
         row_weights = row_weights / row_weights.mean() * self._distinct / len(self._rows)
-        if not targets.independent:
-            return HeldOutScores(base, others, targets.y, row_weights, targets.loss)
-        draws = np.random.default_rng(self._settings.seed).random(base.shape, np.float32)
-        offset: dict[Part, Array] = {Component.OFFSET: np.ones_like(base)} if self._settings.bias else {}
-        return as_binary(base, others | offset, targets.y, row_weights, draws)
+        own = np.split(row_weights, np.cumsum([len(fold.held_out) for fold in self._folds[:-1]], dtype=int))
+        fits = parallel_map(lambda at: self._folds[at].fit(l2, own[at]), range(len(own)), self._threads)
+        return _Trial(l2, fits, self._best_blend(HeldOutScores.joined([fit.held for fit in fits])))
 
     def _best_blend(self, held: HeldOutScores) -> Blend:
         return best_blend(held, coefficient_priors(self._features.crossed.vectoriser, self._dataset.targets))
 
-    def _calibrate(self, trial: _Trial) -> tuple[Blend, Array]:
-        """Return the model's blend, and held-out scores that speak fairly for it."""
+    def _calibrate(self, trial: _Trial) -> tuple[Blend, list[Blend]]:
+        """Return the model's blend, and for each fold one under which its held-out scores speak fairly for it."""
         if not self._plan.calibrate:
-            return Blend(), trial.base.copy()
-        held = self._held_out_scores(trial.base, trial.others)
-        blend = calibrated(trial.blend, held)
-        if self._dataset.targets.independent or len(self._folds) == 1 or self._distinct >= _FEW_GROUPS:
-            return blend, blend.scores(trial.base, trial.others | {Component.OFFSET: np.ones(1)})
+            return Blend(), [Blend()] * len(self._folds)
+        held = [fit.held for fit in trial.fits]
+        blend = calibrated(trial.blend, HeldOutScores.joined(held))
+        if self._dataset.targets.independent or len(held) == 1 or self._distinct >= _FEW_GROUPS:
+            return blend, [blend] * len(held)
         # Each fold is scored under the blend that the other folds choose.
-        folds = np.repeat(np.arange(len(self._folds)), [len(fold.held_out) for fold in self._folds])
-        scores = np.empty_like(trial.base)
-        for fold in range(len(self._folds)):
-            rest, own = replace(held, row_weights=held.row_weights * (folds != fold)), folds == fold
-            scores[own] = calibrated(self._best_blend(rest), rest).scores(trial.base, trial.others)[own]
-        return blend, scores
+        ignored = [replace(each, row_weights=0 * each.row_weights) for each in held]
+        rests = (HeldOutScores.joined([*held[:at], ignored[at], *held[at + 1 :]]) for at in range(len(held)))
+        return blend, [calibrated(self._best_blend(rest), rest) for rest in rests]
 
     def _conclude(self, trial: _Trial, groups: Array) -> Tuning:
-        targets, plan, (blend, scores) = self._dataset.targets[self._held], self._plan, self._calibrate(trial)
+        targets, plan, (blend, own) = self._dataset.targets[self._held], self._plan, self._calibrate(trial)
         counts, documents = self._dataset.label_counts(self._settings, self._rows), len(self._rows)
-        parameters = targets.decision_parameters(counts, documents, plan.class_weights, targets.link(scores.copy()))
         prior = counts / documents if self._folds[0].estimator.lacks_blank_rows() else None
-        rule = DecisionRule(type(targets), targets.labels, *parameters, prior)
-        measures = rule.measure(scores, np.concatenate([fold.held_out.evidence for fold in self._folds]))
-        rule = replace(rule, least_familiarity=least_familiarity(measures[1]))
-        predictions = rule.decide(*measures)
+        rule = DecisionRule(type(targets), targets.labels, prior=prior)
+        tables = parallel_map(lambda at: trial.fits[at].scores_under(own[at]), range(len(own)), self._threads)
+        answers = [
+            rule.predict(replace(table, threads=self._threads), fold.held_out.evidence)
+            for table, fold in zip(tables, self._folds, strict=True)
+        ]
+        pooled = Predictions.joined(answers)
+        class_weights, thresholds = targets.decision_parameters(counts, documents, plan.class_weights, pooled.table)
+        least = least_familiarity(pooled.familiarity)
+        rule = replace(rule, class_weights=class_weights, thresholds=thresholds, least_familiarity=least)
+        if class_weights is not None or thresholds is not None:
+            answers = [rule.decide(each.table, each.familiarity) for each in answers]
+        predictions = rule.restated(Predictions.joined(answers))
         scored = predictions.evaluate(targets.values(), groups)
         promise = abstention_for(plan.precision, predictions, scored.correct, groups) if plan.precision else None
-        tuning = Tuning(trial.l2, blend, self._estimate(scored), promise, rule.thresholds, rule.least_familiarity)
+        tuning = Tuning(trial.l2, blend, self._estimate(scored), promise, thresholds, least)
         if not self._keep_folds:
             return tuning
-        predictions = replace(rule, abstention=promise).decide(*measures)
-        edges = offsets(np.array([len(fold.held_out) for fold in self._folds]))
-        answers = [predictions.take(slice(*span)) for span in pairwise(edges.tolist())]
-        return replace(tuning, folds=list(zip(self._folds, trial.results, answers, strict=True)))
+        answers = list(map(replace(rule, abstention=promise).restated, answers))
+        return replace(tuning, folds=list(zip(self._folds, (fit.result for fit in trial.fits), answers, strict=True)))
 
     def _estimate(self, scores: Scores) -> HeldOut:
         """Summarise the held-out scores, beside the majority baseline of each fold's own training rows."""
@@ -274,7 +224,7 @@ def _search(attempt: Callable[[float], _Trial], middle: float) -> _Trial:
 
 def cross_validate(dataset: Dataset, settings: Settings, splits: list[Split]) -> tuple[Array, Predictions]:
     """Tune as training does, but on these splits. Return the tested rows, end to end, and the answers for them."""
-    rows = dataset.training_rows(settings)
+    rows, settings = dataset.training_rows(settings), with_pairs_chosen(settings, dataset)
     splits = [Split(dataset.training_rows(settings, train), test) for train, test in splits]
     tuning = Tuner(fit_features(dataset, settings, rows), settings, rows, keep_folds=True).run(splits)
     if tuning is None:

@@ -95,16 +95,16 @@ def _updated(old: Classifier, dataset: Dataset, run: Callable[[Pipeline], Fit]) 
     space, columns, joint_columns = _grown(old, dataset, targets.label_sizes(dataset.row_weights(settings)) + old_sizes)
     estimator = estimator_for(FittedFeatures.of_space(dataset, space), settings, rows, dataset.threads)
 
-    blend, vectoriser, base_models = Blend.of(training), old.features.vectoriser, None
-    if blend.has_base_models:
-        base_models = BaseModels(
-            vectoriser, past.label_sums.table(), past.label_sizes, past.typical_value, dataset.threads
-        )
+    # Pruned weights cannot be unblended, so a sampled model goes on from its weights as they are.
+    is_sampled, vectoriser, base_models = settings.pairs == "sampled", old.features.vectoriser, None
+    if (blend := Blend() if is_sampled else Blend.of(training)).has_base_models:
+        sums = Weights.of_table(past.label_sums.table())
+        base_models = BaseModels(vectoriser, sums, past.label_sizes, past.typical_value, dataset.threads)
     plain = blend.undo(old.weights, vectoriser, base_models)
     centres = _moved(plain, columns, labels, estimator.pairs)
-    if targets.independent and settings.bias:
+    if (targets.independent or is_sampled) and settings.bias:
         # The old rows all said no to a new label.
-        biases = centres.table()[-1]
+        biases = centres.values[-len(old_sizes) :]
         biases[np.setdiff1d(np.arange(len(biases)), labels)] = biases[labels].min()
     estimator, joint = estimator.with_pairs(centres.pairs), _scattered(plain.joint, joint_columns, estimator.n_joint)
     curvatures = _scattered(past.curvatures, columns, space.vectoriser.n_columns)
@@ -117,7 +117,7 @@ def _updated(old: Classifier, dataset: Dataset, run: Callable[[Pipeline], Fit]) 
     if thresholds is not None:
         thresholds[labels] = old.thresholds
     tuning = Tuning(l2, blend, None, training.abstention, thresholds, training.least_familiarity)
-    no_pairs = Pairs(len(curvatures), len(old_sizes)).only(np.zeros(0, bool))
+    no_pairs = Pairs.none(len(curvatures), len(old_sizes))
     sums = _moved(past.label_sums, columns, labels, no_pairs, np.float32)
     earlier = UpdateState(curvatures, old_sizes, past.typical_value, sums)
     start = prior.centres if training.l1 else None

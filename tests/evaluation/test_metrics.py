@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics as oracle
 
 from maxent.errors import MaxentError
+from maxent.evaluation.confusion import Cells
 from maxent.evaluation.metrics import evaluate, evaluate_multilabel
 
 
@@ -17,6 +18,10 @@ def predictions(seed, labels, documents=300):
     truth = rng.permutation(documents) % labels
     weights = rng.integers(1, 5, (documents, labels)) + 2.0 * np.eye(labels)[truth]
     return truth, weights / weights.sum(axis=1, keepdims=True)
+
+
+def cells(mask):
+    return Cells(*np.nonzero(mask))
 
 
 def assert_same_averages(result, truth, predicted):
@@ -97,8 +102,8 @@ def test_one_document_gives_strict_json_and_no_areas():
         (lambda: evaluate("ab", "a", [[1, 0]], predicted="ab"), "2 predictions"),
         (lambda: evaluate("ab", "a", [[1, 0]], groups=[1, 2]), "one group for each row"),
         (lambda: evaluate("ab", "a", [[1, 0]]).row_scores("acuracy"), "Did you mean 'accuracy'"),
-        (lambda: evaluate_multilabel("ab", ["ab"], [[1, 0]], [[1, 0]]), "a list of true labels"),
-        (lambda: evaluate_multilabel("ab", [["a"]], [[1, 0]], [[1]]), "documents × labels"),
+        (lambda: evaluate_multilabel("ab", ["ab"], [[1, 0]], cells([[1, 0]])), "a list of true labels"),
+        (lambda: evaluate_multilabel("ab", [["a"]], [[1]], cells([[1]])), "probabilities of shape"),
     ],
 )
 def test_inputs_that_do_not_fit_are_refused(call, message):
@@ -107,11 +112,11 @@ def test_inputs_that_do_not_fit_are_refused(call, message):
 
 
 def test_multilabel_figures_agree_with_scikit_learn(monkeypatch):
-    monkeypatch.setattr("maxent.evaluation.metrics._BLOCK_CELLS", 100)
+    monkeypatch.setattr("maxent._util.blocks.BLOCK_CELLS", 100)
     rng = np.random.default_rng(0)
     probabilities = rng.beta(0.3, 0.8, (200, 7))
     truth, predicted = rng.random((200, 7)) < probabilities, probabilities > 0.5
-    result = evaluate_multilabel(range(7), [np.flatnonzero(row) for row in truth], probabilities, predicted)
+    result = evaluate_multilabel(range(7), [np.flatnonzero(row) for row in truth], probabilities, cells(predicted))
     assert_same_averages(result, truth, predicted)
     assert result.log_loss == pytest.approx(7 * oracle.log_loss(truth.ravel(), probabilities.ravel()))
     ranked = np.take_along_axis(truth, np.argsort(-probabilities), axis=1)
@@ -120,12 +125,13 @@ def test_multilabel_figures_agree_with_scikit_learn(monkeypatch):
 
 
 def test_multilabel_truth_may_be_empty_repeated_or_unknown():
-    result = evaluate_multilabel("ab", [[], ["a", "a"], ["b", "z"]], [[0, 0], [1, 0], [0, 1]], [[0, 0], [1, 0], [0, 1]])
+    given = [[0, 0], [1, 0], [0, 1]]
+    result = evaluate_multilabel("ab", [[], ["a", "a"], ["b", "z"]], given, cells(given))
     assert result.correct.tolist() == [True, True, False]
     assert (result.unknown_labels, result.micro_recall) == ({"z": 1}, pytest.approx(2 / 3))
     assert_allclose(result.losses, [0, 0, 52 * np.log(2)])
 
 
-def test_importing_metrics_does_not_import_scipy():
-    code = "import sys, maxent.evaluation.metrics; print('scipy' in sys.modules)"
+def test_importing_metrics_does_not_import_scipys_slow_modules():
+    code = "import sys, maxent.evaluation.metrics; print(bool({'scipy.stats', 'scipy.special'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -6,6 +6,7 @@ from scipy.special import softmax
 from statsmodels.stats.multitest import multipletests
 
 from maxent.errors import MaxentError
+from maxent.evaluation.confusion import Cells
 from maxent.evaluation.metrics import evaluate, evaluate_multilabel
 from maxent.evaluation.uncertainty import holm, paired_test, proportion_interval
 
@@ -55,7 +56,9 @@ def test_multilabel_intervals_cover_95_times_in_100():
 
     def score(rows, groups=None):
         chosen = probabilities[rows]
-        return evaluate_multilabel(range(5), [truth[row] for row in rows], chosen, chosen > 0.5, groups)
+        return evaluate_multilabel(
+            range(5), [truth[row] for row in rows], chosen, Cells(*np.nonzero(chosen > 0.5)), groups
+        )
 
     assert_coverage(score(np.arange(len(truth))), [score(*sample) for sample in samples(rng, len(truth), 150, True)])
 

@@ -12,17 +12,20 @@ from sklearn.neighbors import NearestCentroid
 from training.corpora import topical
 
 import maxent
+from maxent._util.blocks import Blocks
 from maxent.config.settings import Settings
 from maxent.data.dataset import dataset_of
 from maxent.data.splits import Split
 from maxent.features.function import Batch
 from maxent.features.specs import resolved
 from maxent.labels import LabelEncoder
+from maxent.linear.weights import Weights
 from maxent.targets.multilabel import Multilabel
 from maxent.training import tuning
 from maxent.training.blend import BaseModels, Blend, Component
 from maxent.training.calibration import best_blend
 from maxent.training.features import fit_features
+from maxent.training.folds import Fold
 
 TEXTS, LABELS = topical(1500, labels=12, words=2400, length=12)
 NEW, TRUTH = topical(3000, labels=12, words=2400, length=12, seed=1)
@@ -40,11 +43,11 @@ def base_model(model):
     vectoriser, y = replace(model.classifier.features.vectoriser, bias=False), np.searchsorted(model.labels, LABELS)
     X = vectoriser.transform(Batch(model.documents(TEXTS)))[0].to_scipy().astype(np.float64)
     sums = (X.T @ np.eye(12)[y]).astype(np.float32)
-    base_models = BaseModels.of(vectoriser, sums, np.bincount(y).astype(float), UNIT, 1)
+    base_models = BaseModels.of(vectoriser, Weights.of_table(sums), np.bincount(y).astype(float), UNIT, 1)
 
     def weights(name):
         table = np.zeros(sums.shape, np.float32)
-        base_models.write_sum({Component(name): 1}, table)
+        base_models.write_sum({Component(name): 1}, table.ravel())
         return table.T, X, y
 
     return weights
@@ -149,7 +152,8 @@ def test_copies_of_a_text_are_one_piece_of_evidence_for_the_blend(monkeypatch):
 def test_a_fold_never_gives_a_label_that_it_was_not_trained_on():
     settings, rows = resolved(Settings()), np.arange(200)
     features = fit_features(dataset_of(TEXTS[:200], ["a one-off", *LABELS[1:200]], settings), settings, rows)
-    scores, _ = tuning.Fold(features, settings, Split(rows[40:], rows[:40]), blend=True, threads=1).scores(0.1)
+    fold = Fold.of(features, settings, Split(rows[40:], rows[:40]), blend=True, threads=1)
+    scores = fold.fit(0.1, np.ones(40)).held.base
     assert np.isneginf(scores[:, 0]).all()
     assert np.isfinite(scores[:, 1:]).all()
 
@@ -157,7 +161,9 @@ def test_a_fold_never_gives_a_label_that_it_was_not_trained_on():
 def test_a_label_with_many_rows_gets_a_threshold_of_its_own():
     y = np.random.default_rng(0).random((4000, 2)) < 0.5
     probabilities = np.where(y, 0.2, 0.1) + np.array([0, 0.6])
-    _, thresholds = Multilabel(LabelEncoder("ab"), y).decision_parameters(y.sum(axis=0), len(y), None, probabilities)
+    _, thresholds = Multilabel(LabelEncoder("ab"), y).decision_parameters(
+        y.sum(axis=0), len(y), None, Blocks.of(probabilities)
+    )
     assert thresholds[0] < 0.2 < 0.7 < thresholds[1]
 
 

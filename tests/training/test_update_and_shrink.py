@@ -4,6 +4,7 @@ from training.corpora import topical
 
 import maxent
 from maxent.classifier.file_format import to_bytes
+from maxent.linear.weights import Weights
 from maxent.model.file import from_bytes
 from maxent.training.blend import BaseModels, Blend
 from maxent.training.shrink import bytes_in
@@ -30,7 +31,9 @@ def test_the_plain_weights_come_back_out_of_a_blend(model):
     plain = maxent.train(TEXTS, LABELS, l2=model.training.l2)
     assert model.training.blend
     state, vectoriser = model.classifier.update_state, model.classifier.features.vectoriser
-    base_models = BaseModels(vectoriser, state.label_sums.table(), state.label_sizes, state.typical_value, 1)
+    base_models = BaseModels(
+        vectoriser, Weights.of_table(state.label_sums.table()), state.label_sizes, state.typical_value, 1
+    )
     recovered = Blend.of(model.training).undo(model.classifier.weights, vectoriser, base_models)
     np.testing.assert_allclose(recovered.values, plain.classifier.weights.values, atol=1e-4)
 

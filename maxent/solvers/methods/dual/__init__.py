@@ -282,7 +282,7 @@ class BinaryDualState(DualState):
         examples = self.examples
         return sweep_two_labels(
             rows, *examples.matrix.arrays, examples.y, examples.row_weights, self.q_diagonal,
-            1 / self.problem.penalty.l2, self.weights, self.q, self.gaps, negligible,
+            1 / self.problem.penalty.l2, self.weights, self.q, self.gaps, negligible, None,
         )  # fmt: skip
 
     def _distributions(self, rows: slice) -> Array:

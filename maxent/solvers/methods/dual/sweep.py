@@ -155,8 +155,12 @@ def _settle_odds(odds: float, share: float, before: float, target: float, q_ii: 
 def sweep_two_labels(
     rows: Array, indptr: Array, indices: Array, values: Array, y: Array, row_weights: Array,
     q_diagonal: Array, variance: float, weights: Array, q: Array, gaps: Array, negligible: float,
+    offsets: Array | None,
 ) -> float:  # fmt: skip
-    """Visit `rows` as `sweep` does, with two labels. q[i] is the probability of the wrong one, and its log-odds."""
+    """Visit `rows` as `sweep` does, with two labels. q[i] is the probability of the wrong one, and its log-odds.
+
+    Any `offsets` are added to the rows' log-odds.
+    """
     objective, last = 0.0, len(rows) - 1
     for position in range(len(rows)):
         i, later = rows[position], rows[min(position + 2, last)]
@@ -164,7 +168,8 @@ def sweep_two_labels(
         prefetch(q, 2 * later)
         fetch_row(indices, values, indptr[later], indptr[later + 1])
         sign, q_ii, before, odds = 2 * y[i] - 1, np.float64(q_diagonal[i, 0]), q[i, 0], q[i, 1]
-        against = -sign * dot_row(indices, values, indptr[i], indptr[i + 1], weights)
+        offset = 0.0 if offsets is None else offsets[i]
+        against = -sign * (dot_row(indices, values, indptr[i], indptr[i + 1], weights) + offset)
         share, miss = before, min(abs(against - odds), _FAR)
         if before == 0:  # A first visit.
             odds = min(against, -math.log(1 + q_ii))
@@ -172,7 +177,7 @@ def sweep_two_labels(
         odds, share = _settle_odds(odds, share, before, against, q_ii)
         # The loss and the gap are Taylor series about q, which spares an exponential.
         loss = max(-math.log(np.float32(max(1 - share, 1e-16))), share) + share * (against - odds)
-        objective += row_weights[i] * (loss - 0.5 * before * against)
+        objective += row_weights[i] * (loss - 0.5 * before * (against + sign * offset))
         gaps[i] = row_weights[i] * 0.5 * max(before * (1 - before), share * (1 - share)) * miss * miss
         if gaps[i] > negligible:
             q[i, 0], q[i, 1], change = share, odds, sign * row_weights[i] * variance * (share - before)
@@ -181,7 +186,7 @@ def sweep_two_labels(
 
 
 @inline
-def _shuffle(items: Array, counter: np.uint64) -> np.uint64:
+def shuffle(items: Array, counter: np.uint64) -> np.uint64:
     """Shuffle in place as Fisher and Yates do, with each draw a hash of the counter. Return the counter."""
     for last in range(len(items) - 1, 0, -1):
         counter += _STRIDE
@@ -193,13 +198,13 @@ def _shuffle(items: Array, counter: np.uint64) -> np.uint64:
 
 @kernel
 def _write_order(rows: Array, runs: Array, run: int, seed: int, order: Array) -> None:
-    counter, written = _shuffle(runs, folded_product(np.uint64(seed) ^ _STRIDE, _MIXER)), 0
+    counter, written = shuffle(runs, folded_product(np.uint64(seed) ^ _STRIDE, _MIXER)), 0
     for start in runs:
         for row in rows[start : start + run]:
             order[written] = row
             written += 1
     for start in range(0, len(order), run * _RUNS_IN_A_WINDOW):
-        counter = _shuffle(order[start : start + run * _RUNS_IN_A_WINDOW], counter)
+        counter = shuffle(order[start : start + run * _RUNS_IN_A_WINDOW], counter)
 
 
 def shuffled(rows: Array, seed: int, in_memory: bool = True) -> Array:

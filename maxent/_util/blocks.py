@@ -68,6 +68,10 @@ class Blocks:
         self.map(table.__setitem__)
         return table
 
+    def as_one(self) -> Array:
+        """Return the table as an array that the caller may change. One block that is to be worked out is not copied."""
+        return first() if len(self.blocks) == 1 and callable(first := self.blocks[0]) else self.whole()
+
     def top(self, k: int) -> tuple[Array, Array]:
         """Return the columns and the values of each row's k largest cells, largest first and in a tie leftmost."""
         columns, values = zip(*self.map(lambda _, block: top_of(block, k)), strict=True)

@@ -1,8 +1,13 @@
-"""Refusing a job that cannot fit in memory before anything is allocated for it, and giving memory back."""
+"""Memory: refusing a job that cannot fit before anything is allocated for it, aligning it, and giving it back."""
 
 import ctypes
+import math
 import sys
+from typing import Any
 
+import numpy as np
+
+from maxent._util.types import Array
 from maxent.errors import MaxentError
 
 
@@ -27,3 +32,11 @@ def release_freed_memory() -> None:
     """Hand freed memory back to the system. glibc keeps arrays of up to 32 MB, which between shards add up."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Return zeros that start on a cache line, so that nothing which is read together straddles two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 16, dtype)
+    skip = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[skip : skip + size].reshape(shape)

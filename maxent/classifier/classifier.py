@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from maxent._util import progress
-from maxent._util.blocks import BLOCK_CELLS, empty_table
+from maxent._util.blocks import BLOCK_CELLS, Blocks, empty_table
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.classifier.predictions import DecisionRule, Predictions
 from maxent.classifier.summary import Summary
+from maxent.classifier.word_sums import Scorer, with_word_sums
 from maxent.data.documents import Documents
 from maxent.evaluation.metrics import Scores, majority_answers
 from maxent.features.function import Batch
@@ -23,6 +24,7 @@ from maxent.linear.weights import Weights
 from maxent.targets.base import Targets
 
 R = TypeVar("R")
+_BATCHES_TO_SHARE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,13 +75,18 @@ class Classifier:
         limits = training.least_familiarity, training.abstention
         return DecisionRule(self.targets_type, self.labels, class_weights, self.thresholds, prior, *limits)
 
+    @cached_property
+    def scorer(self) -> Scorer:
+        """The quickest way to the scores of new documents."""
+        return with_word_sums(self.features.vectoriser, self.weights)
+
     def predict_features(self, features: FeatureMatrix, threads: int | None = 1) -> Predictions:
         """Answer for documents that are numbers already."""
         return self.rule.predict(self.weights.scores_in_blocks(features, threads), features.evidence)
 
     def predict(self, documents: Documents, threads: int | None) -> Predictions:
         """Answer for documents. `threads` is None for every core."""
-        batches = self.map_batches(lambda _, features: self.predict_features(features), documents, threads)
+        batches = self.map_batches(lambda _, *scored: self.rule.predict(*scored), documents, threads)
         found = Predictions.joined(batches or [self.rule.decide(np.empty((0, len(self.labels))), np.empty(0))])
         return replace(found, table=replace(found.table, threads=threads))
 
@@ -87,25 +94,28 @@ class Classifier:
         """Return the probabilities of documents × labels."""
         table = empty_table(len(documents), len(self.labels))
 
-        def write(rows: slice, features: FeatureMatrix) -> None:
-            table[rows] = self.rule.probabilities(self.weights.scores(features), features.evidence)
+        def write(rows: slice, scores: Blocks, evidence: Array) -> None:
+            table[rows] = self.rule.probabilities(scores.as_one(), evidence)
 
         self.map_batches(write, documents, threads)
         return table
 
     def map_batches(
-        self, function: Callable[[slice, FeatureMatrix], R], documents: Documents, threads: int | None
+        self, function: Callable[[slice, Blocks, Array], R], documents: Documents, threads: int | None
     ) -> list[R]:
-        """Call function(rows, features) on threads, for batches that are small enough to score at once."""
-        self.features.vectoriser.table  # noqa: B018 (built here once, and not by every thread)
+        """Call function(rows, scores, evidence) on threads, for batches that are small enough to score at once."""
+        (writer, weights), n_labels = self.scorer, len(self.labels)
         with progress.task("Classifying", len(documents)) as advance:
 
             def run(rows: slice) -> R:
-                result = function(rows, self.features.transform(Batch(documents[rows])))
+                features = self.features.transform(Batch(documents[rows]), writer)
+                result = function(
+                    rows, Blocks(n_labels, [len(features)], [partial(weights.scores, features)]), features.evidence
+                )
                 advance(rows.stop - rows.start)
                 return result
 
-            batches = documents.batches(BLOCK_CELLS // len(self.labels))
+            batches = documents.batches(BLOCK_CELLS // n_labels, at_least=_BATCHES_TO_SHARE)
             return parallel_map(run, batches, 1 if self.features.plugins else threads)
 
     def evaluate(

@@ -13,7 +13,7 @@ from maxent.classifier.classifier import Classifier
 from maxent.errors import MaxentError, suggestion
 from maxent.features.custom import CustomFeature
 from maxent.features.function import Batch
-from maxent.features.keys import MISSING
+from maxent.features.key_tables import MISSING
 from maxent.features.space import Vectoriser
 from maxent.features.text.alignment import Span
 from maxent.linear.sparse import FeatureMatrix

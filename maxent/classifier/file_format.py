@@ -279,7 +279,7 @@ def _vectoriser(
     bias = header["bias"] and not prefix
     names, suffice = Names.of_sizes(text, sizes), header.get("fragments_suffice") is True
     vectoriser = Vectoriser(functions, header["weighting"], names, offsets(blocks), scales, bias, suffice)
-    _require(vectoriser.table.size == len(sizes), "a name occurs twice")
+    _require(vectoriser.writer.table.size == len(sizes), "a name occurs twice")
     return vectoriser
 
 

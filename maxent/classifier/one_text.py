@@ -5,75 +5,86 @@ from compiled code, on scratch memory that each thread keeps.
 """
 
 import threading
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent._util.types import Array
 from maxent.classifier.classifier import Classifier
-from maxent.classifier.predictions import familiarity_of
-from maxent.features.builtin.ngrams import Chars, WordPairs, Words, find_char_ngrams, find_pairs, find_word_ngrams
-from maxent.features.keys import look_up, merge_repeats, write_keys
-from maxent.features.text.tokeniser import character_table, split, survey
-from maxent.features.weighting import weigh
-from maxent.kernels.jit import kernel
+from maxent.classifier.predictions import STATUSES, Prediction, familiarity_of, status_of
+from maxent.data.documents import Documents
+from maxent.features.function import Batch, all_terms
+from maxent.features.row_kernel import Given, Lookup, Scratch, write_rows
+from maxent.features.text.characters import normalised
+from maxent.features.text.tokeniser import CASES, PADDING, TABLES, character_table, learn, shorten_runs, split, survey
+from maxent.kernels.jit import compiled_for, inline, kernel
 from maxent.linear.losses import normalise
-from maxent.linear.weights import gather
+from maxent.linear.weights import fetch_weights, gather
 from maxent.targets.multiclass import Multiclass
 
 LONGEST = 2**15
-DECLINED = -1
-_Plain = Words | Chars | WordPairs
-_WORDS, _MARKED_WORDS, _CHARS, _PAIRS = range(4)
-_SLACK = 64
-_MOST_LENGTHS = 32  # Each thread's scratch memory grows with the number of n-gram lengths.
+_MOST_GIVEN = 2**17
+_UNSTABLE, _SHAPE = -1, CASES.index("shape")
+
+
+class _Buffers(NamedTuple):
+    """Where one text and its row are kept."""
+
+    text: Array  # uint8: the text, and then the bytes of each stream of tokens
+    places: Array  # uint32: the tokens' starts, and then the row's columns
+    ends: Array  # int64: pairs for the text, its row and its group of one; then each stream's table and its tokens
+    values: Array  # float32: the evidence, and then the row's values
+    by_label: Array
+    """The scores, then each label's class weight, then its prior score or NaN."""
+
+
+@inline
+def _tokenise(size: int, is_normal: bool, tables: Array, buffers: _Buffers) -> int:
+    """Split the text in the buffers for each stream, and return 0.
+
+    Return _UNSTABLE if it must be normalised first, or that less a page which a table lacks.
+    """
+    raw, ends, streams = buffers.text, buffers.ends[0], (len(buffers.ends) - 3) // 2
+    ends[1], flags, written, count = size, raw[size + PADDING :], size + PADDING + 1, 0
+    for stream in range(streams):
+        case, document, tokens = buffers.ends[3 + stream, 0], buffers.ends[3 + streams + stream], buffers.places[count:]
+        page = survey(raw, ends, tables[case], flags)
+        if page or (flags[0] and not is_normal):
+            return _UNSTABLE - page
+        split(raw, ends, tables[case], raw[written:], tokens, document)
+        if case == _SHAPE:
+            shorten_runs(raw[written:], tokens, document[1])
+        for t in range(document[1] + 1):
+            tokens[t] += written
+        written, document[0], document[1] = int(tokens[document[1]]), count, count + document[1]
+        count = document[1] + 1
+    return 0
 
 
 def _classify(
-    text: bytes, plan: Array, table: Array, slots: Array, scales: Array, weights: Array,
-    bytes_: Array, narrow: Array, keys: Array, wide: Array, floats: Array, by_label: Array,
-    starts: Array | None, members: Array | None,
-) -> tuple[int, float, float]:  # fmt: skip
-    """Return the chosen label's number, its probability and the text's familiarity; DECLINED if the table cannot fold
-    it.
-
-    plan[0] is the first label with weights and the bias; the rows after it are each function's kind and lengths.
-    `by_label` has room for the scores, then each label's class weight, then its prior score or NaN.
-    """
-    scores, class_weights, prior = by_label[0], by_label[1], by_label[2]
-    size, blocks, n_labels = len(text), len(plan) - 1, len(scores)
-    for at in range(size):
-        bytes_[at] = text[at]
-    ends, documents, terms, row, only = wide[0:2], wide[2:4], wide[4:6], wide[6:8], wide[8:9]
-    spans, rules = wide[9 : 9 + 2 * blocks], wide[9 + 2 * blocks :]
-    ends[1], data, flags = size, bytes_[size + _SLACK :], bytes_[size + _SLACK // 2 :]
-    if survey(bytes_, ends, table, flags) or flags[0]:
-        return DECLINED, 0.0, 0.0
-    room = (2 * size + _SLACK) * plan[0, 2]
-    tokens, opens, closes, numbers = narrow[:room], narrow[room:], narrow[2 * room :], narrow[3 * room :]
-    split(bytes_, ends, table, data, tokens, documents)
-    found = 0
-    for b in range(blocks):
-        kind, shortest, longest = plan[b + 1, 0], plan[b + 1, 1], plan[b + 1, 2]
-        names = data
-        if kind == _PAIRS:
-            names = data[2 * size + _SLACK :]
-            find_pairs(
-                data, tokens, documents, shortest, longest, False, names, narrow[4 * room :], opens, closes, terms
-            )
-        elif kind == _CHARS:
-            find_char_ngrams(data, tokens, documents, shortest, longest, opens, closes, terms)
-        else:
-            find_word_ngrams(tokens, documents, shortest, longest, kind == _MARKED_WORDS, opens, closes, terms)
-        write_keys(names, opens[: terms[1]], closes, b, keys[found:])
-        found = merge_repeats(terms, floats[:0], found, keys, floats, numbers, spans[2 * b :], narrow[4 * room :])
-    look_up(keys[:found], slots, numbers)
-    values, evidence = floats[room:], floats[3 * room :]
-    bias, amounts = plan[0, 1] > 0, floats[2 * room :]
-    weigh(only, spans, rules, numbers, floats, None, scales, bias, closes, amounts, row, opens, values, evidence)
+    tables: Array, buffers: _Buffers, given: Given, lookup: Lookup, scratch: Scratch,
+    weights: Array, first: int, starts: Array | None, members: Array | None,
+    least_probability: float, least_familiarity: float, text: bytes, is_normal: bool,
+) -> tuple[int, float, int]:  # fmt: skip
+    """Return the numbers of the chosen label and of its status, around its probability, or why `_tokenise` stopped."""
+    scores, class_weights, prior = buffers.by_label[0], buffers.by_label[1], buffers.by_label[2]
+    n_labels, row, documents = len(scores), buffers.ends[1], buffers.ends[(len(buffers.ends) + 3) // 2 :]
+    for at in range(len(text)):
+        buffers.text[at] = text[at]
+    obstacle = _tokenise(len(text), is_normal, tables, buffers)
+    if obstacle:
+        return obstacle, 0.0, 0
+    indices, evidence, values = buffers.places[documents[-1, 1] + 1 :], buffers.values, buffers.values[1:]
+    write_rows(
+        buffers.text, buffers.places, documents, buffers.ends[2], given, lookup, scratch, row, indices, values, evidence
+    )
+    if starts is None:
+        fetch_weights(indices, 0, row[1], weights, n_labels - first)
     for k in range(n_labels):
         scores[k] = 0
-    gather(opens, values, 0, row[1], weights, n_labels - plan[0, 0], starts, members, scores, plan[0, 0])
+    gather(indices, values, 0, row[1], weights, n_labels - first, starts, members, scores, first)
     for k in range(0 if evidence[0] or np.isnan(prior[0]) else n_labels):
         scores[k] = prior[k]
     familiarity = familiarity_of(scores, evidence[0])
@@ -81,49 +92,62 @@ def _classify(
     best = 0
     for k in range(n_labels):
         best = k if scores[k] * class_weights[k] > scores[best] * class_weights[best] else best
-    return best, scores[best], familiarity
+    return best, scores[best], status_of(scores[best], familiarity, least_probability, least_familiarity)
 
 
-classify = kernel(_classify, nogil=False)
+_compiled = kernel(_classify, nogil=False)
 
 
-class Scratch(threading.local):
-    """One thread's working memory for `classify`, whose `arguments` follow the text in a call."""
+class OneText(threading.local):
+    """Each thread's own `classify`, which answers for one document, or gives None if it must go the way of a batch."""
 
-    def __init__(self, classifier: Classifier, plan: Array) -> None:
-        vectoriser = classifier.features.vectoriser
-        pairs = classifier.weights.pairs
-        room = (2 * LONGEST + _SLACK) * int(plan[0, 2])
-        wide = np.concatenate([np.zeros(9 + vectoriser.rules.size, np.int64), vectoriser.rules.ravel()])
-        by_label = np.ones((3, pairs.n_labels))
-        by_label[1] = 1 if classifier.rule.class_weights is None else classifier.rule.class_weights
-        by_label[2] = np.nan if classifier.rule.prior_scores is None else classifier.rule.prior_scores
-        self.rule = tuple(classifier.labels), classifier.rule.least_familiarity, classifier.rule.least_probability
-        self.arguments: tuple[Any, ...] = (
-            plan, character_table(vectoriser.functions[0].case), vectoriser.table.slots, vectoriser.scales,  # type: ignore[attr-defined]
-            classifier.weights.values, np.zeros(3 * (LONGEST + _SLACK) + 2 * room, np.uint8),
-            np.empty(8 * room + 2**17, np.uint32), np.empty(room, np.uint64), wide, np.empty(3 * room + 1, np.float32),
-            by_label, pairs.starts, pairs.members,
-        )  # fmt: skip
+    def __init__(self, classifier: Classifier, as_documents: Callable[[Any], Documents]) -> None:
+        features, kind = classifier.features, classifier.targets_type
+        is_plain = kind.link is Multiclass.link and kind.decide is Multiclass.decide
+        self.classify: Callable[[Any], Prediction | None] = lambda _: None
+        if is_plain and not (features.joint or features.candidates):
+            self.classify = _classifying(classifier, as_documents)
 
 
-def _step(function: _Plain) -> tuple[int, int, int]:
-    if isinstance(function, WordPairs):
-        return _PAIRS, 1, function.window
-    return _CHARS if isinstance(function, Chars) else int(bool(function.markers)), *function.ngrams
+def _classifying(
+    classifier: Classifier, as_documents: Callable[[Any], Documents]
+) -> Callable[[Any], Prediction | None]:
+    (writer, weights), rule, labels = classifier.scorer, classifier.rule, tuple(classifier.labels)
+    by_label, cases, others = np.ones((3, len(labels))), writer.cases or ["kept"], writer.others
+    by_label[1] = 1 if rule.class_weights is None else rule.class_weights
+    by_label[2] = np.nan if rule.prior_scores is None else rule.prior_scores
+    most = LONGEST + 3, 2 * (LONGEST + PADDING), _MOST_GIVEN * bool(others)
+    room, given, tables = writer.most_terms(*most)[1] + 2, writer.given(most[2], 1), list(map(character_table, cases))
+    ends = np.array([(0, 0), (0, 0), (0, 1), *((CASES.index(case), 0) for case in cases * 2)])
+    text_room, places = (len(cases) + 1) * most[1], np.empty(len(cases) * most[0] + room, np.uint32)
+    buffers = _Buffers(np.zeros(text_room, np.uint8), places, ends, np.empty(room, np.float32), by_label)
+    pairs, scratch = weights.pairs, writer.scratch(1, *most)
+    fixed = (
+        TABLES, buffers, given, writer.lookup, scratch, weights.values, pairs.first, pairs.starts, pairs.members,
+        float(rule.least_probability), float(rule.least_familiarity),
+    )  # fmt: skip
+    compiled, new = partial(compiled_for(_compiled, *fixed, b"", False), *fixed), tuple.__new__
 
-
-def scratch_for(classifier: Classifier) -> Scratch | None:
-    """Prepare to classify single texts, or return None unless the features are only words, chars and word pairs."""
-    features, functions = classifier.features, classifier.features.vectoriser.functions
-    plain = [each for each in functions if isinstance(each, _Plain) and each.uses_plain_tokens and not each.column]
-    if features.joint or features.candidates or len(plain) < len(functions) or len({each.case for each in plain}) != 1:
+    def classify(document: Any) -> Prediction | None:
+        if others or type(document) is not str:
+            batch = Batch(as_documents(document))
+            document = batch.texts()[0] if writer.cases else ""
+            blocks = all_terms(others, batch) if len(document) <= LONGEST else None
+            if blocks is None or sum(map(len, blocks)) > _MOST_GIVEN:
+                return None
+            writer.fill(given, blocks)
+        text, is_normal = document.encode("utf-8", "surrogatepass"), False
+        while len(text) <= LONGEST:
+            best, probability, status = compiled(text, is_normal)
+            if best >= 0:
+                return new(Prediction, (labels[best], probability, STATUSES[status]))
+            if best < _UNSTABLE:
+                for table, case in zip(tables, cases, strict=True):
+                    learn(table, _UNSTABLE - best, case)
+            elif len(cases) == 1:
+                text, is_normal = normalised(document, cases[0]).encode("utf-8", "surrogatepass"), True
+            else:
+                break  # Each stream would need the text normalised in its own way.
         return None
-    if classifier.targets_type.link is not Multiclass.link or classifier.targets_type.decide is not Multiclass.decide:
-        return None
-    steps = list(map(_step, plain))
-    lengths = sum(longest - shortest + 1 for _, shortest, longest in steps)
-    if lengths > _MOST_LENGTHS:
-        return None
-    plan = np.array([(classifier.weights.pairs.first, features.vectoriser.bias, lengths), *steps], np.int64)
-    return Scratch(classifier, plan)
+
+    return classify

@@ -60,6 +60,22 @@ def familiarity_of(scores: Array, evidence: float) -> float:
     )
 
 
+@inline
+def status_of(probability: float, familiarity: float, least_probability: float, least_familiarity: float) -> int:
+    """Return an answer's position in STATUSES."""
+    if familiarity > 0 and familiarity >= least_familiarity:
+        return int(probability < least_probability)
+    return 2 + int(familiarity == 0)
+
+
+@kernel
+def _write_statuses(
+    probability: Array, familiarity: Array, least: float, least_familiarity: float, codes: Array
+) -> None:
+    for i in range(len(codes)):
+        codes[i] = status_of(probability[i], familiarity[i], least, least_familiarity)
+
+
 @kernel
 def _write_familiarities(scores: Array, evidence: Array, familiarities: Array) -> None:
     for i in range(len(evidence)):
@@ -99,7 +115,7 @@ class Predictions:
     @cached_property
     def labels(self) -> list[Any]:
         """Each document's label, or from a multi-label model its list of labels."""
-        return list(map(list, self.chosen.values())) if self.chosen.independent else self.chosen.values()
+        return _as_given(self.chosen)
 
     @cached_property
     def status(self) -> list[str]:
@@ -184,6 +200,11 @@ class DecisionRule:
         """Return the probabilities alone, which take the place of `scores`."""
         return self.targets_type.link(self.scores_or_prior(scores, evidence))
 
+    def answers(self, scores: Array, evidence: Array) -> list[Any]:
+        """Return the labels alone. `scores` is overwritten."""
+        probabilities = self.probabilities(scores, evidence)
+        return _as_given(self.targets_type.decide(self.labels, probabilities, self.class_weights, self.thresholds))
+
     def _again(self, scores: Array | Callable[[], Array], evidence: Array) -> Array:
         return self.probabilities(_writable(scores), evidence)
 
@@ -203,11 +224,13 @@ class DecisionRule:
         return replace(predictions, status_codes=self._status_codes(predictions.probability, predictions.familiarity))
 
     def _status_codes(self, probability: Array, familiarity: Array) -> Array:
-        is_familiar = (familiarity > 0) & (familiarity >= self.least_familiarity)
-        codes = np.where(
-            is_familiar, probability < self.least_probability, STATUSES.index(UNFAMILIAR) + (familiarity == 0)
-        )
-        return codes.astype(np.int8)
+        codes = np.empty(len(familiarity), np.int8)
+        _write_statuses(probability, familiarity, float(self.least_probability), float(self.least_familiarity), codes)
+        return codes
+
+
+def _as_given(chosen: Targets) -> list[Any]:
+    return list(map(list, chosen.values())) if chosen.independent else chosen.values()
 
 
 def _writable(block: Array | Callable[[], Array]) -> Array:

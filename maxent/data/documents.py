@@ -15,7 +15,7 @@ from maxent.labels import is_missing
 from maxent.linear.sparse import equal_ranges, offsets
 
 # A batch's buffers should stay in the processor's cache, and outweigh the Python calls that drive them.
-_BATCH_CHARACTERS = 2**17
+_BATCH_CHARACTERS, _LEAST_CHARACTERS = 2**17, 2**15
 _CHARACTERS_PER_ROW = 24
 _FLOATS = (float, np.floating)
 
@@ -130,10 +130,14 @@ class Documents:
             return parts[0]
         return list(map("\n".join, zip(*parts, strict=True))) if parts else [""] * len(self)
 
-    def batches(self, most_rows: int | None = None) -> list[slice]:
-        """Cut the documents into runs of similar amounts of text, each of at most about `most_rows` rows."""
-        sizes = self.sizes + max(_CHARACTERS_PER_ROW, _BATCH_CHARACTERS // most_rows if most_rows else 0)
-        return [slice(*span) for span in equal_ranges(offsets(sizes), _BATCH_CHARACTERS)]
+    def batches(self, most_rows: int | None = None, at_least: int = 1) -> list[slice]:
+        """Cut the documents into runs of similar amounts of text, each of at most about `most_rows` rows.
+
+        There are `at_least` so many, if each is then still worth a thread.
+        """
+        ends = offsets(self.sizes + max(_CHARACTERS_PER_ROW, _BATCH_CHARACTERS // most_rows if most_rows else 0))
+        count = max(min(at_least, ends[-1] // _LEAST_CHARACTERS), 1)
+        return [slice(*span) for span in equal_ranges(ends, min(ends[-1] // count + 1, _BATCH_CHARACTERS))]
 
     @cached_property
     def sizes(self) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import compress, count, repeat
 from numbers import Integral, Real
 from operator import itemgetter
@@ -18,7 +18,7 @@ from maxent.data.documents import Documents, as_text
 from maxent.errors import MaxentError, clipped, listed
 from maxent.features.function import Batch, Document, Function, Kind
 from maxent.features.plugins import Plugin
-from maxent.features.terms import Terms, terms_named
+from maxent.features.terms import Terms, no_terms, terms_named
 from maxent.features.text.characters import Case
 from maxent.labels import LabelEncoder, clean_label
 
@@ -63,13 +63,14 @@ def _in_bulk(items: list[Any], ends: Sequence[int], apart: bool) -> list[Terms]:
         raise ValueError
     before = np.searchsorted(np.flatnonzero(is_bare), ends)
     measured = terms_named(list(map(itemgetter(0), pairs)), np.asarray(ends) - before, values).where(values != 0)
-    return [terms_named(list(compress(items, is_bare.tolist())), before), measured] if apart else [measured]
+    bare = terms_named(list(compress(items, is_bare.tolist())), before) if before[-1] else no_terms(len(ends) - 1)
+    return [bare, measured] if apart else [measured]
 
 
 def terms_of_items(items: list[Any], ends: Sequence[int], apart: bool) -> list[Terms]:
     """Turn bare names and names with values into two blocks if `apart`, or else into one where a bare name is 1."""
     with suppress(TypeError):
-        return [terms_named(items, ends), terms_named([], np.zeros(len(ends)))] if apart else [terms_named(items, ends)]
+        return [terms_named(items, ends), no_terms(len(ends) - 1)][: 1 + apart]
     with suppress(TypeError, ValueError, OverflowError):
         return _in_bulk(items, ends, apart)
     bare, measured, values, is_bare, is_measured = [], [], [], np.zeros(len(items), bool), np.zeros(len(items), bool)
@@ -102,7 +103,7 @@ def terms_of_items(items: list[Any], ends: Sequence[int], apart: bool) -> list[T
 
 def _documents(batch: Batch, folding: Case) -> Iterator[Document]:
     """Make fresh documents for one function, so that one that changes doc.tokens cannot affect another."""
-    return map(Document, repeat(batch), repeat(cache(partial(batch.tokens, None, folding))), count(), batch.texts())
+    return map(Document, repeat(batch), repeat(partial(batch.tokens, None, folding)), count(), batch.texts())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,8 @@ from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.data.documents import Documents, as_text
 from maxent.features.function import Batch
-from maxent.features.keys import KeyTable, key_of, keys_of, merge_repeats
+from maxent.features.key_tables import Numbering
+from maxent.features.keys import key_of, keys_of, merge_repeats, seen_size
 from maxent.features.text.tokeniser import tokenise
 from maxent.kernels.intrinsics import choose, folded_product, prefetch
 from maxent.kernels.jit import inline, kernel
@@ -77,7 +78,7 @@ class Shingles:
         keys = np.empty(len(batch), np.uint64)
         _write_shingles(*tokens.arrays, np.uint64(share * 2**32), hashes, indptr, keys)
         spans, counts = np.empty(2 * len(batch), np.int64), np.empty(room, np.float32)
-        scratch = np.empty(room, np.uint32), spans, np.empty(4 * room + 2**17, np.uint32)
+        scratch = np.empty(room, np.uint32), spans, np.empty(seen_size(room), np.uint32)
         end = merge_repeats(indptr, counts[:0], 0, hashes, counts, *scratch)
         if not documents.are_strings and documents.columns and not tokens.sizes.all():
             rows = zip(tokens.sizes, *map(batch.cells, documents.columns), strict=True)
@@ -107,7 +108,7 @@ def shingles_of(documents: Documents, share: float, threads: int) -> Shingles:
 def group_copies(shingles: Shingles) -> Array:
     """Give each document the position of the first in its group. Near-copies of near-copies are in one group too."""
     texts = np.empty(len(shingles.keys), np.uint32)
-    firsts, indptr, hashes = KeyTable().intern(shingles.keys, texts), offsets(shingles.sizes), shingles.hashes
+    firsts, indptr, hashes = Numbering().intern(shingles.keys, texts), offsets(shingles.sizes), shingles.hashes
     # Counters are shared at random, which now and then makes a rare shingle seem commoner than it is.
     counters, counts = np.zeros(min(max(2 * len(hashes), 2**19), 2**32), np.uint8), np.empty(len(hashes), np.uint8)
     _count_documents(firsts, indptr, hashes, counters, counts)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from enum import Enum
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self, TypeVar
 
 from maxent._util.registry import Registry
@@ -50,7 +50,10 @@ class Batch:
 
     def tokens(self, column: str | None = None, case: Case = "folded") -> Tokens:
         """Return the tokens of the text, or of one column."""
-        return self.shared(("tokens", column, case), lambda: tokenise(self.texts(column), case))
+        if (key := ("tokens", column, case)) not in self._shared:  # Plug-ins ask for each document.
+            self._shared[key] = tokenise(self.texts(column), case)
+        tokens: Tokens = self._shared[key]
+        return tokens
 
     def row(self, position: int) -> int:
         """Return a document's row in its source, for messages."""
@@ -95,8 +98,14 @@ class Kind(Enum):
 
     TEXT = "text"  # Follows `weighting` in full.
     FRAGMENTS = "fragments"  # The same, for parts of words, which are weaker evidence that a text is understood.
+    FRAGMENTS_BY_WORD = "fragments by word"  # The same, where each word adds a fixed vector of them.
     HITS = "hits"  # Counts are clipped or logged as `weighting` says, but not scaled by the row.
     MEASURED = "measured"  # Values stay as they are.
+
+    @property
+    def is_fragments(self) -> bool:
+        """Whether the terms are parts of words."""
+        return self in (Kind.FRAGMENTS, Kind.FRAGMENTS_BY_WORD)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -266,10 +275,13 @@ class TokenFunction(Function):
         key = ("split", self.column, self.case, repr(self.tokeniser))
         return batch.shared(key, lambda: self.split_with(batch.texts(self.column), batch.documents.row_numbers))
 
+    @cached_property
+    def _stops(self) -> set[str]:
+        return {normalised(word, self.folding) for word in self.stop_words or ()}
+
     def _rewritten(self, tokens: Tokens) -> Tokens:
         if self.stop_words:
-            folding = self.folding
-            stops = {normalised(word, folding) for word in self.stop_words}
+            folding, stops = self.folding, self._stops
             tokens = tokens.rewritten(
                 lambda words: ["" if case_folded(word, folding) in stops else word for word in words]
             )
@@ -288,13 +300,18 @@ def rows_per_document(functions: Sequence[Function]) -> int:
     return functions[0].rows_per_document if functions else 1
 
 
-def term_counts(functions: Sequence[Function], batch: Batch, first_block: int = 0) -> TermCounts:
-    """Run feature functions on a batch, and count each document's distinct terms."""
+def all_terms(functions: Sequence[Function], batch: Batch) -> list[Terms]:
+    """Run feature functions on a batch, and return the terms of each of their blocks."""
     blocks = list[Terms]()
     for function in functions:
         blocks += function.terms(batch)
         require_room(sum(map(len, blocks)))
-    return count_terms(blocks, len(batch) * rows_per_document(functions), first_block)
+    return blocks
+
+
+def term_counts(functions: Sequence[Function], batch: Batch, first_block: int = 0) -> TermCounts:
+    """Run feature functions on a batch, and count each document's distinct terms."""
+    return count_terms(all_terms(functions, batch), len(batch) * rows_per_document(functions), first_block)
 
 
 def usable_threads(functions: Sequence[Function], threads: int) -> int:

@@ -1,7 +1,7 @@
-"""A 64-bit key for each predicate's name, and the open-addressing table that numbers the keys.
+"""A 64-bit key for each predicate's name, and the counts of a document's terms by their keys.
 
-There are no hash buckets: two names share a weight only if all 63 bits of their keys agree, which among ten million
-predicates happens to any pair in about one model in 200,000.
+This is not the hashing trick. Two names share a weight only if about 60 bits of their keys agree, which among ten
+million predicates happens to any pair in about one model in 50,000.
 """
 
 from collections.abc import Sequence
@@ -11,21 +11,17 @@ from typing import Any
 import numpy as np
 
 from maxent._util.types import Array
-from maxent.features.terms import Terms, terms_named
-from maxent.kernels.intrinsics import choose, folded_product, prefetch, read_word
+from maxent.features.terms import Terms
+from maxent.kernels.intrinsics import choose, folded_product, read_word
 from maxent.kernels.jit import inline, kernel
 
-MISSING = 2**32 - 1
-_AHEAD = 24
-# Distinct terms grow as about this power of the text. Growing straight to that size spares most of the moves.
-_HEAPS_LAW, _SPARE, _MOST_GROWTH = 0.75, 1.2, 8.0
 # The first two hold a byte that UTF-8 never does, so no text can turn a factor into 0.
 _A, _B, _C = np.uint64(0x9E3779FB7F4A7C15), np.uint64(0xD6E8FEB86659FD93), np.uint64(0xA0761D6478BD642F)
 _BYTE_MASKS = np.array([2 ** (8 * min(max(size, 0), 8)) - 1 for size in range(-8, 17)], np.uint64)
 
 
 @inline
-def key_of(data: Array, start: int, end: int, block: int) -> Any:
+def key_of(data: Array, start: Any, end: Any, block: int) -> Any:
     """Return the 64-bit key of the name data[start:end] in a block."""
     at, left = np.int64(start), np.int64(end) - np.int64(start)
     state = np.uint64(block) << np.uint64(32) ^ np.uint64(left)
@@ -51,102 +47,6 @@ def write_keys_by_block(data: Array, ends: Array, blocks: Array, keys: Array) ->
         keys[t] = key_of(data, ends[t], ends[t + 1], blocks[t])
 
 
-@inline
-def _home(key: int, slots: Array) -> np.uint64:
-    """Return a key's first slot. It comes from the high bits, so that moving to a larger table writes in order."""
-    return (key >> np.uint64(32)) * np.uint64(len(slots) >> 1) >> np.uint64(32) << np.uint64(1)
-
-
-@inline
-def _after(slot: np.uint64, slots: Array) -> np.uint64:
-    return slot + np.uint64(2) if slot + np.uint64(2) < np.uint64(len(slots)) else np.uint64(0)
-
-
-@inline
-def _slot_of(keys: Array, t: int, slots: Array) -> np.uint64:
-    """Return where keys[t] is, or would go. `slots` alternates keys and their numbers."""
-    prefetch(slots, _home(keys[np.uint64(min(t + _AHEAD, len(keys) - 1))], slots))
-    key = keys[t]
-    slot = _home(key, slots)
-    while min(slots[slot] ^ key, slots[slot]) != 0:
-        slot = _after(slot, slots)
-    return slot
-
-
-@kernel
-def look_up(keys: Array, slots: Array, numbers: Array) -> None:
-    """Write the number of each key in a table's slots, or MISSING."""
-    for t in range(min(_AHEAD, len(keys))):
-        prefetch(slots, _home(keys[t], slots))
-    for t in range(len(keys)):
-        slot = _slot_of(keys, t, slots)
-        numbers[t] = choose(slots[slot] == 0, MISSING, slots[slot + np.uint64(1)])
-
-
-@kernel
-def _intern(keys: Array, slots: Array, size: int, numbers: Array, fresh: Array) -> int:
-    added = 0
-    for t in range(len(keys)):
-        slot = _slot_of(keys, t, slots)
-        free = slots[slot] == 0
-        number = choose(free, size + added, slots[slot + np.uint64(1)])
-        slots[slot], slots[slot + np.uint64(1)], numbers[t], fresh[np.uint64(added)] = keys[t], number, number, t
-        added += free
-    return added
-
-
-@kernel
-def _move(old: Array, slots: Array) -> None:
-    for source in range(0, len(old), 2):
-        if old[source]:
-            slot = _home(old[source], slots)
-            while slots[slot]:
-                slot = _after(slot, slots)
-            slots[slot], slots[slot + np.uint64(1)] = old[source], old[source + 1]
-
-
-class KeyTable:
-    """A hash table that numbers keys from 0, in the order in which they are first seen."""
-
-    def __init__(self) -> None:
-        self.slots = np.zeros(32, np.uint64)
-        self.size = 0
-
-    def reserve(self, keys: int, outlook: float = 1.0) -> None:
-        """Keep the table at most half full with this many keys in it. `outlook` times as many may come."""
-        if 4 * keys > len(self.slots):
-            growth = min(max(_SPARE * outlook**_HEAPS_LAW, 1.5), _MOST_GROWTH)
-            old, self.slots = self.slots, np.zeros(4 * int(keys * growth), np.uint64)
-            if self.size:
-                _move(old, self.slots)
-
-    def intern(self, keys: Array, numbers: Array, outlook: float = 1.0) -> Array:
-        """Write each key's number, and return the positions of the keys that were new."""
-        self.reserve(self.size + len(keys), outlook)
-        fresh = np.empty(len(keys) + 1, np.int64)
-        added = _intern(keys, self.slots, self.size, numbers, fresh)
-        self.size += added
-        return fresh[:added]
-
-    @staticmethod
-    def of_phrases(phrases: Sequence[str]) -> "KeyTable":
-        """Number distinct phrases, each with its tokens separated by spaces, so that `find` can look for them."""
-        terms, table = terms_named(phrases, [0, len(phrases)]), KeyTable()
-        table.reserve(max(4 * len(phrases), 1024))
-        table.intern(keys_of(terms.data, terms.starts, terms.ends), np.empty(len(phrases), np.uint32))
-        return table
-
-    def find(self, terms: Terms, block: int = 0) -> Array:
-        """Return the number of each term, or MISSING."""
-        return self.look_up(keys_of(terms.data, terms.starts, terms.ends, block))
-
-    def look_up(self, keys: Array) -> Array:
-        """Return each key's number, or MISSING."""
-        numbers = np.empty(len(keys), np.uint32)
-        look_up(keys, self.slots, numbers)
-        return numbers
-
-
 def keys_of(data: Array, starts: Array, ends: Array, block: int = 0) -> Array:
     """Return the key of each name data[starts[t] : ends[t]] in a block."""
     keys = np.empty(len(starts), np.uint64)
@@ -161,6 +61,11 @@ def _table_size(terms: int) -> int:
     while size < min(8 * terms, terms + max(terms, 2**16)):
         size *= 2
     return size
+
+
+def seen_size(terms: int) -> int:
+    """Return how large `seen` must be in `merge_repeats`, for documents of up to this many terms."""
+    return min(16 * terms + 64, 4 * terms + 2**17)
 
 
 @kernel
@@ -210,7 +115,7 @@ def count_terms(blocks: Sequence[Terms], documents: int, first_block: int = 0) -
     room = sum(map(len, blocks))
     keys, counts, firsts = np.empty(room, np.uint64), np.empty(room, np.float32), np.empty(room, np.uint32)
     spans, at = np.empty((len(blocks), 2 * documents), np.int64), 0
-    seen = np.empty(4 * max(map(len, blocks), default=0) + 2**17, np.uint32)
+    seen = np.empty(seen_size(max(map(len, blocks), default=0)), np.uint32)
     for number, terms in enumerate(blocks):
         write_keys(terms.data, terms.starts, terms.ends, first_block + number, keys[at:])
         at = merge_repeats(terms.indptr, terms.values, at, keys, counts, firsts, spans[number], seen)

@@ -8,7 +8,7 @@ import numpy as np
 from maxent._util.types import Array
 from maxent.data.documents import Documents, as_documents
 from maxent.features.function import Batch
-from maxent.features.keys import MISSING
+from maxent.features.key_tables import MISSING
 from maxent.features.space import Vectoriser
 from maxent.features.terms import Names
 from maxent.features.text.tokeniser import SPACE

@@ -11,11 +11,13 @@ import numpy as np
 
 from maxent._util.types import Array
 from maxent.features.custom import Candidates
-from maxent.features.function import Batch, Function, Kind, rows_per_document, term_counts
-from maxent.features.keys import KeyTable, keys_of
+from maxent.features.function import Batch, Function, Kind
+from maxent.features.key_tables import KeyTable
+from maxent.features.keys import keys_of
 from maxent.features.plugins import Plugin
+from maxent.features.rows import RowWriter
 from maxent.features.terms import Names
-from maxent.features.weighting import BINARY, LOGGED, PARTIAL_EVIDENCE, RAW, UNIT, WHOLE_EVIDENCE, weigh
+from maxent.features.weighting import BINARY, LOGGED, PARTIAL_EVIDENCE, RAW, UNIT, UNIT_BY_WORD, WHOLE_EVIDENCE
 from maxent.linear.sparse import FeatureMatrix, SparseRows
 
 Weighting: TypeAlias = Literal["binary", "count", "tfidf", "informative"]
@@ -28,7 +30,7 @@ def rule_for(kind: Kind, weighting: Weighting) -> int:
         return RAW
     if weighting == "binary":
         return BINARY
-    return LOGGED if kind is Kind.HITS else UNIT
+    return LOGGED if kind is Kind.HITS else UNIT_BY_WORD if kind is Kind.FRAGMENTS_BY_WORD else UNIT
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +65,15 @@ class Vectoriser:
         """Each block's treatment and kind of evidence, as `weigh` takes them."""
         of_fragments = WHOLE_EVIDENCE if self.fragments_suffice else PARTIAL_EVIDENCE
         rules = [
-            (rule_for(kind, self.weighting), of_fragments if kind is Kind.FRAGMENTS else WHOLE_EVIDENCE)
+            (rule_for(kind, self.weighting), of_fragments if kind.is_fragments else WHOLE_EVIDENCE)
             for kind in self.kinds
         ]
         return np.array(rules, np.int64).ravel()
+
+    @property
+    def gives_entries(self) -> Array:
+        """Whether each named column is written in rows, which one that is scaled by 0 is not."""
+        return np.asarray((self.scales != 0) | np.repeat(self.rules[::2] < UNIT, np.diff(self.edges)))
 
     def spans(self) -> Iterator[tuple[int, int]]:
         """Yield each block's first column, and the one after its last."""
@@ -81,14 +88,16 @@ class Vectoriser:
     @cached_property
     def table(self) -> KeyTable:
         """The table from a predicate's key to its column."""
-        table = KeyTable()
-        table.reserve(3 * len(self.names) // 2)  # Roomy, because most look-ups in new text end at a free slot.
-        table.intern(self.keys(), np.empty(len(self.names), np.uint32))
-        return table
+        return KeyTable(self.keys())
+
+    @cached_property
+    def writer(self) -> RowWriter:
+        """The functions and the table, as the kernel that writes rows takes them."""
+        return RowWriter.of(self.owners, self.rules, self.names, self.edges, self.keys(), self.scales, self.bias)
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out the table, which is larger than the names, and quicker to build than to send."""
-        return {key: value for key, value in vars(self).items() if key != "table"}
+        return {key: value for key, value in vars(self).items() if key not in ("table", "writer")}
 
     @cached_property
     def _titles(self) -> tuple[list[int], list[str]]:
@@ -103,16 +112,7 @@ class Vectoriser:
 
     def transform(self, batch: Batch) -> tuple[SparseRows, Array]:
         """Return a batch's weighted rows, and each one's evidence, as `weigh` defines it."""
-        size = len(batch) * rows_per_document(self.functions)
-        found = term_counts(self.functions, batch)
-        columns, room = self.table.look_up(found.keys), len(found.keys) + size
-        indptr, indices, values = np.zeros(size + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32)
-        evidence, scratch = np.empty(size, np.float32), (np.empty(room, np.uint32), np.empty(room, np.float32))
-        weigh(
-            np.arange(size), found.spans.ravel(), self.rules, columns, found.counts, None, self.scales, self.bias,
-            *scratch, indptr, indices, values, evidence,
-        )  # fmt: skip
-        return SparseRows(indptr, indices[: indptr[-1]], values[: indptr[-1]], self.n_columns), evidence
+        return self.writer.transform(batch)
 
     def with_bias(self, columns: Array) -> Array:
         """Return some named columns, followed by that of the bias if there is one."""
@@ -150,13 +150,16 @@ class FeatureSpace:
         """Every feature function, the joint ones last."""
         return [*self.vectoriser.functions, *(self.joint.functions if self.joint else ())]
 
-    @property
+    @cached_property
     def plugins(self) -> list[Plugin]:
         """The users' code that it runs."""
         plugins = [plugin for function in self.functions for plugin in function.plugins()]
         return [*plugins, self.candidates.plugin] if self.candidates else plugins
 
-    def transform(self, batch: Batch) -> FeatureMatrix:
-        """Turn a batch of documents into numbers."""
-        crossed, joint = self.vectoriser.transform(batch), self.joint.transform(batch) if self.joint else None
+    def transform(self, batch: Batch, writer: RowWriter | None = None) -> FeatureMatrix:
+        """Turn a batch of documents into numbers. A `writer` stands in for the vectoriser's own."""
+        crossed, joint = (
+            (writer or self.vectoriser.writer).transform(batch),
+            self.joint.transform(batch) if self.joint else None,
+        )
         return FeatureMatrix.of(crossed, joint, self.candidates.mask(batch) if self.candidates else None)

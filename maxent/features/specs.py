@@ -16,7 +16,7 @@ from maxent.features import plugins
 from maxent.features.builtin.columns import Category, Fields, Number
 from maxent.features.builtin.ngrams import Chars, WordPairs, Words
 from maxent.features.custom import CustomFeature, JointFeature
-from maxent.features.function import FUNCTIONS, Function, Kind
+from maxent.features.function import FUNCTIONS, Function
 from maxent.features.plugins import Plugin, Role, mark_of
 from maxent.features.text.tokeniser import VERSION, Tokens, tokenise
 
@@ -27,7 +27,7 @@ S = TypeVar("S", bound="Settings")
 _ARGUMENTS: dict[Role, int] = {"feature": 1, "joint_feature": 2, "candidates": 1, "tokeniser": 1}
 # The default functions' options that are safe whatever their type, so that loading a usual model needs no pydantic.
 _DEFAULTS = ("words", "chars", "word_pairs")
-_SELF_CHECKED = {"ngrams", "window", "min_count", "markers", "lowercase", "lemmas"}
+_SELF_CHECKED = {"ngrams", "window", "min_count", "markers", "lowercase", "lemmas", "per_word"}
 _SAMPLE = 200
 # In longer texts, pairs of nearby words cost much and add little. The limit, in tokens, is a rule of thumb.
 _SHORT_TEXT = 60
@@ -214,7 +214,7 @@ def default_features(documents: Documents, n_labels: int, reserved: Sequence[str
 
 def texts_are_names(documents: Documents, rows: Array, functions: Sequence[Function]) -> bool:
     """Return whether the texts that are cut into parts of words are so short that a new one seldom has a known word."""
-    columns = {function.reads[0] for function in functions if Kind.FRAGMENTS in function.kinds}
+    columns = {function.reads[0] for function in functions for kind in function.kinds if kind.is_fragments}
     samples = (_sample_tokens(documents, rows, column) for column in columns)
     return len(rows) >= _FEWEST_NAMES and any(tokens.sizes.mean() <= _NAME for tokens in samples)
 

@@ -87,6 +87,12 @@ def terms_named(names: Sequence[str], indptr: Sequence[int] | Array, values: Seq
     return Terms(data, starts, ends[: len(names)], np.asarray(indptr, np.int64), np.asarray(values, np.float32))
 
 
+def no_terms(documents: int) -> Terms:
+    """Return the terms of documents that have none."""
+    nothing = np.empty(0, np.uint32)
+    return Terms(np.empty(PADDING, np.uint8), nothing, nothing, np.zeros(documents + 1, np.int64))
+
+
 def one_term_each(names: Sequence[str]) -> Terms:
     """Return one term for each document, or none where its name is empty."""
     terms = terms_named(names, np.arange(len(names) + 1))

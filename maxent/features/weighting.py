@@ -7,21 +7,35 @@ from typing import Any
 import numpy as np
 
 from maxent._util.types import Array
-from maxent.features.keys import MISSING
+from maxent.features.key_tables import MISSING
 from maxent.kernels.jit import inline, kernel
 
 # What becomes of a block's counts. UNIT blocks are logged, scaled by predicate, and share a total length of 1.
-RAW, BINARY, LOGGED, UNIT = range(4)
+# UNIT_BY_WORD ones share it too, but their counts were logged word by word. See `Chars`.
+RAW, BINARY, LOGGED, UNIT, UNIT_BY_WORD = range(5)
 # Almost any word shares a few character n-grams with the vocabulary. They are evidence only if half are known.
 WHOLE_EVIDENCE, PARTIAL_EVIDENCE = range(2)
+_HALF = 0.49999  # Logged counts are added up with rounding.
 _TRACE = 1e-12  # Known predicates are evidence even if their scales are 0.
 _LOGGED = np.array([0.0, *(1 + math.log(count) for count in range(1, 256))], np.float32)
 _PSEUDO_DOCUMENTS = 1.0  # On training rows of six corpora, half or twice this was as accurate.
+# Character n-grams that say less than this share of the mean are a third to a half of all entries. On 200 to 12,000
+# training rows of twelve corpora, leaving them out changed no accuracy beyond noise, and twice this began to.
+_FAINT = 0.3
 
 
 @inline
-def _logged(count: float) -> Any:
+def logged(count: float) -> Any:
+    """Return 1 + log(count), for a whole count from 1."""
     return _LOGGED[np.uint8(count)] if count < 256 else np.float32(1 + math.log(count))
+
+
+@inline
+def _sum(values: Array, start: Any, stop: Any) -> float:
+    total = 0.0
+    for p in range(np.uint64(start), np.uint64(stop)):
+        total += values[p]
+    return total
 
 
 @kernel
@@ -30,49 +44,58 @@ def weigh(
     scales: Array, bias: bool, known: Array, amounts: Array,
     indptr: Array, indices: Array, values: Array, evidence: Array,
 ) -> None:  # fmt: skip
-    """Write `rows` one after another from indptr[0], leaving out the predicates that are MISSING.
+    """Write `rows` one after another from indptr[0], leaving out the predicates that are MISSING or scaled by 0.
 
-    `rules` holds each block's treatment and kind of evidence, and `spans` is as in a Tally, flattened. `columns` maps
+    `rules` holds each block's treatment and kind of evidence, and `spans` is as in TermCounts. `columns` maps
     numbers to columns, if they are not columns already. `known` and `amounts` are scratch for one block of a row.
 
     A row's evidence is 0 if nothing convincing in it is known. Otherwise it grows with the share of its predicates
     that are known, averaged over the blocks, and with how much those say about the label, as their scales show.
     """
     at, blocks = indptr[0], len(rules) // 2
-    stride = len(spans) // max(blocks, 1)
     for position in range(len(rows)):
         i, opening, units, convincing = rows[position], at, 0, False
-        present, shares, predicates, information = 0, 0.0, 0, 0.0
+        present, shares, predicates, information = 0, 0.0, 0.0, 0.0
         # The blocks that share a length come first, so that they can be scaled together.
         for unit_pass in (True, False):
             for b in range(blocks):
-                rule, start, stop = rules[2 * b], spans[b * stride + 2 * i], spans[b * stride + 2 * i + 1]
-                if (rule == UNIT) != unit_pass:
+                rule, start, stop = rules[2 * b], spans[b, 2 * i], spans[b, 2 * i + 1]
+                if (rule >= UNIT) != unit_pass:
                     continue
                 found = np.uint64(0)
                 for p in range(np.uint64(start), np.uint64(stop)):
                     column = numbers[p] if columns is None else columns[numbers[p]]
                     known[found], amounts[found] = column, counts[p]
                     found += np.uint64(column != MISSING)
-                size = np.int64(found)
-                convincing |= bool(size > 0 and (rules[2 * b + 1] == WHOLE_EVIDENCE or 2 * size >= stop - start))
-                present, predicates = present + (stop > start), predicates + stop - start
-                shares += size / max(stop - start, 1)
-                factor, scaled = np.float32(1), np.float32(0 if rule == UNIT else size)
-                if rule == UNIT:
-                    squares = 0.0
-                    for p in range(found):
-                        scale = scales[known[p]]
-                        amounts[p] = _logged(amounts[p]) * scale
-                        squares, scaled = squares + amounts[p] * amounts[p], scaled + scale * scale
+                size, total, factor, scaled, kept = float(found), float(stop - start), np.float32(1), 0.0, found
+                if rule >= UNIT:
+                    squares, kept = 0.0, np.uint64(0)
+                    if rule == UNIT:
+                        for p in range(found):
+                            scale = scales[known[p]]
+                            known[kept], amounts[kept] = known[p], logged(amounts[p]) * scale
+                            squares, scaled = squares + amounts[kept] * amounts[kept], scaled + scale * scale
+                            kept += np.uint64(scale != 0)
+                    else:
+                        size, total = _sum(amounts, 0, found), _sum(counts, start, stop)
+                        for p in range(found):
+                            scale = scales[known[p]]
+                            known[kept], amounts[kept] = known[p], amounts[p] * scale
+                            squares += amounts[kept] * scale
+                            kept += np.uint64(scale != 0)
+                        scaled = squares
                     factor = np.float32(1 / math.sqrt(squares) if squares > 0 else 0)
                     units += squares > 0
-                elif rule != RAW:
-                    for p in range(found):
-                        amounts[p] = 1 if rule == BINARY else _logged(amounts[p])
-                for p in range(found):
+                else:
+                    scaled = size
+                    for p in range(found if rule != RAW else 0):
+                        amounts[p] = 1 if rule == BINARY else logged(amounts[p])
+                convincing |= bool(size > 0 and (rules[2 * b + 1] == WHOLE_EVIDENCE or size >= _HALF * total))
+                present, predicates = present + (stop > start), predicates + total
+                shares += size / max(total, 1)
+                for p in range(kept):
                     indices[np.uint64(at) + p], values[np.uint64(at) + p] = known[p], amounts[p] * factor
-                at, information = at + size, information + float(scaled)
+                at, information = at + np.int64(kept), information + scaled
             if unit_pass and units > 1:
                 share = np.float32(1 / math.sqrt(units))
                 for p in range(np.uint64(opening), np.uint64(at)):
@@ -133,3 +156,9 @@ def divergence(table: LabelCounts) -> Array:
     total = table.frequencies + extra
     divergences: Array = (table.per_predicate(listed) + extra * math.log(extra)) / total - np.log(total)
     return np.maximum(divergences, 0)
+
+
+def silence_the_faint(divergences: Array, frequencies: Array) -> None:
+    """Set to 0, in place, the divergences that are far below that of the usual predicate in a document."""
+    mean = np.einsum("j,j->", divergences, frequencies) / max(frequencies.sum(), 1)
+    divergences[divergences < _FAINT * mean] = 0

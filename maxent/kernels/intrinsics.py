@@ -75,3 +75,46 @@ def choose(_: Any, condition: Any, yes: Any, no: Any) -> Any:
         return chosen
 
     return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@instruction
+def trailing_zeros(_: Any, word: Any) -> Any:
+    """Return the position of the lowest bit that is set, in an integer that is not 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.uint64(types.uint64), emit
+
+
+@instruction
+def leading_zeros(_: Any, word: Any) -> Any:
+    """Return how many bits lie above the highest that is set, in an integer that is not 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctlz(args[0], cgutils.true_bit)
+
+    return types.uint64(types.uint64), emit
+
+
+@instruction
+def matches(_: Any, words: Any, at: Any, wanted: Any, ignored: Any) -> Any:
+    """Return a bit for each of the eight uint64 from words[at], which is set if that is 0 or matches `wanted`.
+
+    The bits of `ignored`, which are the lowest, need not match.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shape = ir.VectorType(ir.IntType(64), 8)
+
+        def copies(word: Any) -> Any:
+            first = builder.insert_element(shape(None), word, cgutils.int32_t(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, 8)(None))
+
+        pointer = address(context, builder, words, args[0], args[1], cgutils.intp_t(8))
+        held = builder.load(builder.bitcast(pointer, shape.as_pointer()), align=8)
+        is_wanted = builder.icmp_unsigned("<=", builder.xor(held, copies(args[2])), copies(args[3]))
+        found = builder.or_(is_wanted, builder.icmp_unsigned("==", held, shape(None)))
+        return builder.zext(builder.bitcast(found, ir.IntType(8)), ir.IntType(64))
+
+    return types.uint64(words, types.int64, types.uint64, types.uint64), emit

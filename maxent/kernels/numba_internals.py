@@ -53,4 +53,5 @@ class _Cache:
     def _name(self, signature: Any, codegen: Any) -> str:
         versions = sys.implementation.cache_tag, getattr(sys, "abiflags", ""), numba.__version__, llvmlite.__version__
         target = codegen.magic_tuple(), bool(numba.config.BOUNDSCHECK), repr(numba.config.OPT)
-        return f"{self.dispatcher.__name__}-{code_digest(self.dispatcher, str(signature), versions, target)}"
+        arguments = str(signature), [getattr(each, "fields", None) for each in signature]
+        return f"{self.dispatcher.__name__}-{code_digest(self.dispatcher, arguments, versions, target)}"

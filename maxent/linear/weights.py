@@ -288,6 +288,11 @@ class Weights:
         """Make a weight of every cell in a table of predicates × labels."""
         return Weights(Pairs(*table.shape), table.ravel())
 
+    @staticmethod
+    def none(n_predicates: int, n_labels: int) -> "Weights":
+        """Return the weights of no pairs."""
+        return Weights(Pairs.none(n_predicates, n_labels), np.empty(0, np.float32))
+
     @property
     def crossed(self) -> Array:
         """The weights of the (predicate, label) pairs."""

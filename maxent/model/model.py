@@ -10,23 +10,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from maxent._util.blocks import top_of
+from maxent._util.blocks import Blocks, top_of
 from maxent._util.files import replacing
 from maxent._util.types import Array
-from maxent.classifier import one_text
 from maxent.classifier.classifier import Classifier
 from maxent.classifier.file_format import read_classifier, to_bytes
-from maxent.classifier.predictions import NO_EVIDENCE, OK, UNCERTAIN, UNFAMILIAR, Prediction, Predictions, Top
+from maxent.classifier.one_text import OneText
+from maxent.classifier.predictions import Prediction, Predictions, Top
 from maxent.classifier.summary import Summary
 from maxent.data.documents import Documents, as_documents
 from maxent.errors import MaxentError, listed
 from maxent.features.function import Batch
 from maxent.labels import respelt
-from maxent.linear.sparse import FeatureMatrix
 
 if TYPE_CHECKING:
     from maxent.classifier.explanation import Explanation
     from maxent.classifier.inspection import Inspection
+
+_FIRST_ROW = np.ones(1, np.int64)
 
 
 @dataclass(eq=False, repr=False)
@@ -74,9 +75,9 @@ class Model:
 
     def predict(self, documents: Any) -> list[Any]:
         """Return a label for each document, or from a multi-label model a list of labels."""
-        predict = self.classifier.predict_features
+        rule = self.classifier.rule
         batches = self.classifier.map_batches(
-            lambda _, some: predict(some).labels, self.documents(documents), self.threads
+            lambda _, scores, evidence: rule.answers(scores.as_one(), evidence), self.documents(documents), self.threads
         )
         return list(chain.from_iterable(batches))
 
@@ -88,10 +89,10 @@ class Model:
         """Return each document's k likeliest labels and their probabilities, without ever holding every label's."""
         if not isinstance(k, Integral) or isinstance(k, bool) or k < 1:
             raise MaxentError(f"k is {k!r}, but must be a whole number from 1.")
-        weights, rule = self.classifier.weights, self.classifier.rule
+        rule = self.classifier.rule
 
-        def top(_: slice, features: FeatureMatrix) -> tuple[Array, Array]:
-            return top_of(rule.probabilities(weights.scores(features), features.evidence), k)
+        def top(_: slice, scores: Blocks, evidence: Array) -> tuple[Array, Array]:
+            return top_of(rule.probabilities(scores.as_one(), evidence), k)
 
         batches = self.classifier.map_batches(top, self.documents(documents), self.threads)
         codes, probabilities = map(
@@ -105,18 +106,7 @@ class Model:
 
     def classify(self, document: str | Mapping[str, Any]) -> Prediction:
         """Return the label, probability and status of one document. This is the call with the least latency."""
-        if type(document) is str and (scratch := self._scratch):
-            text = document.encode("utf-8", "surrogatepass")
-            if len(text) <= one_text.LONGEST:
-                best, probability, familiarity = one_text.classify(text, *scratch.arguments)
-                if best != one_text.DECLINED:
-                    labels, least_familiarity, least_probability = scratch.rule
-                    if familiarity and familiarity >= least_familiarity:
-                        status = UNCERTAIN if probability < least_probability else OK
-                    else:
-                        status = UNFAMILIAR if familiarity else NO_EVIDENCE
-                    return tuple.__new__(Prediction, (labels[best], probability, status))
-        return self.decide(self.document(document))[0]
+        return self._one_text.classify(document) or self.decide(self.document(document))[0]
 
     def explain(self, document: str | Mapping[str, Any], label: Any = None) -> "Explanation":
         """Say what each feature adds to the log-odds of the chosen label, or of `label`, against the best other one."""
@@ -167,6 +157,8 @@ class Model:
 
     def document(self, given: Any) -> Documents:
         """Return one text or one dict as documents, and refuse anything else."""
+        if type(given) is str and not self.columns:
+            return Documents([given], self.text_columns, _FIRST_ROW)
         if not isinstance(given, str | Mapping):
             raise MaxentError(
                 f"Expected one text or one dict, but got a {type(given).__name__}. For many, use predict."
@@ -179,8 +171,8 @@ class Model:
         return labelled_documents(self.documents(documents), respelt(given_labels(documents, labels), self.labels))
 
     @cached_property
-    def _scratch(self) -> one_text.Scratch | None:
-        return one_text.scratch_for(self.classifier)
+    def _one_text(self) -> OneText:
+        return OneText(self.classifier, self.document)
 
     def __getstate__(self) -> tuple[bytes, list[Any]]:
         """Pickle the model as its file's bytes, which keep no trace of the training documents' order."""

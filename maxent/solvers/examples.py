@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from maxent._util.threads import parallel_map
+from maxent._util.threads import both
 from maxent._util.types import Array
 from maxent.kernels.jit import kernel
 from maxent.linear.losses import LogLoss
@@ -119,11 +119,7 @@ class Examples(FeatureMatrix):
 
     def concurrently(self, first: Callable[[], R], second: Callable[[], S]) -> tuple[R, S]:
         """Make two passes over the rows, side by side if they are long enough to be worth a thread."""
-        works: list[Callable[[], Any]] = [first, second]
-        left, right = parallel_map(
-            operator.call, works, self.threads if len(self.matrix.values) > _WORTH_A_THREAD else 1
-        )
-        return left, right
+        return both(first, second, self.threads if len(self.matrix.values) > _WORTH_A_THREAD else 1)
 
     @property
     def is_tall(self) -> bool:

@@ -16,7 +16,7 @@ from maxent.data.documents import Documents
 from maxent.features.custom import Candidates
 from maxent.features.duplicates import Shingles, sampled_share, shingles_of
 from maxent.features.function import Function, rows_per_document
-from maxent.features.keys import KeyTable
+from maxent.features.key_tables import Numbering
 from maxent.features.terms import Names
 from maxent.features.weighting import LabelCounts
 from maxent.linear.losses import LogLoss
@@ -277,7 +277,7 @@ def merged_vocabulary(
     kept: list[list[tuple[Array, Array, Array]]] = [[] for _ in edges]
     with progress.task("Agreeing on a vocabulary", _RANGES) as advance:
         for first in range(0, _RANGES, step):
-            last, table, introduced = min(first + step, _RANGES), KeyTable(), []
+            last, table, introduced = min(first + step, _RANGES), Numbering(), []
             totals = np.zeros(sum(each[last] - each[first] for each in edges), np.uint32)
             table.reserve(min(len(totals), _KEYS_AT_ONCE) // 2)
             for keys, frequencies, blocks in seen.gather(_in_ranges, first, last):

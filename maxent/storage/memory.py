@@ -15,7 +15,8 @@ from maxent.data.documents import Documents
 from maxent.features.custom import Candidates
 from maxent.features.duplicates import Shingles, sampled_share, shingles_of
 from maxent.features.function import Batch, Function, rows_per_document, term_counts, usable_threads
-from maxent.features.keys import MISSING, KeyTable, TermCounts, write_keys_by_block
+from maxent.features.key_tables import MISSING, Numbering
+from maxent.features.keys import TermCounts, write_keys_by_block
 from maxent.features.terms import GrowingNames, Names
 from maxent.features.weighting import LabelCounts, weigh
 from maxent.kernels.jit import kernel
@@ -120,14 +121,15 @@ class MemoryStore(FeatureStore):
         entries = (spans[:, 1::2] - spans[:, ::2]).sum(axis=0)[rows]
         parts = [slice(*span) for span in equal_ranges(offsets(entries + 8), _ENTRIES_PER_RANGE)]
         sizes = np.full(len(rows), int(vectoriser.bias))
-        parallel_map(lambda part: _count_kept(rows[part], spans, numbers, columns, sizes[part]), parts, threads)
+        is_kept = np.append(vectoriser.gives_entries, False).take(columns, mode="clip")
+        parallel_map(lambda part: _count_kept(rows[part], spans, numbers, is_kept, sizes[part]), parts, threads)
         indptr, evidence = offsets(sizes), np.empty(len(rows), np.float32)
         indices, values = np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], np.float32)
 
         def fill(part: slice) -> None:
             room = entries[part].max() + 1
             weigh(
-                rows[part], spans.ravel(), vectoriser.rules, numbers, extraction.counts, columns,
+                rows[part], spans, vectoriser.rules, numbers, extraction.counts, columns,
                 vectoriser.scales, vectoriser.bias, np.empty(room, np.uint32), np.empty(room, np.float32),
                 indptr[part.start : part.stop + 1], indices, values, evidence[part],
             )  # fmt: skip
@@ -200,8 +202,8 @@ class Extraction:
             self.documents.require(column)
         first_block, batches = len(self.spans), self.documents.batches(max(2**16 // self.rows_each, 1))
         spans = np.empty((sum(len(function.kinds) for function in functions), self.spans.shape[1]), np.int64)
-        table, names, blocks, used = KeyTable(), GrowingNames(self.names), [self.blocks], len(self.numbers)
-        table.size = len(self.names)  # Keys depend on their block, so earlier functions' keys cannot recur.
+        table = Numbering(len(self.names))  # Keys depend on their block, so earlier functions' keys cannot recur.
+        names, blocks, used = GrowingNames(self.names), [self.blocks], len(self.numbers)
         numbers, counts = self.numbers, self.counts
 
         # Functions that quote the text need to know its copies, which costs little while its tokens are at hand.
@@ -264,12 +266,12 @@ def _count_documents(rows: Array, spans: Array, numbers: Array, frequencies: Arr
 
 
 @kernel
-def _count_kept(rows: Array, spans: Array, numbers: Array, columns: Array, sizes: Array) -> None:
+def _count_kept(rows: Array, spans: Array, numbers: Array, is_kept: Array, sizes: Array) -> None:
     for position, i in enumerate(rows):
         for b in range(len(spans)):
             size = 0
             for p in range(np.uint64(spans[b, 2 * i]), np.uint64(spans[b, 2 * i + 1])):
-                size += columns[numbers[p]] != MISSING
+                size += is_kept[numbers[p]]
             sizes[position] += size
 
 

@@ -14,7 +14,7 @@ from maxent.errors import MaxentError
 from maxent.features.custom import Candidates
 from maxent.features.duplicates import Shingles
 from maxent.features.function import Function
-from maxent.features.keys import MISSING
+from maxent.features.key_tables import MISSING
 from maxent.features.space import Vectoriser
 from maxent.features.terms import Names
 from maxent.features.weighting import LabelCounts

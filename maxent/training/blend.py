@@ -16,7 +16,6 @@ import numpy as np
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.classifier.summary import Summary
-from maxent.features.function import Kind
 from maxent.features.space import Vectoriser
 from maxent.features.weighting import UNIT
 from maxent.linear.weights import Pairs, Weights
@@ -191,6 +190,8 @@ class Blend:
     coefficients: dict[Part, float] = field(default_factory=dict)
     loss: float = 0.0
     """The log loss of the held-out rows that chose it, with the prior on the coefficients."""
+    unblended: float = 1.0
+    """The inverse temperature that those rows would give the maximum-entropy scores by themselves."""
 
     @staticmethod
     def of(training: Summary) -> "Blend":
@@ -244,7 +245,7 @@ class Blend:
 def text_blocks(vectoriser: Vectoriser) -> dict[int, slice]:
     """Return the columns of each block of text features, by the block's number."""
     spans = enumerate(zip(vectoriser.spans(), vectoriser.rules[::2], strict=True))
-    return {block: slice(*span) for block, (span, rule) in spans if rule == UNIT}
+    return {block: slice(*span) for block, (span, rule) in spans if rule >= UNIT}
 
 
 def has_text(vectoriser: Vectoriser) -> bool:
@@ -260,7 +261,7 @@ def adjustable_blocks(vectoriser: Vectoriser) -> dict[int, slice]:
 def coefficient_priors(vectoriser: Vectoriser, targets: Targets) -> dict[Part, Prior]:
     """Return a prior for each coefficient. With several labels a row, they are centred on the plain model."""
     priors = _PRIORS | {
-        b: _OF_FRAGMENTS if kind is Kind.FRAGMENTS else _OF_OTHER_BLOCKS for b, kind in enumerate(vectoriser.kinds)
+        b: _OF_FRAGMENTS if kind.is_fragments else _OF_OTHER_BLOCKS for b, kind in enumerate(vectoriser.kinds)
     }
     if targets.independent:
         centred: dict[Part, Prior] = {part: (0.0, deviation) for part, (_, (_, deviation)) in priors.items()}

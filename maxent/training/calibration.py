@@ -129,13 +129,13 @@ def best_blend(held: HeldOutScores, priors: Mapping[Part, Prior]) -> Blend:
     """
     row_weights = held.row_weights * held.is_possible
     (inverse_temperature,), loss = _fit(held, [held.base], [_SCORES_AS_THEY_ARE], row_weights)
-    plain = Blend(float(inverse_temperature), loss=loss)
+    plain = Blend(float(inverse_temperature), loss=loss, unblended=float(inverse_temperature))
     # Where nothing was learnt, a blend would fit only noise.
     if not held.others or inverse_temperature <= _LEAST_INVERSE_TEMPERATURE:
         return plain
     columns: dict[Part, Array] = {Component.MAXIMUM_ENTROPY: held.base, **held.others}
     shares, loss = _fit(held, list(columns.values()), [priors[name] for name in columns], row_weights)
-    mixed = Blend(float(shares[0]), dict(zip(held.others, shares[1:].tolist(), strict=True)), loss)
+    mixed = Blend(float(shares[0]), dict(zip(held.others, shares[1:].tolist(), strict=True)), loss, plain.unblended)
     return mixed if mixed.loss < plain.loss else plain
 
 

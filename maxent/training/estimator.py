@@ -33,7 +33,7 @@ _WORST_FIRST = ("no_finite_optimum", "stalled", "iteration_limit", "converged")
 # Under this share of rows with no features, the bias has learnt too little about such rows. It is a rule of thumb.
 _FEW_BLANK_ROWS = 0.02
 # Beyond this many rows the best l2 tends to grow with them, and a fit that starts too weak is the slowest of all. It
-# and the divisors in `_scaled_l2` only say where the search for l2 starts. They are rules of thumb.
+# and the divisors in `scaled_l2` only say where the search for l2 starts. They are rules of thumb.
 _MANY_ROWS, _FAR_APART = 25_000, 100
 # Past this many labels the fit is sampled, with several labels a row and with one.
 _MOST_EXACT_SETS, _MOST_EXACT_LABELS = 32, 200
@@ -117,8 +117,7 @@ class Estimator:
         return [usual, of_indicators] if usual > _FAR_APART * of_indicators else [usual]
 
     def _scaled_l2(self, squared_length: float) -> float:
-        growth = math.sqrt(max(len(self.rows) / _MANY_ROWS, 1))
-        return float(f"{growth * max(squared_length, 1e-12) / (40 if self.pairs.n_labels > 2 else 20):.1g}")
+        return scaled_l2(squared_length, len(self.rows), self.pairs.n_labels)
 
 
 class OneVsRest(Estimator):
@@ -234,6 +233,12 @@ class Sampled(Estimator):
         sizes = np.abs(kept.values)
         fits = sizes.max() < _HALF.max and sizes.min(where=sizes > 0, initial=1) > _HALF.smallest_subnormal * 2**6
         return replace(kept, values=kept.values.astype(np.float16).astype(np.float32)) if fits else kept
+
+
+def scaled_l2(squared_length: float, rows: int, n_labels: int) -> float:
+    """Return the usual l2 for rows of this mean squared length, times their weights."""
+    growth = math.sqrt(max(rows / _MANY_ROWS, 1))
+    return float(f"{growth * max(squared_length, 1e-12) / (40 if n_labels > 2 else 20):.1g}")
 
 
 def with_pairs_chosen(settings: Settings, dataset: Dataset) -> Settings:

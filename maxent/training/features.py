@@ -12,13 +12,14 @@ from maxent.config.settings import Settings
 from maxent.data.dataset import Dataset
 from maxent.data.splits import group_count
 from maxent.errors import MaxentError, NothingToLearn, SettingError, listed, suggestion
+from maxent.features.builtin.ngrams import Chars
 from maxent.features.custom import Candidates, JointFeature
 from maxent.features.duplicates import Shingles, group_copies, sampled_share, shingles_of
-from maxent.features.function import Batch, Function, term_counts
+from maxent.features.function import Batch, Function, Kind, term_counts
 from maxent.features.selection import best_predicates, chi_squared, information_gain, lone_text
 from maxent.features.space import FeatureSpace, Weighting
 from maxent.features.specs import default_features, texts_are_names
-from maxent.features.weighting import divergence, inverse_frequency
+from maxent.features.weighting import divergence, inverse_frequency, silence_the_faint
 from maxent.linear.sparse import FeatureMatrix
 from maxent.solvers.examples import TrainingSet
 from maxent.storage.memory import MemoryStore
@@ -96,6 +97,8 @@ def functions_of(dataset: Dataset, settings: Settings) -> list[Function]:
     """Return the feature functions that resolved settings name, or else the defaults for this dataset."""
     documents, n_labels = dataset.documents, len(dataset.targets.labels)
     functions: list[Function] = settings.features or default_features(documents, n_labels, settings.reserved_columns)
+    if settings.weighting == "informative":
+        functions = [each.by_word_if_unset() if isinstance(each, Chars) else each for each in functions]
     if not (documents.text or documents.are_strings) and any(None in function.reads for function in functions):
         raise MaxentError(
             f"The features read the text, but no column is named as text. There are: {listed(documents.columns)}."
@@ -160,7 +163,11 @@ def term_scales(
         return vocabulary.vectoriser.scales
     counts = store.label_counts(vocabulary, members)
     counts = counts if label_sizes is None else replace(counts, label_sizes=label_sizes)
-    return np.asarray(np.sqrt(divergence(counts)), np.float32)
+    information, vectoriser = divergence(counts), vocabulary.vectoriser
+    for span, kind in zip(vectoriser.spans(), vectoriser.kinds, strict=True):
+        if kind is Kind.FRAGMENTS_BY_WORD:
+            silence_the_faint(information[slice(*span)], vocabulary.frequencies[slice(*span)])
+    return np.asarray(np.sqrt(information), np.float32)
 
 
 def near_copies(dataset: Dataset, store: FeatureStore | None = None, functions: Sequence[Function] = ()) -> Array:

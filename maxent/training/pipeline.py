@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from maxent._util.threads import thread_count, until_interrupted
+from maxent._util.threads import both, thread_count, until_interrupted
 from maxent._util.types import Array
 from maxent.classifier.classifier import Classifier, UpdateState
 from maxent.classifier.predictions import Predictions
@@ -17,9 +17,11 @@ from maxent.errors import SettingError, warn
 from maxent.features.space import FeatureSpace
 from maxent.labels import LabelEncoder
 from maxent.linear.weights import Pairs, Weights
+from maxent.solvers.diagnostics import Diagnostics
 from maxent.solvers.minimize import SolverResult, named_solver, warn_unless_converged
 from maxent.solvers.objective import Penalty
-from maxent.training.blend import BaseModels, Blend, has_text
+from maxent.storage.memory import MemoryStore
+from maxent.training.blend import BaseModels, has_text
 from maxent.training.estimator import Estimator, Sampled, estimator_for, with_pairs_chosen
 from maxent.training.features import FittedFeatures, fit_features
 from maxent.training.thresholds import warn_if_no_promise
@@ -44,6 +46,41 @@ class Fit:
     def predict(self, rows: Array) -> Predictions:
         """Answer for any rows of the dataset, without running a feature function again."""
         return self.classifier.predict_features(self.estimator.features.transform(rows), self.estimator.threads)
+
+
+class _Solution(NamedTuple):
+    """A solver's result, with all that the rows must say about it for a classifier to be assembled."""
+
+    result: SolverResult
+    diagnostics: Diagnostics
+    state: UpdateState
+    base_models: BaseModels | None
+
+    @staticmethod
+    def of(estimator: Estimator, result: SolverResult, blends: bool, earlier: UpdateState | None) -> "_Solution":
+        """Measure a result. The state adds up the rows and any earlier ones, and the base models rest on it."""
+        result = replace(result, weights=result.weights.astype(np.float32, copy=False))
+        sizes, value = estimator.targets.label_sizes(estimator.row_weights), estimator.typical_value
+        if earlier:
+            sizes, value = sizes + earlier.label_sizes, earlier.typical_value
+        none = Weights.none(estimator.pairs.n_predicates, len(sizes))
+
+        def add_up() -> tuple[BaseModels | None, Weights]:
+            if not blends:
+                return None, none
+            sums = estimator.label_sums()
+            if earlier:
+                sums.table()[:] += earlier.label_sums.table()
+            base_models = BaseModels.of(estimator.features.crossed.vectoriser, sums, sizes, value, estimator.threads)
+            # Pruned weights cannot be unblended, so an update has no use for the sums.
+            return base_models, none if isinstance(estimator, Sampled) else sums.only(sums.values != 0)
+
+        threads = estimator.threads if blends and isinstance(estimator.features.store, MemoryStore) else 1
+        diagnostics, added = both(lambda: estimator.diagnose(result.weights), add_up, threads)
+        base_models, kept = added
+        curvatures = diagnostics.curvatures + earlier.curvatures if earlier else diagnostics.curvatures
+        state = UpdateState(curvatures.astype(np.float32), sizes.astype(np.float32), value, kept)
+        return _Solution(result, diagnostics, state, base_models)
 
 
 @dataclass(eq=False)
@@ -96,34 +133,57 @@ class Pipeline:
 
     def run(self) -> Fit:
         """Tune, solve and assemble. Ctrl-C raises KeyboardInterrupt, as anywhere else."""
-        result = self.solve()
+        ahead = self._tune()
+        result = ahead.result if ahead else self.solve()
         assert self.estimator and self.tuning
         # What held-out rows showed of finished weights does not hold for those that are far from the optimum.
         is_near = self.prior or result.status in ("converged", "sampled") or result.gap <= _NEAR * result.objective
-        return self.assemble(self.estimator, result, self._penalty.l2, self.tuning if is_near else self.plan.untried())
+        tuning = self.tuning if is_near else self.plan.untried()
+        return self.assemble(self.estimator, result, self._penalty.l2, tuning, ahead)
 
     def run_until_interrupted(self) -> Fit:
         """Run, but after Ctrl-C return the best weights so far, if there are any, with the status "interrupted"."""
         return until_interrupted(self.run, self._best_so_far)
 
-    def solve(self, tol: float | None = None) -> SolverResult:
-        """Tune and solve. With `tol`, the fit is an inexact one."""
-        if self.tuning is None and self.plan:
-            self._tuner = Tuner(self.features, self.settings, self.rows, keep_folds=self.keeps == "folds")
-            self.tuning = self._tuner.run()
-        self.tuning = self.tuning or self.plan.untried()
+    def _tune(self) -> _Solution | None:
+        """Settle the tuning. Where its l2 can be foreseen, solve meanwhile, and return that solution if it stands."""
+        if self.tuning is not None or not self.plan:
+            self.tuning = self.tuning or self.plan.untried()
+            return None
+        tuner = self._tuner = Tuner(self.features, self.settings, self.rows, keep_folds=self.keeps == "folds")
+        threads = thread_count(self.settings.threads)
+        # A corpus that is not in memory has no room for two fits at once.
+        if threads == 1 or (l2 := tuner.likely_l2) is None or not isinstance(self.features.store, MemoryStore):
+            self.tuning = tuner.run() or self.plan.untried()
+            return None
+
+        def solve_ahead() -> _Solution:
+            estimator = self._estimator()
+            result = estimator.solve(Penalty(self.settings.l1, l2), self.start)
+            return _Solution.of(estimator, result, self.plan.blend, self.earlier)
+
+        ahead, tuning = both(solve_ahead, tuner.run, threads)
+        self.tuning = tuning or self.plan.untried()
+        return ahead if self.tuning.l2 == l2 else None
+
+    def _estimator(self) -> Estimator:
         if self.estimator is None:
             settings = self.plan.for_fitting(self.settings)
             self.estimator = estimator_for(self.features, settings, self.rows, thread_count(settings.threads))
+        return self.estimator
+
+    def solve(self, tol: float | None = None) -> SolverResult:
+        """Solve under the settled tuning. With `tol`, the fit is an inexact one."""
+        estimator = self._estimator()
         if self.keeps == "nothing":
             self.features.store.release()
-        return self.estimator.solve(self._penalty, self.start, tol)
+        return estimator.solve(self._penalty, self.start, tol)
 
-    @cached_property
+    @property
     def _penalty(self) -> Penalty:
-        assert self.estimator and self.tuning
-        l2 = self.estimator.usual_l2() if self.tuning.l2 is None else self.tuning.l2
-        return self.prior or Penalty(self.settings.l1, l2)
+        assert self.estimator
+        l2 = self.tuning.l2 if self.tuning else self._tuner.likely_l2 if self._tuner else None
+        return self.prior or Penalty(self.settings.l1, self.estimator.usual_l2() if l2 is None else l2)
 
     def _best_so_far(self) -> Fit | None:
         tuning = self.tuning if self.prior and self.tuning else self.plan.untried()
@@ -134,11 +194,19 @@ class Pipeline:
             return self.assemble(*of_fold, tuning)
         return self.assemble(self.estimator, final, self._penalty.l2, tuning) if self.estimator and final else None
 
-    def assemble(self, estimator: Estimator, result: SolverResult, l2: float, tuning: Tuning) -> Fit:
+    def assemble(
+        self, estimator: Estimator, result: SolverResult, l2: float, tuning: Tuning, solution: _Solution | None = None
+    ) -> Fit:
         """Make a classifier from the solution of this pipeline's estimator, or of one of its folds."""
-        result = replace(result, weights=result.weights.astype(np.float32, copy=False))
         dataset, space, targets = self.features.dataset, estimator.features.space, estimator.targets
-        weights, diagnostics = Weights(estimator.pairs, result.weights), estimator.diagnose(result.weights)
+        blends = tuning.blend.has_base_models
+        result, diagnostics, state, base_models = solution or _Solution.of(estimator, result, blends, self.earlier)
+        if not blends:
+            state, base_models = (
+                replace(state, label_sums=Weights.none(len(state.curvatures), len(targets.labels))),
+                None,
+            )
+        weights = Weights(estimator.pairs, result.weights)
         counts, documents = dataset.label_counts(self.settings, estimator.rows), len(estimator.rows)
         class_weights, thresholds = targets.decision_parameters(counts, documents, self.plan.class_weights)
         constraints = tuple(_constraint(space, weights.pairs, targets.labels, *each) for each in diagnostics.violations)
@@ -151,31 +219,12 @@ class Pipeline:
             blank_gets_prior=estimator.lacks_blank_rows(),
             class_weights=() if class_weights is None else tuple(class_weights.tolist()),
         )  # fmt: skip
-        state, base_models = _update_state(estimator, diagnostics.curvatures, tuning.blend, self.earlier)
         weights = tuning.blend.apply(weights, space.vectoriser, base_models)
         weights = weights if self.prior else estimator.finished(weights)
         thresholds = thresholds if tuning.thresholds is None else tuning.thresholds
         columns = dataset.documents.text, dataset.label_column
         classifier = Classifier(type(targets), targets.labels, space, weights, summary, *columns, thresholds, state)
         return Fit(classifier, estimator, result, tuning)
-
-
-def _update_state(
-    estimator: Estimator, curvatures: Array, blend: Blend, earlier: UpdateState | None
-) -> tuple[UpdateState, BaseModels | None]:
-    """Add up what the rows, and any earlier ones, leave for an update, and the base models that rest on that."""
-    sizes, value = estimator.targets.label_sizes(estimator.row_weights), estimator.typical_value
-    if earlier:
-        curvatures, sizes, value = curvatures + earlier.curvatures, sizes + earlier.label_sizes, earlier.typical_value
-    base_models, kept = None, Weights(Pairs.none(len(curvatures), len(sizes)), np.empty(0, np.float32))
-    if blend.has_base_models:
-        sums = estimator.label_sums()
-        if earlier:
-            sums.table()[:] += earlier.label_sums.table()
-        base_models = BaseModels.of(estimator.features.crossed.vectoriser, sums, sizes, value, estimator.threads)
-        # Pruned weights cannot be unblended, so an update has no use for the sums.
-        kept = kept if isinstance(estimator, Sampled) else sums.only(sums.values != 0)
-    return UpdateState(curvatures.astype(np.float32), sizes.astype(np.float32), value, kept), base_models
 
 
 def fit_dataset(dataset: Dataset, settings: Settings, keep_folds: bool = False) -> Fit:

@@ -1,9 +1,10 @@
 """What held-out training rows decide: l2, the blend, thresholds, and the estimate of accuracy."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,11 +20,12 @@ from maxent.data.splits import FEWEST_GROUPS, Split, group_count, independent_gr
 from maxent.errors import NothingToLearn, SettingError
 from maxent.evaluation.metrics import Scores, majority_answers
 from maxent.evaluation.uncertainty import variance_inflation
+from maxent.features.weighting import UNIT
 from maxent.solvers.minimize import SolverResult
 from maxent.targets.base import Targets
 from maxent.training.blend import Blend, coefficient_priors
 from maxent.training.calibration import HeldOutScores, best_blend, calibrated
-from maxent.training.estimator import Estimator, with_pairs_chosen
+from maxent.training.estimator import Estimator, scaled_l2, with_pairs_chosen
 from maxent.training.features import FittedFeatures, fit_features, near_copies
 from maxent.training.folds import Fold, FoldFit
 from maxent.training.thresholds import abstention_for, least_familiarity, no_promise
@@ -31,6 +33,12 @@ from maxent.training.thresholds import abstention_for, least_familiarity, no_pro
 # The search for l2 moves by this factor, while a step lowers the held-out loss by this share and by at least one nat.
 # On 300 and 3,000 training rows of six corpora, half or twice either moved the mean accuracy by under 0.1 points.
 _STEP, _MOST_STEPS, _WORTHWHILE = 4.0, 8, 0.01
+# The blend does most of the work of l2. On 200 to 200,000 training rows of sixteen corpora, some with wrong labels, the
+# first l2 was as accurate as a search, and left the unblended inverse temperature within these bounds. Outside them,
+# the search is made.
+_SETTLED_TEMPERATURES = 0.25, 2.5
+# On the same rows, two labels did best on the strong side of the usual l2 if a row had fewer predicates than this.
+_LONG_ROW = 1000
 # On fewer groups than this, the rows that chose the blend would flatter it: by about two points on fifty rows.
 _FEW_GROUPS = 500
 
@@ -107,6 +115,22 @@ class Tuner:
         self._plan, self._threads = TuningPlan.of(settings, self._dataset.targets), thread_count(settings.threads)
         self._settings, self._folds = self._plan.for_fitting(settings), list[Fold]()
 
+    @cached_property
+    def likely_l2(self) -> float | None:
+        """The l2 that will be chosen, or very probably will, if that can be told before any fold is made."""
+        vectoriser, plan = self._features.crossed.vectoriser, self._plan
+        is_all_text = (vectoriser.rules[::2] >= UNIT)[np.diff(vectoriser.edges) > 0].all() and not self._features.joint
+        if plan.l2 is not None or not (plan.blend and is_all_text):
+            return plan.l2
+        # The text's features have a length of about 1, and so has the bias.
+        squared_length = (1 + vectoriser.bias) * self._dataset.loss_weights(self._settings, self._rows).mean()
+        n_labels, values_a_row = (
+            len(self._dataset.targets.labels),
+            self._features.crossed.frequencies.sum() / len(self._rows),
+        )
+        side = 1 if n_labels == 2 and values_a_row < _LONG_ROW else -1
+        return float(scaled_l2(squared_length, len(self._rows), n_labels) * _STEP ** (side / 2))
+
     def best_so_far(self) -> tuple[Estimator, SolverResult, float] | None:
         """Return the estimator, the best fit and the l2 of a fold that has got anywhere, for use after Ctrl-C."""
         for fold in self._folds:
@@ -116,7 +140,7 @@ class Tuner:
 
     def run(self, splits: list[Split] | None = None) -> Tuning | None:
         """Tune on `splits`, or on the usual ones. Return None if there are too few rows."""
-        plan, copies = self._plan, near_copies(self._dataset, self._features.store)
+        copies = near_copies(self._dataset, self._features.store)
         self._distinct, groups = group_count(copies[self._rows]), independent_groups(self._dataset, copies)
         if splits is None and self._distinct >= FEWEST_GROUPS:
             splits = tuning_splits(self._dataset, self._rows, groups, self._settings.seed)
@@ -127,24 +151,30 @@ class Tuner:
 
             def attempt(l2: float) -> _Trial:
                 advance(note=f"l2 {l2:.2g}")
-                return self._trial(float(f"{l2:.2g}") if plan.l2 is None else l2)
+                return self._trial(l2)
 
-            if plan.l2 is None:
-                ends = (_search(attempt, start) for start in self._folds[0].estimator.starting_l2s())
-                best = min(ends, key=lambda trial: trial.blend.loss)
-            else:
-                best = attempt(plan.l2)
+            best = self._best_trial(attempt)
         tuning = self._conclude(best, groups[self._held])
         del self._folds[1:]  # The first stays, in case Ctrl-C comes before the final fit has got anywhere.
         return tuning
+
+    def _best_trial(self, attempt: Callable[[float], _Trial]) -> _Trial:
+        first, (least, most) = None if self.likely_l2 is None else attempt(self.likely_l2), _SETTLED_TEMPERATURES
+        if first and (self._plan.l2 is not None or least < first.blend.unblended < most):
+            return first
+
+        def rounded(l2: float) -> _Trial:
+            return first if first and math.isclose(l2, first.l2) else attempt(float(f"{l2:.2g}"))
+
+        starts = self._folds[0].estimator.starting_l2s()
+        return min((_search(rounded, start) for start in starts), key=lambda trial: trial.blend.loss)
 
     def _make_folds(self, splits: list[Split]) -> bool:
         # A class weight of 0 can leave one side of a split with nothing in it.
         counted = self._rows[self._dataset.loss_weights(self._settings, self._rows) > 0]
         if len(counted) < len(self._rows):
             splits = [split for split in splits if all(np.isin(side, counted).any() for side in split)]
-        threads = max(self._threads // max(len(splits), 1), 1)
-        make = partial(Fold.of, self._features, self._settings, blend=self._plan.blend, threads=threads)
+        make = partial(Fold.of, self._features, self._settings, blend=self._plan.blend, threads=self._threads)
         with suppress(NothingToLearn):
             self._folds = parallel_map(make, splits, self._threads)
         return bool(self._folds)

@@ -18,7 +18,7 @@ from maxent.classifier.summary import Summary
 from maxent.data.dataset import Dataset
 from maxent.data.documents import Documents
 from maxent.errors import MaxentError
-from maxent.features.keys import MISSING
+from maxent.features.key_tables import MISSING
 from maxent.features.space import FeatureSpace, Vectoriser
 from maxent.labels import LabelEncoder, look_alikes
 from maxent.linear.weights import Pairs, Weights

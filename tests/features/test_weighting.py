@@ -64,7 +64,7 @@ def test_a_weighting_follows_its_formula(weighting, least, messages):
 @pytest.mark.parametrize("weighting", WEIGHTINGS)
 def test_text_functions_share_one_length_and_measured_values_stay_apart(weighting):
     rows = [{"text": "red apple pie", "n": 3}, {"text": "red plum plum", "n": 300}] * 2
-    features = ["words", "chars", {"number": {"column": "n", "scale": "none"}}]
+    features = ["words", {"chars": {"per_word": False}}, {"number": {"column": "n", "scale": "none"}}]
     found = table(fitted(rows, list("abab"), features=features, weighting=weighting))
     assert found["number[n]=value"].tolist() == [3, 300, 3, 300]
     for function in ("words", "chars") if weighting in ("tfidf", "informative") else ():

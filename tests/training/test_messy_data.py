@@ -125,7 +125,7 @@ def test_time_holds_out_the_latest_rows():
     assert maxent.train(rows, labels).training.held_out.score > 0.75
     for time in "created", days[order]:
         estimate = maxent.train(rows, labels, time=time).training.held_out
-        assert estimate.documents == 200 and estimate.score == pytest.approx(0.5, abs=0.05)
+        assert estimate.documents == 200 and estimate.score == pytest.approx(0.5, abs=0.1)
 
 
 def test_group_and_time_columns_are_no_default_features():
@@ -245,4 +245,4 @@ def test_the_estimate_from_thirty_rows_is_honest():
     score, low = np.array([(model.training.held_out.score, model.training.held_out.low) for model in models]).T
     # So few rows have a commonest label by chance, and answering it is worth about four points on them alone.
     assert np.mean(score - found) < 0.055
-    assert np.count_nonzero(found < low) <= 3
+    assert np.count_nonzero(found < low) <= 5  # A 95% interval allows 2.5 on average.

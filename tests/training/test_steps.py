@@ -75,7 +75,8 @@ def test_complement_naive_bayes_is_scikit_learns(base_model):
 def test_the_centroid_scores_are_cosines_with_scikit_learns_centroids(base_model):
     weights, X, y = base_model("centroid")
     cosines = cosine_similarity(X, NearestCentroid().fit(X, y).centroids_)
-    np.testing.assert_allclose(X @ weights.T / 30, cosines, atol=5e-3)
+    lengths = np.sqrt(X.multiply(X).sum(axis=1))[:, None]
+    np.testing.assert_allclose(X @ weights.T / 30 / lengths, cosines, atol=5e-3)
 
 
 @pytest.mark.parametrize("blended", [True, False])

@@ -14,11 +14,13 @@ from maxent.kernels.jit import kernel
 
 
 @kernel
-def _find_affixes(
+def find_affixes(
     data: Array, tokens: Array, documents: Array, shortest: int, longest: int, from_end: bool,
     starts: Array, ends: Array, indptr: Array,
 ) -> None:  # fmt: skip
+    """Write where each word's first or last characters start and end, and where each document's begin."""
     count: Any = 0
+    indptr[0] = 0
     for i in range(len(documents) - 1):
         for t in range(documents[i] + 1, documents[i + 1] - 1):
             opening, closing = np.int64(tokens[t]), np.int64(tokens[t + 1]) - 1
@@ -36,7 +38,9 @@ def _find_affixes(
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Affixes(TokenFunction):
+class Affixes(TokenFunction):
+    """The base of the functions that give one end of each word."""
+
     kinds = (Kind.FRAGMENTS,)
     from_end: ClassVar[bool]
 
@@ -49,13 +53,13 @@ class _Affixes(TokenFunction):
     def terms(self, batch: Batch) -> Sequence[Terms]:
         tokens, (shortest, longest) = self.tokens(batch), self.lengths
         room = room_for(len(tokens.starts) * (longest - shortest + 1), len(tokens))
-        _find_affixes(*tokens.arrays, shortest, longest, self.from_end, *room)
+        find_affixes(*tokens.arrays, shortest, longest, self.from_end, *room)
         return [slices_of(tokens, *room)]
 
 
 @FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
-class Prefixes(_Affixes):
+class Prefixes(Affixes):
     """The first characters of each word."""
 
     name = "prefixes"
@@ -64,7 +68,7 @@ class Prefixes(_Affixes):
 
 @FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
-class Suffixes(_Affixes):
+class Suffixes(Affixes):
     """The last characters of each word: a cheap stand-in for morphology."""
 
     name = "suffixes"

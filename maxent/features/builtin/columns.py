@@ -49,12 +49,16 @@ def check_edges(edges: Sequence[float]) -> None:
         raise SettingError(f"bins is {list(edges)}. Give the numbers at which bins start, in rising order.", ("bins",))
 
 
+def bin_names(edges: Sequence[float]) -> list[str]:
+    """Name the bins that these edges make, and last the bin of missing numbers."""
+    shown = [f"{edge:.15g}" for edge in edges]
+    return [f"< {shown[0]}", *(f"[{low}, {high})" for low, high in pairwise(shown)), f"≥ {shown[-1]}", "missing"]
+
+
 def binned(numbers: Array, edges: Sequence[float]) -> Terms:
     """Return one term for each number, which names its bin."""
-    shown = [f"{edge:.15g}" for edge in edges]
-    names = [f"< {shown[0]}", *(f"[{low}, {high})" for low, high in pairwise(shown)), f"≥ {shown[-1]}", "missing"]
     bins = np.where(np.isnan(numbers), len(edges) + 1, np.searchsorted(edges, numbers, "right"))
-    return terms_from_table(names, bins, np.ones(len(bins), np.int64))
+    return terms_from_table(bin_names(edges), bins, np.ones(len(bins), np.int64))
 
 
 @FUNCTIONS.register

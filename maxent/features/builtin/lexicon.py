@@ -17,7 +17,7 @@ from maxent.data.documents import Documents
 from maxent.errors import MaxentError, SettingError, warn
 from maxent.features.builtin.ngrams import word_ngrams
 from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction
-from maxent.features.keys import MISSING, KeyTable
+from maxent.features.key_tables import MISSING, KeyTable
 from maxent.features.terms import Terms, terms_named
 from maxent.linear.sparse import offsets, ranges_of
 
@@ -136,7 +136,7 @@ class Lexicon(TokenFunction):
         return (Kind.MEASURED if self.scores else Kind.HITS,)
 
     @cached_property
-    def _index(self) -> tuple[KeyTable, int, Terms]:
+    def index(self) -> tuple[KeyTable, int, Terms]:
         """The phrases, the most tokens in one, and each one's categories as the terms of a document."""
         listed = [(phrase, name, 1.0) for name, phrases in (self.entries or {}).items() for phrase in phrases]
         listed += [(phrase, "score", score) for phrase, score in (self.scores or {}).items()]
@@ -154,7 +154,7 @@ class Lexicon(TokenFunction):
         return KeyTable.of_phrases(list(meanings)), max(longest, 1), categories
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
-        phrases, longest, categories = self._index
+        phrases, longest, categories = self.index
         ngrams = word_ngrams(self.tokens(batch), 1, longest)
         found = phrases.find(ngrams)
         hits = np.flatnonzero(found != MISSING)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from maxent._util.types import Array
 from maxent.errors import MaxentError
 from maxent.features.builtin.ngrams import word_ngrams
 from maxent.features.function import FUNCTIONS, Batch, TokenFunction, check_whole_number
-from maxent.features.keys import KeyTable
+from maxent.features.key_tables import KeyTable
 from maxent.features.terms import Terms
 from maxent.kernels.jit import kernel
 
@@ -20,11 +21,12 @@ _NEGATOR, _ENDING, _APOSTROPHE, _T, _OTHER = range(5)
 
 
 @kernel
-def _find_scope(found: Array, roles: Array, indptr: Array, reach: int, negated: Array) -> None:
+def find_scope(found: Array, roles: Array, indptr: Array, reach: int, negated: Array) -> None:
+    """Mark the negated words, given each word's number among those that have one of `roles`."""
     for i in range(len(indptr) - 1):
         left, previous = 0, _OTHER
         for t in range(indptr[i], indptr[i + 1]):
-            role = roles[min(found[t], len(roles) - 1)]
+            role: Any = np.int64(roles[min(found[t], len(roles) - 1)])
             negates = (role == _NEGATOR) | ((role == _T) & (previous == _APOSTROPHE))
             negated[t] = (left > 0) & (role == _OTHER)
             left, previous = (reach if negates else 0 if role == _ENDING else left - 1), role
@@ -45,7 +47,8 @@ class Negation(TokenFunction):
         check_whole_number(self.reach, "reach", 1, 1000)
 
     @cached_property
-    def _roles(self) -> tuple[KeyTable, Array]:
+    def roles(self) -> tuple[KeyTable, Array]:
+        """The words that begin or end a scope, and what each does, followed by what any other word does."""
         roles = dict.fromkeys(_ENDINGS, _ENDING) | {"'": _APOSTROPHE}
         tokens = self.tokens_of(list(self.negators))
         single = {
@@ -67,7 +70,7 @@ class Negation(TokenFunction):
         return KeyTable.of_phrases(list(roles)), np.array([*roles.values(), _OTHER], np.int64)
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
-        words, (phrases, roles) = word_ngrams(self.tokens(batch)), self._roles
+        words, (phrases, roles) = word_ngrams(self.tokens(batch)), self.roles
         negated = np.empty(len(words), bool)
-        _find_scope(phrases.find(words), roles, words.indptr, self.reach, negated)
+        find_scope(phrases.find(words), roles, words.indptr, self.reach, negated)
         return [words.where(negated)]

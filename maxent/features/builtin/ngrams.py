@@ -1,18 +1,22 @@
 """Word and character n-grams, and pairs of nearby words, found as slices of the tokens' buffer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from maxent._util.types import Array
 from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction, check_range, check_whole_number
+from maxent.features.keys import count_terms
 from maxent.features.terms import Terms, copy_bytes, room_for, slices_of
 from maxent.features.text.alignment import Span
 from maxent.features.text.tokeniser import SPACE, Tokens
-from maxent.kernels.intrinsics import choose
+from maxent.features.weighting import logged
+from maxent.kernels.intrinsics import choose, read_word, trailing_zeros
 from maxent.kernels.jit import inline, kernel
+
+_ONES, _SPACES, _HIGH_BITS = (np.uint64(0x0101010101010101 * byte) for byte in (1, SPACE, 0x80))
 
 
 @kernel
@@ -41,23 +45,55 @@ def next_character(data: Array, at: Any) -> Any:
     return at + 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
 
 
+@inline
+def write_char_ngrams(
+    data: Array, start: int, end: int, shortest: int, longest: int, starts: Array, ends: Array, count: int, edges: Array
+) -> int:
+    """Write from `count` where each n-gram of the word data[start:end], between its spaces, starts and ends.
+
+    Return the new count. `edges` is scratch, with room for the word's bytes and three more.
+    """
+    size = 0
+    for at in range(np.int64(start) - 1, np.int64(end) + 2):
+        edges[np.uint64(size)] = at
+        size += data[np.uint64(at)] & 0xC0 != 0x80
+    for n in range(shortest, min(longest + 1, size)):
+        inset = int(n == 1)  # A space by itself is no n-gram.
+        for k in range(size - n - 2 * inset):
+            starts[np.uint64(count + k)], ends[np.uint64(count + k)] = (
+                edges[np.uint64(k + inset)],
+                edges[np.uint64(k + inset + n)],
+            )
+        count += size - n - 2 * inset
+    return count
+
+
 @kernel
 def find_char_ngrams(
-    data: Array, tokens: Array, documents: Array, shortest: int, longest: int, starts: Array, ends: Array, indptr: Array
-) -> None:
-    """Write where each character n-gram starts and ends, within each word and the spaces on its two sides."""
+    data: Array, tokens: Array, documents: Array, shortest: int, longest: int, starts: Array, ends: Array,
+    indptr: Array, edges: Array,
+) -> None:  # fmt: skip
+    """Write where each token's character n-grams start and end, and where each document's begin."""
     count = indptr[0] = 0
     for i in range(len(documents) - 1):
         for t in range(documents[i] + 1, documents[i + 1] - 1):
-            opening, closing = np.int64(tokens[t]) - 1, np.int64(tokens[t + 1])
-            start = opening
-            while start < closing:
-                end = start
-                for n in range(1, longest + 1):
-                    end = next_character(data, min(end, closing))
-                    starts[np.uint64(count)], ends[np.uint64(count)] = start, end
-                    count += (n >= shortest) & (end <= closing) & ((n > 1) | ((start > opening) & (end < closing)))
-                start = next_character(data, start)
+            count = write_char_ngrams(data, tokens[t], tokens[t + 1] - 1, shortest, longest, starts, ends, count, edges)
+        indptr[i + 1] = count
+
+
+@kernel
+def _find_char_ngrams_by_word(
+    data: Array, word_starts: Array, word_ends: Array, counts: Array, spans: Array, shortest: int, longest: int,
+    starts: Array, ends: Array, indptr: Array, edges: Array, values: Array,
+) -> None:  # fmt: skip
+    """Do the same for the distinct words from spans[2i] to spans[2i + 1], and give each n-gram its word's value."""
+    count = indptr[0] = 0
+    for i in range(len(spans) // 2):
+        for t in range(spans[2 * i], spans[2 * i + 1]):
+            first = count
+            count = write_char_ngrams(data, word_starts[t], word_ends[t], shortest, longest, starts, ends, count, edges)
+            for p in range(np.uint64(first), np.uint64(count)):
+                values[p] = logged(counts[t])
         indptr[i + 1] = count
 
 
@@ -68,11 +104,17 @@ def word_ngrams(tokens: Tokens, shortest: int = 1, longest: int = 1, markers: bo
     return slices_of(tokens, *room)
 
 
-def char_ngrams(tokens: Tokens, shortest: int, longest: int) -> Terms:
-    """Return the character n-grams of some documents' tokens."""
+def char_ngrams(tokens: Tokens, shortest: int, longest: int, per_word: bool) -> Terms:
+    """Return the character n-grams of some documents' tokens, or those of each distinct one at 1 + log(its count)."""
     room = room_for(len(tokens.data) * (longest - shortest + 1), len(tokens))
-    find_char_ngrams(*tokens.arrays, shortest, longest, *room)
-    return slices_of(tokens, *room)
+    edges = np.empty(len(tokens.data), np.uint32)
+    if not per_word:
+        find_char_ngrams(*tokens.arrays, shortest, longest, *room, edges)
+        return slices_of(tokens, *room)
+    found, values = count_terms([words := word_ngrams(tokens)], len(tokens)), np.empty(len(room[0]), np.float32)
+    distinct = words.starts.take(found.firsts), words.ends.take(found.firsts), found.counts, found.spans[0]
+    _find_char_ngrams_by_word(tokens.data, *distinct, shortest, longest, *room, edges, values)
+    return replace(slices_of(tokens, *room), values=values[: room[2][-1]])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,55 +146,79 @@ class Chars(TokenFunction):
     """Character n-grams inside words, with a space for each word boundary."""
 
     name = "chars"
-    kinds = (Kind.FRAGMENTS,)
 
     ngrams: tuple[int, int] = (2, 5)
+    per_word: bool | None = None
+    """Whether repeats are counted by word, so that a word adds the same vector to any text and a model can add up its
+    weights once. Training turns it on under the informative weighting."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range(self.ngrams, "ngrams", 12)
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
-        return [char_ngrams(self.tokens(batch), *self.ngrams)]
+        return [char_ngrams(self.tokens(batch), *self.ngrams, bool(self.per_word))]
+
+    def by_word_if_unset(self) -> "Chars":
+        """Return the function with `per_word` on, unless the user has set it."""
+        return replace(self, per_word=True) if self.per_word is None else self
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:  # type: ignore[override]
+        return (Kind.FRAGMENTS_BY_WORD if self.per_word else Kind.FRAGMENTS,)
 
 
 @inline
 def _follows(data: Array, left: np.int64, right: np.int64) -> bool:
     """Return whether one token comes after another, by their first differing byte. Each ends at a space."""
-    while data[left] == data[right] and data[left] != SPACE:
-        left, right = left + 1, right + 1
-    return bool(data[left] > data[right])
+    while True:
+        ours, theirs = read_word(data, left), read_word(data, right)
+        unspaced = ours ^ _SPACES
+        # The lowest bit here lies in the first byte that differs or is a space.
+        stops = (ours ^ theirs) | ((unspaced - _ONES) & ~unspaced & _HIGH_BITS)
+        if stops:
+            shift = trailing_zeros(stops) & np.uint64(56)
+            return bool(ours >> shift & np.uint64(255) > theirs >> shift & np.uint64(255))
+        left, right = left + 8, right + 8
 
 
 @kernel
-def find_pairs(
-    data: Array, tokens: Array, documents: Array, nearest: int, farthest: int, ordered: bool,
-    joined: Array, sources: Array, starts: Array, ends: Array, indptr: Array,
-) -> None:  # fmt: skip
-    """Write each pair of nearby words into `joined`, with where it starts and ends and the tokens that it came from."""
-    count = at = indptr[0] = 0
+def find_pairs(documents: Array, nearest: int, farthest: int, lefts: Array, rights: Array, indptr: Array) -> None:
+    """Write the two tokens of each pair of nearby words, and where each document's pairs begin."""
+    count = indptr[0] = 0
     for i in range(len(documents) - 1):
-        for distance in range(nearest, farthest + 1):
-            for t in range(documents[i] + 1, documents[i + 1] - 1 - distance):
-                swap = not ordered and _follows(data, np.int64(tokens[t]), np.int64(tokens[t + distance]))
-                left, right = choose(swap, t + distance, t), choose(swap, t, t + distance)
-                starts[count], sources[2 * count], sources[2 * count + 1] = at, left, right
-                at = copy_bytes(data, tokens[left], tokens[left + 1], joined, at)
-                ends[count] = at = copy_bytes(data, tokens[right], tokens[right + 1] - 1, joined, at)
-                count += 1
+        first, last = documents[i] + 1, documents[i + 1] - 1
+        for distance in range(nearest, min(farthest + 1, last - first)):
+            for t in range(last - first - distance):
+                lefts[np.uint64(count + t)], rights[np.uint64(count + t)] = first + t, first + t + distance
+            count += last - first - distance
         indptr[i + 1] = count
+
+
+@kernel
+def _name_pairs(
+    data: Array, tokens: Array, lefts: Array, rights: Array, ordered: bool, joined: Array, edges: Array
+) -> None:
+    """Write the words of pair t into `joined` from edges[t]. Unless they are `ordered`, they go in order of bytes."""
+    at = edges[0] = 0
+    for t in range(len(edges) - 1):
+        swap = not ordered and _follows(data, np.int64(tokens[lefts[t]]), np.int64(tokens[rights[t]]))
+        left, right = np.uint32(choose(swap, rights[t], lefts[t])), np.uint32(choose(swap, lefts[t], rights[t]))
+        at = copy_bytes(data, tokens[left], tokens[left + np.uint32(1)], joined, at)
+        edges[t + 1] = at = copy_bytes(data, tokens[right], tokens[right + np.uint32(1)] - 1, joined, at)
 
 
 def _pairs(tokens: Tokens, nearest: int, farthest: int, ordered: bool) -> Terms:
     distances = farthest - nearest + 1
-    starts, ends, indptr = room_for(len(tokens.starts) * distances, len(tokens))
-    joined, sources = np.empty(2 * distances * len(tokens.data), np.uint8), np.empty(2 * len(starts), np.uint32)
-    find_pairs(*tokens.arrays, nearest, farthest, ordered, joined, sources, starts, ends, indptr)
+    lefts, rights, indptr = room_for(len(tokens.starts) * distances, len(tokens))
+    find_pairs(tokens.indptr, nearest, farthest, lefts, rights, indptr)
+    joined, edges = np.empty(2 * distances * len(tokens.data), np.uint8), np.empty(indptr[-1] + 1, np.uint32)
+    _name_pairs(tokens.data, tokens.starts, lefts, rights, ordered, joined, edges)
 
     def locate(term: int) -> list[Span]:
-        return sorted(place for token in sources[2 * term : 2 * term + 2] if (place := tokens.spans[token]))
+        return sorted(place for token in (lefts[term], rights[term]) if (place := tokens.spans[token]))
 
-    return Terms(joined, starts[: indptr[-1]], ends[: indptr[-1]], indptr, locate=locate)
+    return Terms(joined, edges[:-1], edges[1:], indptr, locate=locate)
 
 
 @FUNCTIONS.register

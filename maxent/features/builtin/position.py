@@ -4,16 +4,32 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
+from maxent._util.types import Array
 from maxent.features.builtin.columns import binned, check_edges
 from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction, check_whole_number
-from maxent.features.terms import Terms, slices_of
-from maxent.linear.sparse import offsets, ranges_of
+from maxent.features.terms import Terms, room_for, slices_of
+from maxent.kernels.jit import kernel
+
+
+@kernel
+def find_edges(
+    tokens: Array, documents: Array, longest: int, from_end: bool, starts: Array, ends: Array, indptr: Array
+) -> None:
+    """Write where each document's first or last 1 to `longest` tokens start and end, and where its terms begin."""
+    count = indptr[0] = 0
+    for i in range(len(documents) - 1):
+        first, last = documents[i] + 1, documents[i + 1] - 1
+        for n in range(1, min(longest, last - first) + 1):
+            starts[count] = tokens[last - n if from_end else first]
+            ends[count] = tokens[last if from_end else first + n] - 1
+            count += 1
+        indptr[i + 1] = count
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Edge(TokenFunction):
+class Edge(TokenFunction):
+    """The base of the functions that give one end of the text."""
+
     from_end: ClassVar[bool]
 
     count: int = 1
@@ -24,16 +40,14 @@ class _Edge(TokenFunction):
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
         tokens = self.tokens(batch)
-        sizes = np.minimum(tokens.sizes, self.count)
-        lengths = ranges_of(np.ones_like(sizes), sizes)
-        edges = np.repeat(tokens.indptr[1:] - 1 if self.from_end else tokens.indptr[:-1] + 1, sizes)
-        first, last = (edges - lengths, edges) if self.from_end else (edges, edges + lengths)
-        return [slices_of(tokens, tokens.starts[first], tokens.starts[last] - 1, offsets(sizes))]
+        room = room_for(len(tokens) * self.count, len(tokens))
+        find_edges(tokens.starts, tokens.indptr, self.count, self.from_end, *room)
+        return [slices_of(tokens, *room)]
 
 
 @FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
-class FirstWords(_Edge):
+class FirstWords(Edge):
     """The first token, the first two, and so on up to `count`."""
 
     name = "first_words"
@@ -42,7 +56,7 @@ class FirstWords(_Edge):
 
 @FUNCTIONS.register
 @dataclass(frozen=True, kw_only=True)
-class LastWords(_Edge):
+class LastWords(Edge):
     """The last token, the last two, and so on up to `count`."""
 
     name = "last_words"

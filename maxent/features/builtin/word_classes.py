@@ -1,31 +1,14 @@
 """N-grams of what kind of word each token is: its shape, or its part of speech."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from maxent._util.types import Array
 from maxent.features.builtin.ngrams import TokenNgrams, word_ngrams
 from maxent.features.function import FUNCTIONS, Batch, Function, check_range
 from maxent.features.terms import Terms
 from maxent.features.text import linguistics
-from maxent.features.text.tokeniser import SPACE, Tokens
-from maxent.kernels.jit import kernel
-
-_LONGEST_RUN = 4
-
-
-@kernel
-def _shorten_runs(data: Array, size: int, shortened: Array, starts: Array) -> None:
-    written = count = run = 0
-    for at in range(size):
-        byte = shortened[np.uint64(written)] = data[at]
-        run = (run + 1) * (byte == data[max(at - 1, 0)])
-        written += run < _LONGEST_RUN
-        starts[np.uint64(count)] = written
-        count += byte == SPACE
+from maxent.features.text.tokeniser import Tokens
 
 
 @FUNCTIONS.register
@@ -43,10 +26,9 @@ class Shape(Function):
         check_range(self.ngrams, "ngrams", 8)
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
-        full = batch.tokens(self.column, "shape")
-        data, starts = np.empty_like(full.data), np.empty_like(full.starts)
-        _shorten_runs(full.data, int(full.starts[-1]), data, starts)
-        tokens = Tokens(data, starts, full.indptr, lambda _: batch.tokens(self.column, "kept").spans[1:-1])
+        tokens = replace(
+            batch.tokens(self.column, "shape"), find=lambda _: batch.tokens(self.column, "kept").spans[1:-1]
+        )
         return [word_ngrams(tokens, *self.ngrams)]
 
 

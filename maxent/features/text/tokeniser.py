@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from typing import get_args
 
 import numpy as np
 
@@ -29,7 +30,9 @@ CODE_POINTS = 0x110000
 PAGE_BITS = 7
 SIZE_SHIFT, OPENS_SHIFT, NEXT_SHIFT = 32, 36, 44
 KNOWN = 1 << 56
-STABLE = 1 << 57  # The table can fold it: it becomes one character, which never combines with the one before.
+STABLE = (
+    1 << 57
+)  # The table can fold it: it becomes one character or two letters, which never combine with the one before.
 _COMBINING_LETTERS = ((0x1161, 0x11C2), (0x16D67, 0x16D68))  # Hangul vowels and finals, and Kirat Rai vowels.
 _BETWEEN, _IN_WORD, _AFTER_SINGLE = range(3)
 # For each kind of character and each state: whether it opens a token, and the next state.
@@ -40,7 +43,11 @@ _MOVES = {
     "single": ((1, _AFTER_SINGLE), (1, _AFTER_SINGLE), (1, _AFTER_SINGLE)),
     "mark": ((1, _IN_WORD), (0, _IN_WORD), (0, _AFTER_SINGLE)),
 }
-_tables: dict[Case, Array] = {}
+_LONGEST_RUN = 4
+CASES: tuple[Case, ...] = get_args(Case)
+# A table for each of CASES. Only the pages that are filled in take memory.
+TABLES = np.zeros((len(CASES), CODE_POINTS), np.uint64)
+_begun = set[Case]()
 VERSION = 2
 # How each version folds case, which is all that they differ in. A model keeps the version that it was trained with.
 FOLDINGS: dict[int, Case] = {1: "unicode_folded", VERSION: "folded"}
@@ -55,6 +62,16 @@ class Tokens:
     starts: Array  # uint32: token t is data[starts[t] : starts[t + 1] − 1]
     indptr: Array  # int64: document i has tokens indptr[i] to indptr[i + 1], its two markers included
     find: Callable[[list[str]], list[Span | None]]  # Where the first document's tokens are in its text.
+
+    @staticmethod
+    def arrays_of(streams: Sequence["Tokens"]) -> tuple[Array, Array, Array]:
+        """Lay end to end several sets of tokens of the same documents, with a line of `indptr` for each."""
+        if len(streams) == 1:
+            return streams[0].data, streams[0].starts, streams[0].indptr[None]
+        sizes, counts = (offsets(np.array([len(each.arrays[k]) for each in streams])) for k in (0, 1))
+        starts = np.concatenate([each.starts + np.uint32(sizes[k]) for k, each in enumerate(streams)])
+        indptr = np.array([each.indptr for each in streams]) + counts[:-1, None]
+        return np.concatenate([each.data for each in streams]), starts, indptr
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -122,6 +139,15 @@ def from_lists(documents: Sequence[Iterable[str]], find: Callable[[list[str]], l
     return Tokens(data, (np.flatnonzero(data == SPACE) + 1).astype(np.uint32), offsets(sizes), find)
 
 
+def each_alone(text: Array, ends: Array) -> Tokens:
+    """Make a document of each of some tokens, whose bytes lie end to end."""
+    marks = np.tile(np.array([SPACE, END, SPACE, START, SPACE], np.uint8), len(ends))
+    data = np.insert(np.pad(text, (0, PADDING)), np.repeat(ends.astype(np.int64), 5), marks)[2:]
+    words = ends.astype(np.int64) + 5 * np.arange(len(ends)) + 3
+    starts = (words[:, None] + (-4, -2, 0)).ravel()[1:-1].astype(np.uint32)
+    return Tokens(data, starts, 3 * np.arange(len(ends)), lambda tokens: [None] * len(tokens))
+
+
 @cache
 def _moves(kind: str) -> int:
     """Pack a kind of character's moves into bits. States are stored doubled, so that one shift finds either field."""
@@ -139,10 +165,13 @@ def _shape(character: str) -> str:
 
 def _entry(code: int, case: Case) -> int:
     folded = normalised("\ufffd" if 0xD800 <= code <= 0xDFFF else chr(code), case)
-    character = folded if len(folded) == 1 else chr(code)
-    kind = kind_of(character)
+    # A letter that folds to two in no more bytes, as ß does, needs no more of the table than any other.
+    is_pair = case != "shape" and len(folded) == 2 and folded.isascii() and folded.isalpha()
+    character = folded if len(folded) == 1 or is_pair else chr(code)
+    kind = kind_of(character[0])
     # A mark can fold to a letter, as the Greek iota subscript does, so the original's kind counts too.
-    stable = len(folded) == 1 and "mark" not in (kind, kind_of(chr(code))) and not in_ranges(folded, _COMBINING_LETTERS)
+    stable = folded == character and "mark" not in (kind, kind_of(chr(code)))
+    stable = stable and not in_ranges(character[0], _COMBINING_LETTERS)
     written = b"" if kind in ("space", "ignored") else (_shape(character) if case == "shape" else character).encode()
     return int.from_bytes(written, "little") | len(written) << SIZE_SHIFT | _moves(kind) | KNOWN | STABLE * stable
 
@@ -154,13 +183,12 @@ def learn(table: Array, page: int, case: Case) -> None:
 
 
 def character_table(case: Case) -> Array:
-    """Return the table for a way of folding case. All threads must get the same one, or a page that one has filled in
-    could be missing, and `functools.cache` does not promise that."""
-    if case not in _tables:
-        table = np.zeros(CODE_POINTS, np.uint64)
+    """Return the table for a way of folding case."""
+    table: Array = TABLES[CASES.index(case)]
+    if case not in _begun:
         learn(table, 0, case)
-        _tables.setdefault(case, table)
-    return _tables[case]
+        _begun.add(case)
+    return table
 
 
 @inline
@@ -228,6 +256,18 @@ def split(text: Array, ends: Array, table: Array, data: Array, starts: Array, in
     indptr[len(ends) - 1], starts[count] = count, written + one
 
 
+@kernel
+def shorten_runs(data: Array, starts: Array, count: int) -> None:
+    """Cut, in place, each run of one byte in the shapes of `count` tokens to _LONGEST_RUN."""
+    size, written, run, previous, token = starts[count], 0, 0, 0, 0
+    for at in range(size):
+        byte = data[np.uint64(written)] = data[at]
+        run, previous = (run + 1) * (byte == previous), byte
+        written += run < _LONGEST_RUN
+        starts[np.uint64(token)] = written
+        token += byte == SPACE
+
+
 def encode(texts: Sequence[str]) -> list[bytes]:
     """Return texts in UTF-8, letting through any half of a surrogate pair."""
     try:
@@ -273,4 +313,6 @@ def tokenise(texts: Sequence[str], case: Case = "folded") -> Tokens:
     indptr = np.empty(len(texts) + 1, np.int64)
     split(np.frombuffer(text, np.uint8), ends, character_table(case), data, starts, indptr)
     count = indptr[-1]
+    if case == "shape":
+        shorten_runs(data, starts, count)
     return Tokens(data[: starts[count] + PADDING], starts[: count + 1], indptr, partial(align, texts))

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from maxent._util.memory import release_freed_memory
+from maxent._util.memory import aligned_zeros, release_freed_memory
 from maxent._util.spill import spilled_zeros
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
@@ -103,7 +103,7 @@ class DualState:
         self.q_diagonal = self._q_diagonal()
         dense = pairs.starts is None and pairs.width > 1
         self.layout = replace(pairs, n_labels=pairs.first + padded(pairs.width)) if dense else pairs
-        self.weights = _aligned_zeros((self.layout.size,), self.q_diagonal.dtype)
+        self.weights = aligned_zeros((self.layout.size,), self.q_diagonal.dtype)
         self.gaps = self._for_each_row(1, np.float64).ravel()
         if centres is not None:
             self._set_weights(centres)
@@ -148,12 +148,12 @@ class DualState:
         return by_label
 
     def _for_each_row(self, width: int, dtype: Any) -> Array:
-        return (_aligned_zeros if self.examples.in_memory else spilled_zeros)((len(self.examples), width), dtype)
+        return (aligned_zeros if self.examples.in_memory else spilled_zeros)((len(self.examples), width), dtype)
 
     def _make_room(self) -> None:
         lanes, dtype = padded(self.problem.pairs.n_labels), self.weights.dtype
         self.q, self.log_q = self._for_each_row(lanes, dtype), self._for_each_row(lanes, dtype)
-        self._scratch = _aligned_zeros((3, lanes + 8), dtype)
+        self._scratch = aligned_zeros((3, lanes + 8), dtype)
 
     def _begin(self, rows: slice, part: Examples, distributions: Array | None) -> None:
         """Set some rows' distributions. By default each row is certain of its label, which makes the weights 0."""
@@ -238,7 +238,7 @@ class DualState:
     def certify(self) -> Point:
         """Return the point with its exact gap. Memory is now at its peak, so the sweeps' copies are let go."""
         self._parked = self._unscaled()
-        self.weights, self.examples = _aligned_zeros(self.weights.shape, self.weights.dtype), self._unscaled_examples
+        self.weights, self.examples = aligned_zeros(self.weights.shape, self.weights.dtype), self._unscaled_examples
         if self._parked.nbytes > _WORTH_RELEASING:
             release_freed_memory()
         return self.problem.bounded_by(self.examples, self._parked, self._distributions)
@@ -255,14 +255,6 @@ def _row_squares(indptr: Array, values: Array, first_row: int, last_row: int, sq
         for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
             square += values[p] * values[p]
         squares[i] = square
-
-
-def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Return zeros that start on a cache line, so that no lane straddles two."""
-    size = math.prod(shape)
-    spare = np.zeros(size + 16, dtype)
-    skip = -spare.ctypes.data % 64 // spare.itemsize
-    return spare[skip : skip + size].reshape(shape)
 
 
 class BinaryDualState(DualState):

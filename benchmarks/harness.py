@@ -1,7 +1,6 @@
 """Corpora, timing and results, as every race shares them."""
 
 import gc
-import math
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -93,18 +92,15 @@ def corpus(name: str, split: str = "train") -> tuple[list[str], list[Any]]:
 
 
 def timed(work: Callable[[], Any], budget: float = 3.0, most: int = 7) -> tuple[float, Any]:
-    """The least time of as many runs as fit in `budget` seconds, and the last result."""
-    best, spent, result = math.inf, 0.0, None
-    for _ in range(most):
+    """The median time of as many runs as fit in `budget` seconds, and the last result."""
+    times, result = [], None
+    while len(times) < most and sum(times) <= budget:
         result = None
         gc.collect()
         began = time.perf_counter()
         result = work()
-        seconds = time.perf_counter() - began
-        best, spent = min(best, seconds), spent + seconds
-        if spent > budget:
-            break
-    return best, result
+        times.append(time.perf_counter() - began)
+    return statistics.median(times), result
 
 
 def warm(work: Callable[[], Any]) -> tuple[float, Any]:

@@ -2,29 +2,30 @@
 
 import html
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from operator import add, itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent._util.types import Array
 from maxent.classifier.classifier import Classifier
+from maxent.classifier.predictions import STATUSES
 from maxent.errors import MaxentError, suggestion
+from maxent.features.builtin.ngrams import Chars
 from maxent.features.custom import CustomFeature
-from maxent.features.function import Batch
-from maxent.features.key_tables import MISSING
-from maxent.features.space import Vectoriser
-from maxent.features.text.alignment import Span
+from maxent.features.function import Batch, Function
+from maxent.features.space import BIAS, Vectoriser
+from maxent.features.terms import Names
+from maxent.features.text.alignment import Places, Span
 from maxent.linear.sparse import FeatureMatrix
-
-_Offsets = dict[int, tuple[str | None, list[Span]]]
 
 _PRIOR = "<prior>"
 
 
-@dataclass(frozen=True)
-class Contribution:
+class Contribution(NamedTuple):
     """One feature's share of the log-odds in an explanation."""
 
     feature: str
@@ -39,7 +40,51 @@ class Contribution:
     """The column in which the spans lie, or None for the text."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class _Shares:
+    """The contributions of a document's named predicates, as arrays, and any others."""
+
+    others: list[Contribution]
+    titles: list[tuple[str, str | None]] = field(default_factory=list)
+    """For each block, what its predicates' names begin with, and the column in which their spans lie."""
+    blocks: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    names: Names = field(default_factory=lambda: Names.joined([]))
+    values: Array = field(default_factory=lambda: np.empty(0))
+    weights: Array = field(default_factory=lambda: np.empty(0))
+    places: Places = field(default_factory=lambda: np.empty((0, 3), np.int64))
+
+    def largest(self, top: int | None) -> list[Contribution]:
+        """Make the `top` largest contributions, or all of them. Equal ones go by name."""
+        amounts, places = self.values * self.weights, self.places
+        chosen = np.arange(len(amounts))
+        if top and top < len(amounts):
+            is_chosen = np.abs(amounts) >= np.partition(np.abs(amounts), -top)[-top]
+            chosen, places = chosen[is_chosen], places[is_chosen[places[:, 0]]]
+        places = places[np.lexsort(places.T[::-1])]
+        edges = [*np.searchsorted(places[:, 0], chosen).tolist(), len(places)]
+        every = tuple(zip(places[:, 1].tolist(), places[:, 2].tolist(), strict=True))
+        titles, columns = ([each[k] for each in self.titles] for k in (0, 1))
+        blocks = self.blocks[chosen].tolist()
+        lines = zip(
+            map(add, map(titles.__getitem__, blocks), self.names.take(chosen).strings()),
+            *(each[chosen].tolist() for each in (self.values, self.weights, amounts)),
+            map(every.__getitem__, map(slice, edges, edges[1:])),
+            map(columns.__getitem__, blocks),
+            strict=True,
+        )
+        found = sorted([*map(Contribution._make, lines), *self.others], key=itemgetter(0))
+        return sorted(found, key=lambda each: -abs(each.contribution))[:top]
+
+    def strengths(self, size: int) -> Array:
+        """Spread each contribution evenly over its places in a text of this size, and add them up by character."""
+        in_text = np.array([column is None for _, column in self.titles], bool)[self.blocks]
+        owners, starts, ends = self.places[in_text[self.places[:, 0]]].T
+        characters = np.bincount(owners, ends - starts, len(in_text))
+        each = (self.values * self.weights / np.maximum(characters, 1))[owners]
+        return np.cumsum(np.bincount(starts, each, size + 1) - np.bincount(ends, each, size + 1))[:size]
+
+
+@dataclass(frozen=True, eq=False)
 class Explanation:
     """Why a model gave one document a label: what each feature adds to the log-odds."""
 
@@ -51,26 +96,32 @@ class Explanation:
     log_odds: float
     """log(p(label) / p(runner_up)), which the contributions add up to."""
     status: str
-    contributions: tuple[Contribution, ...] = field(repr=False)
-    """Largest first, the bias among them."""
+    _shares: _Shares = field(repr=False)
+
+    @cached_property
+    def contributions(self) -> tuple[Contribution, ...]:
+        """Largest first, the bias among them."""
+        return tuple(self._shares.largest(None))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Explanation) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash((self.text, self.label, self.log_odds))
 
     def to_dict(self, top: int | None = None) -> dict[str, Any]:
         """Return the figures as values that JSON can hold, with only the `top` largest contributions if given."""
-        listed = [vars(each) | {"spans": list(map(list, each.spans))} for each in self.contributions[:top]]
-        return vars(self) | {"contributions": listed}
+        listed = [each._asdict() | {"spans": list(map(list, each.spans))} for each in self._shares.largest(top)]
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.repr} | {"contributions": listed}
 
     def highlights(self) -> list[tuple[str, float]]:
         """Return the text in pieces, each with a strength from −1 (against the label) to 1 (for it)."""
-        changes = [0.0] * (len(self.text) + 1)
-        for each in self.contributions:
-            characters = sum(end - start for start, end in each.spans)
-            for start, end in each.spans if each.column is None and characters else ():
-                changes[start] += each.contribution / characters
-                changes[end] -= each.contribution / characters
-        strengths = np.cumsum(changes[:-1])
+        strengths = self._shares.strengths(len(self.text))
         levels = np.round(strengths / max(np.abs(strengths).max(initial=0), 1e-12), 1) + 0.0
-        starts = np.flatnonzero(np.diff(levels, prepend=np.nan)).tolist()
-        return [(self.text[start:end], levels.item(start)) for start, end in pairwise([*starts, len(self.text)])]
+        edges = [0, *(np.flatnonzero(levels[1:] != levels[:-1]) + 1).tolist(), len(levels)] if self.text else []
+        return list(
+            zip(map(self.text.__getitem__, map(slice, edges, edges[1:])), levels[edges[:-1]].tolist(), strict=True)
+        )
 
     def highlighted_html(self) -> str:
         """Return the text as HTML, in which blue speaks for the label and orange against it."""
@@ -90,13 +141,13 @@ class Explanation:
 
     def __str__(self) -> str:
         return "\n".join(
-            [self.headline, *(f"{each.contribution:+9.3f}  {each.feature}" for each in self.contributions[:10])]
+            [self.headline, *(f"{each.contribution:+9.3f}  {each.feature}" for each in self._shares.largest(10))]
         )
 
     def _repr_html_(self) -> str:
         rows = "".join(
             f'<tr><td>{each.contribution:+.3f}</td><td style="text-align:left">{html.escape(each.feature)}</td></tr>'
-            for each in self.contributions[:10]
+            for each in self._shares.largest(10)
         )
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(self.headline)}</b></p>'
@@ -108,10 +159,10 @@ def explain(classifier: Classifier, batch: Batch, label: Any, extracted: Feature
     """Explain a batch's one document, for `label` or else the chosen one. `extracted` is it as numbers, if known."""
     labels, rule, independent = classifier.labels, classifier.rule, classifier.targets_type.independent
     features = classifier.features.transform(batch) if extracted is None else extracted
-    offsets = _offsets(classifier.features.vectoriser, batch)
     scores = rule.scores_or_prior(classifier.weights.scores(features), features.evidence)
-    predictions = rule.decide(*rule.measure(scores.copy(), features.evidence))
-    ranked = [int(k) for k in np.argsort(-scores[0], kind="stable") if np.isfinite(scores[0, k])]
+    probabilities, familiarity = rule.measure(scores.copy(), features.evidence)
+    predictions = rule.decide(probabilities, familiarity)
+    ranked = np.argsort(-scores[0], kind="stable")[: np.count_nonzero(np.isfinite(scores))].tolist()
     # Class weights may pass over the likeliest label.
     chosen = labels.code(label) if label is not None else ranked[0] if independent else int(predictions.chosen.y[0])
     if chosen is None or chosen not in ranked:
@@ -123,33 +174,38 @@ def explain(classifier: Classifier, batch: Batch, label: Any, extracted: Feature
         signs[chosen] = 1
     if other is not None:
         signs[other] = -1
-    contributions = [*_crossed(classifier, features, offsets, signs), *_joint(classifier, features, signs)]
-    contributions.sort(key=lambda each: (-abs(each.contribution), each.feature))
     log_odds = float(scores[0, signs != 0] @ signs[signs != 0])
     if rule.prior is not None and not features.evidence[0]:
-        contributions = [Contribution(_PRIOR, 1.0, log_odds, log_odds)]
-    probability, runner_up = float(predictions.probabilities[0, chosen]), None if other is None else labels[other]
-    text, status = batch.texts()[0], predictions.status[0]
-    return Explanation(text, labels[chosen], probability, runner_up, log_odds, status, tuple(contributions))
+        shares = _Shares([Contribution(_PRIOR, 1.0, log_odds, log_odds)])
+    else:
+        shares = _shares_of(classifier, batch, features, signs)
+    probability, runner_up = float(probabilities[0, chosen]), None if other is None else labels[other]
+    text, status = batch.texts()[0], STATUSES[predictions.status_codes[0]]
+    return Explanation(text, labels[chosen], probability, runner_up, log_odds, status, shares)
 
 
-def _crossed(
-    classifier: Classifier, features: FeatureMatrix, offsets: _Offsets, signs: Array
-) -> Iterator[Contribution]:
-    columns = features.matrix.indices.astype(np.int64)
-    vectoriser = classifier.features.vectoriser
-    differences = classifier.weights.take(columns).table()[:, signs != 0] @ signs[signs != 0]
-    for (first, last), owner in zip(vectoriser.spans(), vectoriser.owners, strict=True):
-        if owner.opaque and (own := (first <= columns) & (columns < last)).any():
-            total = float(differences[own] @ features.matrix.values[own])
-            differences[own] = 0
-            yield Contribution(owner.title, 1.0, total, total)
-    for column, value, weight in zip(
-        columns.tolist(), features.matrix.values.tolist(), differences.tolist(), strict=True
-    ):
-        if weight and value:
-            source, spans = offsets.get(column, (None, []))
-            yield Contribution(vectoriser.name(column), value, weight, value * weight, tuple(sorted(spans)), source)
+def _shares_of(classifier: Classifier, batch: Batch, features: FeatureMatrix, signs: Array) -> _Shares:
+    vectoriser, order = classifier.features.vectoriser, features.matrix.indices.argsort()
+    columns, values = features.matrix.indices[order].astype(np.int64), features.matrix.values[order].astype(np.float64)
+    weights, others = classifier.weights.combined(columns, signs), list(_joint(classifier, features, signs))
+    edges = np.searchsorted(columns, vectoriser.edges).tolist()
+    for (first, last), owner in zip(pairwise(edges), vectoriser.owners, strict=True):
+        if owner.opaque and first < last:
+            total = float(weights[first:last] @ values[first:last])
+            others.append(Contribution(owner.title, 1.0, total, total))
+            weights[first:last] = 0
+    if vectoriser.bias and weights[-1]:
+        others.append(Contribution(BIAS, 1.0, weights.item(-1), weights.item(-1)))
+    kept = (weights * values)[: edges[-1]].nonzero()[0]
+    columns, titles = columns[kept], [(f"{owner.title}=", _column_of(owner, batch)) for owner in vectoriser.owners]
+    blocks, names = np.searchsorted(vectoriser.edges, columns, "right") - 1, vectoriser.names.take(columns)
+    return _Shares(others, titles, blocks, names, values[kept], weights[kept], _places(vectoriser, batch, columns))
+
+
+def _column_of(function: Function, batch: Batch) -> str | None:
+    """Return the column in which a function's terms lie, or None for the text."""
+    column = function.reads[0] if function.reads else None
+    return None if column and batch.documents.text == (batch.documents.find(column),) else column
 
 
 def _joint(classifier: Classifier, features: FeatureMatrix, signs: Array) -> Iterator[Contribution]:
@@ -163,23 +219,18 @@ def _joint(classifier: Classifier, features: FeatureMatrix, signs: Array) -> Ite
         yield Contribution(joint.name(column), value, weight, value * weight)
 
 
-def _offsets(vectoriser: Vectoriser, batch: Batch) -> _Offsets:
-    """Return, for each known predicate of the document, the column that it came from and its spans there."""
-    offsets: _Offsets = {}
-    blocks = [
-        (function, terms)
-        for function in vectoriser.functions
-        # A plug-in gives no places, so it need not run again.
-        for terms in ([None] * len(function.kinds) if isinstance(function, CustomFeature) else function.terms(batch))
-    ]
-    for block, (function, terms) in enumerate(blocks):
-        if terms is None:
+def _places(vectoriser: Vectoriser, batch: Batch, columns: Array) -> Places:
+    """Return where in the document these columns' predicates lie. The columns are in rising order."""
+    found, ended = [np.empty((0, 3), np.int64)], np.append(columns, -1)
+    for block, function in enumerate(vectoriser.owners):
+        if isinstance(function, CustomFeature) or function.opaque:  # These give no places, so they need not run again.
             continue
-        columns = vectoriser.table.find(terms, block)
-        source = function.reads[0] if function.reads else None
-        if source and batch.documents.text == (batch.documents.find(source),):
-            source = None
-        known = np.flatnonzero(columns != MISSING)
-        for term, column in zip(known.tolist(), columns[known].tolist(), strict=True):
-            offsets.setdefault(column, (source, []))[1].extend(terms.locate(term))
-    return offsets
+        # Counting per word would leave out the places of a word's repeats.
+        (terms,) = (function.by_token if isinstance(function, Chars) else function).terms(batch)
+        own = vectoriser.table.find(terms, block)
+        positions = np.searchsorted(columns, own)
+        if len(wanted := (ended[positions] == own).nonzero()[0]):
+            places = terms.locate(wanted)
+            places[:, 0] = positions[wanted[places[:, 0]]]
+            found.append(places)
+    return np.concatenate(found)

@@ -1,14 +1,15 @@
 """Feature functions that run users' code, and the way from the names and values that it gives to terms."""
 
+import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress, count, repeat
+from itertools import chain, compress, count, cycle, repeat
 from numbers import Integral, Real
 from operator import itemgetter
 from types import GeneratorType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -38,6 +39,8 @@ class BadItem(MaxentError):
 
 def items_of(result: Any) -> Iterable[Any]:
     """Return what a plug-in returned, which may be one item, a dict or None."""
+    if result is None or type(result) in _PLAIN_RESULTS:
+        return result or ()
     if isinstance(result, str):
         return (result,)
     if isinstance(result, Mapping):
@@ -46,7 +49,7 @@ def items_of(result: Any) -> Iterable[Any]:
         return (result,)
     if isinstance(result, (*_NUMBERS, bytes)):
         raise MaxentError(f"it returned {result!r:.40} with no name. Return a name and a number, as in ('size', 3).")
-    return () if result is None else result
+    return cast(Iterable[Any], result)
 
 
 def _in_bulk(items: list[Any], ends: Sequence[int], apart: bool) -> list[Terms]:
@@ -129,9 +132,9 @@ class _Custom(Function):
     def _collect(self, batch: Batch, calls: Iterable[Any], per_document: int) -> list[Terms]:
         items, ends = list[Any](), [0]
         try:
-            for result in calls:
-                items.extend(result if type(result) in _PLAIN_RESULTS else items_of(result))
-                ends.append(len(items))
+            # The loop is made of the standard library's iterators, as a joint feature is called for every label.
+            results = calls if inspect.isgeneratorfunction(self.plugin.call) else map(items_of, calls)
+            ends.extend(map(len, map(list.__iadd__, repeat(items), results)))
             return terms_of_items(items, ends, apart=len(self.kinds) > 1)
         except Exception as error:
             position = error.position if isinstance(error, BadItem) else len(ends) - 1
@@ -204,7 +207,10 @@ class JointFeature(_Custom):
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
         call, labels = self.plugin.call, self.labels
-        masks = self.candidates.mask(batch).tolist() if self.candidates else [[True] * len(labels)] * len(batch)
+        if not self.candidates:
+            documents = chain.from_iterable(map(repeat, _documents(batch, self.folding), repeat(len(labels))))
+            return self._collect(batch, map(call, documents, cycle(labels)), len(labels))
+        masks = self.candidates.mask(batch).tolist()
         calls: Iterable[Any] = (
             call(document, label) if allowed else []
             for document, mask in zip(_documents(batch, self.folding), masks, strict=True)

@@ -5,6 +5,7 @@ Both are slices of a byte buffer, so no Python string is made for a name until i
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from maxent._util.memory import require_memory
 from maxent._util.types import Array
 from maxent.errors import MaxentError
-from maxent.features.text.alignment import Span
+from maxent.features.text.alignment import Places
 from maxent.features.text.tokeniser import END, PADDING, START, Tokens
 from maxent.kernels.intrinsics import read_word, write_word
 from maxent.kernels.jit import inline, kernel
@@ -21,8 +22,9 @@ from maxent.linear.sparse import offsets, with_room
 _BYTES_PER_TERM = 32  # Its slice, its key, and its share of the table that finds repeats.
 
 
-def _nowhere(term: int) -> list[Span]:
-    return []
+def nowhere(terms: Array) -> Places:
+    """Give no place to any term."""
+    return np.empty((0, 3), np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,7 @@ class Terms:
     ends: Array
     indptr: Array  # int64: document i has terms indptr[i] to indptr[i + 1]
     values: Array = field(default_factory=lambda: np.empty(0, np.float32))  # Empty when every value is 1.
-    locate: Callable[[int], list[Span]] = _nowhere  # Where a term of the first document is in its text.
+    locate: Callable[[Array], Places] = nowhere  # Where some terms of the first document are in its text.
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -43,7 +45,7 @@ class Terms:
         """Return the terms at the positions `chosen`, grouped into documents anew."""
         values = self.values[chosen] if len(self.values) else self.values
         starts, ends = self.starts.take(chosen), self.ends.take(chosen)
-        return Terms(self.data, starts, ends, indptr, values, lambda term: self.locate(chosen[term]))
+        return Terms(self.data, starts, ends, indptr, values, lambda terms: self.locate(chosen[terms]))
 
     def where(self, wanted: Array) -> "Terms":
         """Keep the terms that a mask marks."""
@@ -72,7 +74,7 @@ def slices_of(tokens: Tokens, starts: Array, ends: Array, indptr: Array) -> Term
     """Make terms from slices of the tokens' buffer, as a kernel wrote them."""
     count = indptr[-1]
     starts, ends = starts[:count], ends[:count]
-    return Terms(tokens.data, starts, ends, indptr, locate=lambda t: tokens.locate(starts.item(t), ends.item(t)))
+    return Terms(tokens.data, starts, ends, indptr, locate=lambda t: tokens.locate(starts[t], ends[t]))
 
 
 def terms_named(names: Sequence[str], indptr: Sequence[int] | Array, values: Sequence[float] | Array = ()) -> Terms:
@@ -159,8 +161,16 @@ class Names:
         return len(self.ends) - 1
 
     def __getitem__(self, number: int) -> str:
-        name = self.data[self.ends[number] : self.ends[number + 1]].tobytes().decode(errors="replace")
-        return name.replace(chr(START), "<s>").replace(chr(END), "</s>")
+        return _readable(self.data[self.ends[number] : self.ends[number + 1]].tobytes().decode(errors="replace"))
+
+    def strings(self) -> list[str]:
+        """Return every name."""
+        data, ends = self.text.tobytes(), self.ends.tolist()
+        if (text := data.decode(errors="replace")).isascii():
+            names = list(map(text.__getitem__, map(slice, ends, ends[1:])))
+        else:
+            names = [data[start:end].decode(errors="replace") for start, end in pairwise(ends)]
+        return [name if name.isprintable() else _readable(name) for name in names]
 
     @property
     def text(self) -> Array:
@@ -224,6 +234,10 @@ class GrowingNames:
         """Return all the names so far."""
         ends = self._ends[: self._count + 1]
         return Names(with_room(self._data, ends[-1], ends[-1] + PADDING, 1)[: ends[-1] + PADDING], ends)
+
+
+def _readable(name: str) -> str:
+    return name.replace(chr(START), "<s>").replace(chr(END), "</s>")
 
 
 def _narrow(edges: Array) -> Array:

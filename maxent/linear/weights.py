@@ -340,6 +340,14 @@ class Weights:
         pairs, crossed = self.pairs.take(predicates, self.crossed)
         return Weights(pairs, np.concatenate([crossed, self.joint[joint]]) if len(self.joint) else crossed)
 
+    def combined(self, predicates: Array, factors: Array) -> Array:
+        """Return Σ_k factors[k]·weight(j, k) for some predicates j, where few factors are not 0."""
+        if self.pairs.members is None:
+            labels, table = factors[self.pairs.first :].nonzero()[0], self.crossed.reshape(-1, self.pairs.width)
+            return np.asarray(table[predicates[:, None], labels] @ factors[labels + self.pairs.first])
+        pairs, values = self.pairs.take(predicates, self.crossed)
+        return np.bincount(pairs.repeat(np.arange(len(predicates))), values * factors[pairs.members], len(predicates))
+
     def on(self, pairs: Pairs) -> "Weights":
         """Lay the same weights out for other pairs of the same predicates and labels."""
         if pairs is self.pairs:

@@ -199,7 +199,7 @@ def _suitable(problem: Problem) -> str:
     if SOLVERS["dual"]().complaint(problem) is None:
         # The dual's passes grow with s·‖x‖²/l2: slowly if there are columns enough to fit each row on its own, and
         # quickly if there are so few that Newton's steps cost little.
-        squares = problem.dot(rows.matrix.values, rows.matrix.values)
+        squares = sum(problem.dot(each.values, each.values) for each in (rows.matrix, rows.joint) if each is not None)
         q_ii = squares / len(rows) * rows.row_weights.mean() / problem.penalty.l2
         if q_ii <= (2e5 if not rows.is_tall else 5000 if pairs.n_predicates >= 100 else 100):
             return "dual"

@@ -34,9 +34,11 @@ def non_negative(problem: Problem) -> str | None:
     return f"needs non-negative feature values, but one is {least:g}. Use 'lbfgs'" if least < 0 else None
 
 
-def no_joint_features(problem: Problem) -> str | None:
-    """Require a problem with no joint features."""
-    return "cannot train joint features. Use 'lbfgs' or 'newton-cg'" if problem.n_joint else None
+def joint_in_memory(problem: Problem) -> str | None:
+    """Require rows that are in memory, if they have joint features."""
+    if not problem.n_joint or problem.rows.whole is None or problem.rows.whole.in_memory:
+        return None
+    return "cannot train joint features from disk. Use 'lbfgs' or 'newton-cg'"
 
 
 def local_rows(problem: Problem) -> str | None:

@@ -147,9 +147,11 @@ def test_a_joint_feature_predicts_a_label_never_seen(solver, others, tmp_path):
 
 def test_solvers_that_cannot_take_a_joint_feature_say_so():
     signed = maxent.joint_feature(lambda doc, label: {"x": -1.0 if label == "warm" else 1.0})
-    for solver, reason in ("dual", "joint features"), ("gis", "non-negative"), ("iis", "non-negative"):
+    for solver, reason in ("gis", "non-negative"), ("iis", "non-negative"):
         with pytest.raises(maxent.MaxentError, match=f"solver '{solver}' .*{reason}"):
             train(signed, solver=solver)
+    with pytest.raises(maxent.MaxentError, match="solver 'dual' cannot train joint features from disk"):
+        train(signed, solver="dual", storage="disk")
 
 
 def test_a_joint_feature_must_take_a_label():

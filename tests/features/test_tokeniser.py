@@ -1,6 +1,5 @@
 import random
 import sys
-import threading
 import unicodedata
 
 import numba
@@ -8,8 +7,6 @@ import pytest
 from features.plain import made_up_texts, tokens_of
 from hypothesis import given, settings, strategies
 
-from maxent._util.threads import parallel_map
-from maxent.features.text import tokeniser
 from maxent.features.text.characters import kind_of
 from maxent.features.text.tokeniser import tokenise
 
@@ -84,23 +81,10 @@ def test_a_token_lies_where_its_text_is():
     for text in ["".join(chance.choices(AWKWARD, k=6)) for _ in range(1500)]:
         tokens = tokenise([text])
         for token, place in zip(tokens.of(0), tokens.spans[1:-1], strict=True):
-            assert place, (text, token)
+            assert place[0] >= 0, (text, token)
             source = "".join(expected([text[place[0] : place[1]]])[0])
             assert unicodedata.normalize("NFD", token) in unicodedata.normalize("NFD", source), (text, token)
 
 
 def test_a_long_run_of_marks_stays_in_one_token():
     assert tokenise(["a" + "\u0301\u0323" * 100_000]).sizes.tolist() == [1]
-
-
-def test_threads_that_start_together_share_one_table_of_characters(monkeypatch):
-    together, learn = threading.Barrier(2), tokeniser.learn
-
-    def learn_in_step(*arguments):
-        together.wait(10)
-        learn(*arguments)
-
-    monkeypatch.setattr(tokeniser, "_tables", {})
-    monkeypatch.setattr(tokeniser, "learn", learn_in_step)
-    first, second = parallel_map(tokeniser.character_table, ["folded"] * 2, 2)
-    assert first is second is tokeniser.character_table("folded")

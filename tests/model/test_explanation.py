@@ -178,5 +178,5 @@ def test_observed_pairs_are_inspected_as_their_table_would_be_without_building_i
 
 def test_tokens_that_are_not_in_the_text_do_not_each_search_all_of_it():
     text = "near " + "." * 5000 + " far"
-    assert align([text], ["absent", "near", "far"]) == [None, (0, 4), (5006, 5009)]
-    assert align([text], ["absent"] * 1000 + ["near", "far"])[-2:] == [(0, 4), None]
+    assert align([text], ["absent", "near", "far"]).tolist() == [[-1, -1], [0, 4], [5006, 5009]]
+    assert align([text], ["absent"] * 1000 + ["near", "far"])[-2:].tolist() == [[0, 4], [-1, -1]]

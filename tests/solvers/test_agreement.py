@@ -16,8 +16,6 @@ REFUSED = {
     "two labels, l1": SMOOTH_ONLY,
     "negative": {"gis": "non-negative", "iis": "non-negative"},
     "no penalty": {"dual": "l2 above 0"},
-    "joint": {"dual": "joint features"},
-    "joint and candidates": {"dual": "joint features"},
 }
 
 

@@ -62,8 +62,9 @@ def test_a_few_rows_of_a_new_tag_do_not_tag_the_old_rows():
 
 @pytest.mark.parametrize("options", [{"pairs": "reference"}, {"row_weights": [1 / 300] * 300}])
 def test_a_new_label_that_sorts_first_leaves_the_old_rows_alone(options):
-    updated = maxent.train(TEXTS, LABELS, **options).update(PRIVACY, ["new"] * 6)
-    assert updated.evaluate(TEXTS, LABELS).accuracy > 0.95
+    model = maxent.train(TEXTS, LABELS, **options)
+    updated = model.update(PRIVACY, ["new"] * 6)
+    assert updated.evaluate(TEXTS, LABELS).accuracy > model.evaluate(TEXTS, LABELS).accuracy - 0.01
     assert updated.predict(PRIVACY[:1]) == ["new"]
 
 

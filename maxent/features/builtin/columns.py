@@ -15,6 +15,7 @@ from maxent.errors import MaxentError, SettingError
 from maxent.features.custom import BadItem, terms_of_items
 from maxent.features.function import FUNCTIONS, Batch, Function, Kind, check_whole_number
 from maxent.features.terms import Terms, one_term_each, terms_from_table
+from maxent.features.text.alignment import placed
 from maxent.features.text.characters import case_folded
 
 
@@ -40,7 +41,7 @@ class Category(Function):
         elif self.lowercase:
             names = list(map(str.lower, names))
         terms = one_term_each(names)
-        return replace(terms, locate=lambda _: [(0, len(cells[0]))])
+        return replace(terms, locate=lambda t: placed(np.arange(len(t)), np.tile([0, len(cells[0])], (len(t), 1))))
 
 
 def check_edges(edges: Sequence[float]) -> None:

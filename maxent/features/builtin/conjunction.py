@@ -14,7 +14,7 @@ from maxent.errors import MaxentError, SettingError, under_key
 from maxent.features.builtin.columns import Category
 from maxent.features.custom import JointFeature
 from maxent.features.function import FUNCTIONS, Batch, Function, Kind
-from maxent.features.terms import Terms, copy_bytes
+from maxent.features.terms import Terms, copy_bytes, nowhere
 from maxent.features.text.tokeniser import PADDING
 from maxent.kernels.intrinsics import write_word
 from maxent.kernels.jit import kernel
@@ -55,7 +55,7 @@ def _crossed(left: Terms, right: Terms) -> Terms:
     values = max(left.values, right.values, key=len)
     if len(left.values) and len(right.values):
         values = np.clip(left.values * right.values, -limits.FEATURE_VALUE, limits.FEATURE_VALUE)
-    return Terms(joined, edges[:-1], edges[1:], indptr, values, lambda term: left.locate(term) + right.locate(term))
+    return Terms(joined, edges[:-1], edges[1:], indptr, values, lambda t: np.vstack([left.locate(t), right.locate(t)]))
 
 
 def _merged(blocks: Sequence[Terms]) -> Terms:
@@ -76,7 +76,7 @@ def _merged(blocks: Sequence[Terms]) -> Terms:
 
 def _terms_of(part: Function, batch: Batch, placed: bool) -> Terms:
     terms = _merged(part.terms(batch))
-    return terms if placed else replace(terms, locate=lambda _: [])
+    return terms if placed else replace(terms, locate=nowhere)
 
 
 @FUNCTIONS.register

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from maxent._util.types import Array
 from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction, check_range, check_whole_number
 from maxent.features.keys import count_terms
 from maxent.features.terms import Terms, copy_bytes, room_for, slices_of
-from maxent.features.text.alignment import Span
+from maxent.features.text.alignment import Places, placed
 from maxent.features.text.tokeniser import SPACE, Tokens
 from maxent.features.weighting import logged
 from maxent.kernels.intrinsics import choose, read_word, trailing_zeros
@@ -163,6 +164,11 @@ class Chars(TokenFunction):
         """Return the function with `per_word` on, unless the user has set it."""
         return replace(self, per_word=True) if self.per_word is None else self
 
+    @cached_property
+    def by_token(self) -> "Chars":
+        """The function that gives the n-grams of every token, repeated ones too."""
+        return replace(self, per_word=False)
+
     @property
     def kinds(self) -> tuple[Kind, ...]:  # type: ignore[override]
         return (Kind.FRAGMENTS_BY_WORD if self.per_word else Kind.FRAGMENTS,)
@@ -215,8 +221,8 @@ def _pairs(tokens: Tokens, nearest: int, farthest: int, ordered: bool) -> Terms:
     joined, edges = np.empty(2 * distances * len(tokens.data), np.uint8), np.empty(indptr[-1] + 1, np.uint32)
     _name_pairs(tokens.data, tokens.starts, lefts, rights, ordered, joined, edges)
 
-    def locate(term: int) -> list[Span]:
-        return sorted(place for token in (lefts[term], rights[term]) if (place := tokens.spans[token]))
+    def locate(terms: Array) -> Places:
+        return placed(np.arange(2 * len(terms)) % len(terms), tokens.spans[np.append(lefts[terms], rights[terms])])
 
     return Terms(joined, edges[:-1], edges[1:], indptr, locate=locate)
 

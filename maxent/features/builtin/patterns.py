@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from maxent._util.types import Array
 from maxent._util.unicode import normal_form
 from maxent.errors import SettingError
 from maxent.features.function import FUNCTIONS, Batch, Function, Kind
-from maxent.features.terms import Terms, terms_from_table
-from maxent.features.text.alignment import Span, before_composing
+from maxent.features.terms import Terms, terms_named
+from maxent.features.text.alignment import Places, before_composing, placed
 
 
 @FUNCTIONS.register
@@ -41,15 +42,26 @@ class Regex(Function):
             which = f"'{error.pattern!s}'" if isinstance(error, re.error) else "one pattern"
             raise SettingError(f"{which} is not a regular expression: {error}.", ("patterns",)) from None
 
+    @cached_property
+    def _names(self) -> Terms:
+        return terms_named(list(self._compiled), ())
+
     def terms(self, batch: Batch) -> Sequence[Terms]:
         written, patterns = batch.texts(self.column), list(self._compiled.values())
         texts = [text if text.isascii() else normal_form(text) for text in written]
         counts = np.array([list(map(len, map(pattern.findall, texts))) for pattern in patterns]).T
-        chosen = np.nonzero(counts)[1]
+        rows, chosen = counts.nonzero()
 
-        def locate(term: int) -> list[Span]:
-            spans = [match.span() for match in patterns[chosen[term]].finditer(texts[0])]
-            return spans if texts[0] == written[0] else before_composing(written[0], spans)
+        def locate(terms: Array) -> Places:
+            matches = (
+                (t, *match.span()) for t, k in enumerate(chosen[terms]) for match in patterns[k].finditer(texts[0])
+            )
+            places = np.array(list(matches), np.int64).reshape(-1, 3)
+            if texts[0] == written[0]:
+                return places
+            places = places[places[:, 1] < places[:, 2]]
+            return placed(places[:, 0], before_composing(written[0], places[:, 1:]))
 
-        terms = terms_from_table(list(self._compiled), chosen, np.count_nonzero(counts, axis=1), counts[counts > 0])
-        return [replace(terms, locate=locate)]
+        names, indptr = self._names, np.searchsorted(rows, np.arange(len(texts) + 1))
+        values = counts[rows, chosen].astype(np.float32)
+        return [Terms(names.data, names.starts[chosen], names.ends[chosen], indptr, values, locate)]

@@ -4,7 +4,6 @@ Text is normalised (NFKC) and case-folded. Letters, digits and their marks run t
 is a token by itself, as is each character of a script written without spaces.
 """
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -15,8 +14,8 @@ import numpy as np
 from maxent import limits
 from maxent._util.types import Array
 from maxent.errors import MaxentError
-from maxent.features.text.alignment import Span, align
-from maxent.features.text.characters import Case, in_ranges, kind_of, normalised
+from maxent.features.text.alignment import align, place_slices
+from maxent.features.text.characters import Case, combines, kind_of, normalised
 from maxent.kernels.intrinsics import read_word, write_word
 from maxent.kernels.jit import inline, kernel
 from maxent.linear.sparse import offsets
@@ -33,7 +32,6 @@ KNOWN = 1 << 56
 STABLE = (
     1 << 57
 )  # The table can fold it: it becomes one character or two letters, which never combine with the one before.
-_COMBINING_LETTERS = ((0x1161, 0x11C2), (0x16D67, 0x16D68))  # Hangul vowels and finals, and Kirat Rai vowels.
 _BETWEEN, _IN_WORD, _AFTER_SINGLE = range(3)
 # For each kind of character and each state: whether it opens a token, and the next state.
 _MOVES = {
@@ -61,7 +59,7 @@ class Tokens:
     data: Array  # uint8
     starts: Array  # uint32: token t is data[starts[t] : starts[t + 1] − 1]
     indptr: Array  # int64: document i has tokens indptr[i] to indptr[i + 1], its two markers included
-    find: Callable[[list[str]], list[Span | None]]  # Where the first document's tokens are in its text.
+    find: Callable[[list[str]], Array]  # Where the first document's tokens are in its text, as `align` gives it.
 
     @staticmethod
     def arrays_of(streams: Sequence["Tokens"]) -> tuple[Array, Array, Array]:
@@ -96,41 +94,26 @@ class Tokens:
         return self._lines[document].split()
 
     @cached_property
-    def spans(self) -> list[Span | None]:
-        """For the first document's tokens, markers included."""
-        return [None, *self.find(self.of(0)), None]
+    def spans(self) -> Array:
+        """The start and the end in its text of each token of the first document, markers included, or −1 for none."""
+        spans = np.full((self.indptr[1], 2), -1)
+        spans[1:-1] = self.find(self.of(0))
+        return spans
 
-    @cached_property
-    def _layout(self) -> tuple[bytes, list[int], list[int]]:
-        """Of the first document, as Python objects, which are far quicker to look into one at a time: its bytes, its
-        tokens' starts, and the number of characters before each byte."""
-        starts = self.starts[: self.indptr[1] + 1]
-        data = self.data[: starts[-1]]
-        return data.tobytes(), starts.tolist(), offsets(data & 0xC0 != 0x80).tolist()
-
-    def locate(self, start: int, end: int) -> list[Span]:
-        """Return the part of the first document's text from which data[start:end] came."""
-        data, starts, characters = self._layout
-        start, end = start + (data[start] == SPACE), end - (data[end - 1] == SPACE)
-        first, last = bisect_right(starts, start) - 1, bisect_right(starts, end - 1) - 1
-        spans = [place for place in self.spans[first : last + 1] if place]
-        if not spans:
-            return []
-        opening, closing = characters[starts[first]], characters[starts[first + 1] - 1]
-        if first == last and closing - opening == spans[0][1] - spans[0][0]:
-            return [(spans[0][0] + characters[start] - opening, spans[0][0] + characters[end] - opening)]
-        return [(spans[0][0], spans[-1][1])]
+    def locate(self, starts: Array, ends: Array) -> Array:
+        """Return the Places in the first document's text from which the slices data[starts[t] : ends[t]] came."""
+        return place_slices(self.data, self.starts[: self.indptr[1] + 1], self.spans, starts, ends)
 
     def rewritten(self, rewrite: Callable[[list[str]], Iterable[str]]) -> "Tokens":
         """Replace each document's tokens one for one, leaving out those whose replacement is empty."""
 
-        def find(_: list[str]) -> list[Span | None]:
-            return [place for place, new in zip(self.spans[1:-1], rewrite(self.of(0)), strict=True) if new.strip()]
+        def find(_: list[str]) -> Array:
+            return np.asarray(self.spans[1:-1][np.array([bool(new.strip()) for new in rewrite(self.of(0))], bool)])
 
         return from_lists([rewrite(self.of(i)) for i in range(len(self))], find)
 
 
-def from_lists(documents: Sequence[Iterable[str]], find: Callable[[list[str]], list[Span | None]]) -> Tokens:
+def from_lists(documents: Sequence[Iterable[str]], find: Callable[[list[str]], Array]) -> Tokens:
     """Make tokens from lists of strings. White space inside one becomes an underscore."""
     cleaned = [["_".join(parts) for token in tokens if (parts := token.split())] for tokens in documents]
     lines = (f" {START:c} {' '.join([*tokens, '']).translate(_MARKERS)}{END:c}" for tokens in cleaned)
@@ -145,7 +128,7 @@ def each_alone(text: Array, ends: Array) -> Tokens:
     data = np.insert(np.pad(text, (0, PADDING)), np.repeat(ends.astype(np.int64), 5), marks)[2:]
     words = ends.astype(np.int64) + 5 * np.arange(len(ends)) + 3
     starts = (words[:, None] + (-4, -2, 0)).ravel()[1:-1].astype(np.uint32)
-    return Tokens(data, starts, 3 * np.arange(len(ends)), lambda tokens: [None] * len(tokens))
+    return Tokens(data, starts, 3 * np.arange(len(ends)), partial(align, [""]))
 
 
 @cache
@@ -170,8 +153,7 @@ def _entry(code: int, case: Case) -> int:
     character = folded if len(folded) == 1 or is_pair else chr(code)
     kind = kind_of(character[0])
     # A mark can fold to a letter, as the Greek iota subscript does, so the original's kind counts too.
-    stable = folded == character and "mark" not in (kind, kind_of(chr(code)))
-    stable = stable and not in_ranges(character[0], _COMBINING_LETTERS)
+    stable = folded == character and not combines(character[0]) and kind_of(chr(code)) != "mark"
     written = b"" if kind in ("space", "ignored") else (_shape(character) if case == "shape" else character).encode()
     return int.from_bytes(written, "little") | len(written) << SIZE_SHIFT | _moves(kind) | KNOWN | STABLE * stable
 

@@ -20,10 +20,11 @@ from maxent._util.types import Array
 from maxent.kernels.jit import kernel
 from maxent.kernels.simd import LANES
 from maxent.solvers.examples import Examples
+from maxent.solvers.methods.dual.joint import JointWeights
 from maxent.solvers.methods.dual.proximal import ProximalCentre, proximal_term_for
 from maxent.solvers.methods.dual.sweep import shuffled, sweep, sweep_two_labels
 from maxent.solvers.objective import LazyPoint, Point, Problem
-from maxent.solvers.solver import SOLVERS, Solver, gaussian_prior, local_rows, log_loss, no_joint_features, smooth
+from maxent.solvers.solver import SOLVERS, Solver, gaussian_prior, joint_in_memory, local_rows, log_loss, smooth
 
 # On 1,000 and 8,000 training rows of six corpora, half or twice each of the next constants took as long, within noise.
 # Rows that hold several times their share of the gap get extra visits. They are near-duplicates with different
@@ -49,7 +50,7 @@ class DualAscent(Solver):
     """Dual coordinate ascent, which solves the entropy problem one row at a time. The fastest for L2 on text."""
 
     name = "dual"
-    needs = (smooth, log_loss, gaussian_prior, no_joint_features, local_rows)
+    needs = (smooth, log_loss, gaussian_prior, joint_in_memory, local_rows)
     vectors = 3
     takes_float32 = True
 
@@ -57,7 +58,7 @@ class DualAscent(Solver):
         examples = problem.rows.whole
         assert examples is not None
         one_column = problem.pairs.kind == "reference" and problem.pairs.n_labels == 2 and examples.candidates is None
-        state = (BinaryDualState if one_column else DualState)(problem, examples, start)
+        state = (BinaryDualState if one_column and not problem.n_joint else DualState)(problem, examples, start)
         rows = np.flatnonzero(examples.row_weights)
         previous, objective, held_back = 0.0, 0.0, 0
         while True:
@@ -96,8 +97,14 @@ class DualState:
         """The distributions begin as those `known`, or else as `start` predicts them."""
         self.problem, self._unscaled_examples, self._proximal_strength = problem, examples, proximal_strength
         self._seeds = itertools.count(problem.seed * 1_000_003)
-        pairs, centres, warm = problem.pairs, problem.penalty.centres, bool(known or start.any())
-        self._proximal = proximal = proximal_term_for(examples, pairs, problem.penalty, proximal_strength)
+        pairs, penalty, warm = (
+            problem.pairs,
+            problem.penalty.only(slice(problem.pairs.size)),
+            bool(known or start.any()),
+        )
+        self._proximal = proximal = proximal_term_for(examples, pairs, penalty, proximal_strength)
+        centres, joint_start = penalty.centres, start[pairs.size :] if warm else None
+        self._joint = JointWeights(problem, examples, joint_start, proximal_strength) if problem.n_joint else None
         self._parked: Array | None = None
         self.examples = self._scaled_examples()
         self.q_diagonal = self._q_diagonal()
@@ -107,7 +114,7 @@ class DualState:
         self.gaps = self._for_each_row(1, np.float64).ravel()
         if centres is not None:
             self._set_weights(centres)
-        centre = start if warm or centres is None else centres
+        centre = start[: pairs.size] if warm or centres is None else centres
         self._centre = proximal and ProximalCentre(proximal, pairs, centre, self.weights, self.layout.width)
         self._make_room()
         for rows, part in examples.parts(pairs.n_labels):
@@ -139,12 +146,16 @@ class DualState:
         factor = (_OVER_RELAXATION if examples.is_tall else 1) / self.problem.penalty.l2
         q_diagonal *= examples.row_weights * factor
         dtype = np.float64 if self._precise or q_diagonal.max() > _MOST_DIAGONAL_IN_FLOAT32 else np.float32
-        if pairs.starts is None:
+        if pairs.starts is None and not self._joint:
             return q_diagonal.astype(dtype)[:, None]
-        by_label, ones = self._for_each_row(pairs.n_labels, dtype), np.ones(pairs.size)
-        for rows, part in examples.parts(pairs.n_labels):
-            squares = replace(part, matrix=part.matrix.with_values(part.matrix.values**2)).scores(pairs, ones)
-            by_label[rows] = squares * (part.row_weights * factor)[:, None]
+        by_label = self._for_each_row(pairs.n_labels, dtype)
+        if pairs.starts is None:
+            by_label[:, pairs.first :] = q_diagonal[:, None]
+        for rows, part in () if pairs.starts is None else examples.parts(pairs.n_labels):
+            squared = replace(part, matrix=part.matrix.with_values(part.matrix.values**2), joint=None)
+            by_label[rows] = squared.scores(pairs, np.ones(pairs.size)) * (part.row_weights * factor)[:, None]
+        if self._joint:
+            by_label += self._joint.coupling_bounds() * (examples.row_weights * factor)[:, None]
         return by_label
 
     def _for_each_row(self, width: int, dtype: Any) -> Array:
@@ -171,14 +182,17 @@ class DualState:
         distributions.ravel()[part.true_cells(n_labels)] -= 1
         residuals[:, :n_labels] = distributions * (part.row_weights / -self.problem.penalty.l2)[:, None]
         self.layout.add_counts(self.examples.matrix.part(rows), residuals, self.weights, self.examples.threads)
+        if self._joint:
+            self._joint.add(residuals[:, :n_labels].astype(np.float64))
 
     def _sweep(self, rows: Array, negligible: float) -> float:
         examples, pairs, (width, starts, members) = self.examples, self.problem.pairs, self.layout.layout
         stride = None if width == self.q.shape[1] == LANES else width
+        joint = self._joint.arrays if self._joint else (None,) * 4
         return sweep(
             rows, *examples.matrix.arrays, examples.y, examples.row_weights, examples.candidates, self.q_diagonal,
             1 / self.problem.penalty.l2, self.weights, stride, starts, members, pairs.first, pairs.n_labels,
-            self.q, self.log_q, self.gaps, negligible, self._scratch,
+            self.q, self.log_q, self.gaps, negligible, self._scratch, *joint,
         )  # fmt: skip
 
     def _distributions(self, rows: slice) -> Array:
@@ -203,11 +217,14 @@ class DualState:
         """Return the weights as the problem has them."""
         if self._parked is not None:
             return self._parked
-        return np.multiply(self._own(), self._scales(), dtype=self.weights.dtype).ravel()
+        crossed = np.multiply(self._own(), self._scales(), dtype=self.weights.dtype).ravel()
+        return np.concatenate([crossed, self._joint.unscaled()], dtype=crossed.dtype) if self._joint else crossed
 
     def _set_weights(self, unscaled: Array) -> None:
         own = self._own()
-        np.divide(unscaled.reshape(own.shape), self._scales(), out=own, dtype=own.dtype, casting="same_kind")
+        np.divide(
+            unscaled[: own.size].reshape(own.shape), self._scales(), out=own, dtype=own.dtype, casting="same_kind"
+        )
 
     def visit(self, rows: Array, negligible: float) -> float:
         """Improve each row's distribution, in random order. Return those rows' estimate of F."""
@@ -218,15 +235,20 @@ class DualState:
 
     def proximal_gap(self) -> float:
         """Return the proximal term's part of the duality gap."""
-        return self.problem.penalty.l2 * self._centre.proximal_gap(self.weights) if self._centre else 0.0
+        return self.problem.penalty.l2 * sum(centre.proximal_gap(weights) for centre, weights in self._centres())
+
+    def _centres(self) -> list[tuple[ProximalCentre, Array]]:
+        """Return the proximal terms' centres, each with the weights that it acts on."""
+        found = [(self._centre, self.weights), *([(self._joint.centre, self._joint.weights)] if self._joint else [])]
+        return [(centre, weights) for centre, weights in found if centre]
 
     def next_pass(self) -> None:
         """Get ready for another pass: restore the sweeps' arrays, and re-centre the proximal term."""
         if self._parked is not None:
             self._set_weights(self._parked)
             self._parked, self.examples = None, self._scaled_examples()
-        if self._centre:
-            self._centre.move(self.weights)
+        for centre, weights in self._centres():
+            centre.move(weights)
 
     def loosened(self) -> "DualState":
         """Return a state with the same distributions and a weaker proximal term."""

@@ -5,6 +5,7 @@ then the rows within each window of runs, which takes no more passes and lets ne
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -82,6 +83,7 @@ def sweep(
     candidates: Array | None, q_diagonal: Array, variance: float,
     weights: Array, stride: int | None, starts: Array | None, members: Array | None, first: int, n_labels: int,
     q: Array, log_q: Array, gaps: Array, negligible: float, scratch: Array,
+    joint_indptr: Array | None, joint_indices: Any, joint_values: Any, joint_weights: Any,
 ) -> float:  # fmt: skip
     """Visit `rows` in order, recording each one's share of the gap as it was found. Return their estimate of F.
 
@@ -105,6 +107,10 @@ def sweep(
         for k in range(0, lanes, LANES):
             store(scores, k, LANES, keep(splat(0, q), n_labels - k, BARRED))
         gather(indices, values, indptr[i], indptr[i + 1], weights, width, starts, members, scores, first)
+        if joint_indptr is not None:
+            for k in range(n_labels):
+                start, stop = joint_indptr[i * n_labels + k], joint_indptr[i * n_labels + k + 1]
+                scores[k] += dot_row(joint_indices, joint_values, start, stop, joint_weights)
         if candidates is not None:
             for k in range(n_labels):
                 scores[k] = scores[k] if candidates[i, k] else BARRED
@@ -117,7 +123,7 @@ def sweep(
 
         heaviest = splat(0, q)
         for k in range(0, lanes, LANES):
-            if starts is None:
+            if starts is None and joint_indptr is None:
                 a = splat(q_diagonal[i, 0], q)
                 a = a - keep(a, first - k, 0)
             else:
@@ -130,6 +136,10 @@ def sweep(
         for k in range(0, lanes, LANES):
             store(changes, k, LANES, (load(changes, k, LANES) - load(q[i], k, LANES)) * (row_weights[i] * variance))
         scatter(indices, values, indptr[i], indptr[i + 1], weights, width, starts, members, changes, first)
+        if joint_indptr is not None:
+            for k in range(n_labels):
+                start, stop = joint_indptr[i * n_labels + k], joint_indptr[i * n_labels + k + 1]
+                add_row(joint_indices, joint_values, start, stop, joint_weights, changes[k])
     return objective
 
 

@@ -44,7 +44,7 @@ def _contest(name: str) -> dict[str, tuple[float, float]]:
     return {entrant: (seconds, accuracy(list(fit.predict(texts)), truth)) for entrant, (seconds, fit) in fits.items()}
 
 
-@race("defaults", "Text to model, all defaults", "tuned scikit-learn", 10, " ".join(TUNED))
+@race("defaults", "Text to a tuned, calibrated model", "tuned scikit-learn", 10, " ".join(TUNED))
 def defaults(name: str) -> Heat:
     found = _contest(name)
     (ours, mine), (theirs, peers) = found["maxent"], found["scikit-learn"]

@@ -40,20 +40,25 @@ class Race:
     corpora: tuple[str, ...]
     run: Callable[[str], Heat] = field(repr=False)
     unit: str = "s"
+    each: bool = False
+    """Whether every corpus must reach the target, and not only half of it."""
 
     def verdict(self, heats: Iterable[Heat]) -> tuple[float, bool]:
         """The geometric mean of the ratios, and whether it meets the target with no corpus under half of it."""
         heats = list(heats)
         mean = statistics.geometric_mean(heat.ratio for heat in heats)
-        return mean, mean >= self.target and all(heat.fair and heat.ratio >= self.target / 2 for heat in heats)
+        least = self.target if self.each else self.target / 2
+        return mean, mean >= self.target and all(heat.fair and heat.ratio >= least for heat in heats)
 
 
 RACES: dict[str, Race] = {}
 
 
-def race(name: str, job: str, peer: str, target: float, corpora: str, unit: str = "s") -> Callable[..., Any]:
+def race(
+    name: str, job: str, peer: str, target: float, corpora: str, unit: str = "s", each: bool = False
+) -> Callable[..., Any]:
     def register(run: Callable[[str], Heat]) -> Callable[[str], Heat]:
-        RACES[name] = Race(name, job, peer, target, tuple(corpora.split()), run, unit)
+        RACES[name] = Race(name, job, peer, target, tuple(corpora.split()), run, unit, each)
         return run
 
     return register
@@ -103,10 +108,10 @@ def timed(work: Callable[[], Any], budget: float = 3.0, most: int = 7) -> tuple[
     return statistics.median(times), result
 
 
-def warm(work: Callable[[], Any]) -> tuple[float, Any]:
+def warm(work: Callable[[], Any], **limits: Any) -> tuple[float, Any]:
     """`timed`, after one run that compiles or loads the kernels."""
     work()
-    return timed(work)
+    return timed(work, **limits)
 
 
 def accuracy(predicted: Iterable[Any], truth: Iterable[Any]) -> float:

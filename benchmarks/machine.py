@@ -81,7 +81,6 @@ def vectorised() -> Iterator[Figure]:
 def second_core() -> Iterator[Figure]:
     jobs = {
         "`train`, l2 given": lambda name, threads: maxent.train(*corpus(name), features=WORDS, l2=0.1, threads=threads),
-        "`train`, all defaults": lambda name, threads: maxent.train(*corpus(name), threads=threads),
         "`fit` with `dual`": lambda name, threads: maxent.fit(*matrix(name), l2=0.1, threads=threads),
         "`fit` with `lbfgs`": lambda name, threads: maxent.fit(*matrix(name), l2=1, solver="lbfgs", threads=threads),
         "`fit` with `pss`": lambda name, threads: maxent.fit(*matrix(name), l1=1, threads=threads),

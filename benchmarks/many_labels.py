@@ -168,7 +168,7 @@ def one_label_a_row() -> Iterator[Figure]:
         yield Figure(f"{what}: time, s", timed(lambda data=(texts, labels): maxent.train(*data))[0], most=seconds)
         yield Figure("The same: memory, MB", _peak(texts, labels), most=megabytes)
     costs = {}
-    for n_labels in 10, 30, 100, 300, 1000, 3000:
+    for n_labels in 10, 20, 100, 200, 1000, 2000:
         data = single_labels(30_000, n_labels)
         costs[n_labels] = np.array([timed(lambda data=data: maxent.train(*data))[0], _peak(*data)])
     growth = {n_labels: costs[10 * n_labels] / cost for n_labels, cost in costs.items() if 10 * n_labels in costs}

@@ -10,8 +10,7 @@ from benchmarks.harness import CHECKS, RACES, Figure, Heat
 
 RESULTS = Path(__file__).with_name("results.json")
 DOCS = Path(__file__).parents[1] / "docs"
-_TEXT_RACES = ("defaults", "train", "matrix", "predict", "classify", "start")
-CHARTED = (*_TEXT_RACES, "l2", "l2-binary", "l1", "l1-binary", "lbfgs", "scaling")
+CHARTED = ("default-predict", "default-classify", "default-train", "defaults")
 
 
 def _number(value: float) -> str:
@@ -90,7 +89,7 @@ def _chart(results: dict[str, list[Heat]]) -> str:
 
 def publish() -> None:
     recorded = json.loads(RESULTS.read_text())
-    order = [*CHARTED, *(name for name in RACES if name not in CHARTED)]
+    order = sorted(RACES, key=lambda name: (not name.startswith("default"), not name.startswith("many")))
     races = {name: [Heat(**each) for each in recorded[name]] for name in order if name in recorded}
     checks = {name: [Figure(**each) for each in recorded[name]] for name in CHECKS if name in recorded}
     page = (DOCS / "benchmarks.md").read_text()

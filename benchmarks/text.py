@@ -2,14 +2,16 @@
 
 import re
 import tempfile
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, lru_cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import maxent
-from benchmarks.harness import WORDS, Heat, accuracy, corpus, race, timed, warm
+from benchmarks.harness import WORDS, Figure, Heat, accuracy, check, corpus, race, timed, warm
 from maxent._util.threads import thread_count
 from maxent.config.settings import Settings
 from maxent.data.dataset import dataset_of
@@ -21,6 +23,7 @@ TOKEN = re.compile(rf"[^\W{UNSPACED}]+|\S")
 PLAIN_TOKEN = re.compile(r"\w+|\S")
 THREADS = thread_count(None)
 L2 = 0.1
+ELEVEN = "trec mr tweeteval_emotion banking77 clinc150 r8 20newsgroups imdb germeval2018 waimai_10k thucnews20k"
 _folder = tempfile.TemporaryDirectory()
 
 
@@ -62,9 +65,9 @@ def our_model(name: str) -> maxent.Model:
     return maxent.train(*corpus(name), features=WORDS, l2=L2)
 
 
-@cache
-def both_models(name: str) -> tuple[Any, maxent.Model]:
-    return fasttext_model(name), our_model(name)
+@lru_cache(1)
+def both_models(name: str, defaults: bool) -> tuple[Any, maxent.Model]:
+    return fasttext_model(name), maxent.train(*corpus(name)) if defaults else our_model(name)
 
 
 @race("matrix", "Text to matrix", "TfidfVectorizer", 30, "20newsgroups imdb")
@@ -96,17 +99,102 @@ def text_to_model(name: str) -> Heat:
     return Heat(name, min(fast, vowpal), ours, note, fair=mine >= theirs)
 
 
-@race("predict", "Batch prediction", "fastText, on tokens", 4, "mr imdb 20newsgroups nsmc")
-def batch_prediction(name: str) -> Heat:
-    (peer, model), texts = both_models(name), corpus(name, "test")[0]
+def batch_prediction(name: str, defaults: bool) -> Heat:
+    (peer, model), texts = both_models(name, defaults), corpus(name, "test")[0]
     tokens = [tokenised(text) for text in texts]
-    ours = warm(lambda: model.predict(texts))[0]
-    return Heat(name, timed(lambda: peer.predict(tokens))[0], ours, f"{len(texts) / ours:,.0f} documents a second")
+    ours, theirs = warm(lambda: model.predict(texts), most=21)[0], warm(lambda: peer.predict(tokens), most=21)[0]
+    return Heat(name, theirs, ours, f"{len(texts) / ours:,.0f} documents a second")
 
 
-@race("classify", "One text", "fastText and a regular expression", 2, "mr banking77 imdb 20newsgroups", unit="µs")
-def one_text(name: str) -> Heat:
-    (peer, model), texts = both_models(name), corpus(name, "test")[0][:3000]
+def one_text(name: str, defaults: bool) -> Heat:
+    """fastText gets the plainer, quicker regular expression unless its tokens would then be other than in training."""
+    (peer, model), texts = both_models(name, defaults), corpus(name, "test")[0][:3000]
+    is_unspaced = 2 * sum(TOKEN.findall(text) != PLAIN_TOKEN.findall(text) for text in texts) > len(texts)
+    split = (TOKEN if is_unspaced else PLAIN_TOKEN).findall
     ours = warm(lambda: [model.classify(text) for text in texts])[0]
-    theirs = timed(lambda: [peer.predict([" ".join(PLAIN_TOKEN.findall(text.lower()))]) for text in texts])[0]
+    theirs = warm(lambda: [peer.predict([" ".join(split(text.lower()))]) for text in texts])[0]
     return Heat(name, 1e6 * theirs / len(texts), 1e6 * ours / len(texts))
+
+
+_ON_TOKENS, _WITH_REGEX = "fastText, on tokens", "fastText and a regular expression"
+race("default-predict", "Batch prediction", _ON_TOKENS, 2, ELEVEN)(partial(batch_prediction, defaults=True))
+race("default-classify", "One text", _WITH_REGEX, 2, ELEVEN, "µs")(partial(one_text, defaults=True))
+race("predict", "Batch prediction, words alone", _ON_TOKENS, 4, "mr imdb 20newsgroups nsmc")(
+    partial(batch_prediction, defaults=False)
+)
+race("classify", "One text, words alone", _WITH_REGEX, 2, "mr banking77 imdb 20newsgroups", "µs")(
+    partial(one_text, defaults=False)
+)
+
+
+@race("default-train", "Text to a tuned, calibrated model", "one untuned fastText run", 1, ELEVEN)
+def default_training(name: str) -> Heat:
+    (texts, truth), _ = corpus(name, "test"), peer_file(name, "fasttext")
+    ours, model = warm(lambda: maxent.train(*corpus(name)), budget=8)
+    theirs, peer = warm(lambda: fasttext_model(name), budget=4)
+    found = (
+        model.labels[int(each[0].removeprefix("__label__"))] for each in peer.predict(list(map(tokenised, texts)))[0]
+    )
+    return Heat(
+        name,
+        theirs,
+        ours,
+        f"accuracy: peer {accuracy(found, truth):.1f}%, maxent {accuracy(model.predict(texts), truth):.1f}%",
+    )
+
+
+@race("default-threads", "The same on two threads", "one thread", 1.7, ELEVEN, each=True)
+def second_core(name: str) -> Heat:
+    one, two = (warm(partial(maxent.train, *corpus(name), threads=threads), budget=8)[0] for threads in (1, 2))
+    return Heat(name, one, two)
+
+
+@maxent.feature
+def endings(doc: maxent.Document) -> list[str]:
+    return [token[-2:] for token in doc.tokens]
+
+
+@check("one-text")
+def other_functions() -> Iterator[Figure]:
+    """Microseconds for `classify` on mr, with words and one more function."""
+    texts, lexicon = corpus("mr", "test")[0], {"entries": {"good": ["good", "well made"], "bad": ["bad"]}}
+    names = [
+        "chars",
+        "word_pairs",
+        "skipgrams",
+        "prefixes",
+        "suffixes",
+        "first_words",
+        "last_words",
+        "length",
+        "shape",
+        "negation",
+    ]
+    others = {name: name for name in names} | {
+        "lexicon": {"lexicon": lexicon}, "regex": {"regex": {"patterns": ["!+", r"\d"]}}, "a plug-in": endings,
+        "stop words": {"words": {"stop_words": ["the", "a"]}},
+    }  # fmt: skip
+    for name, function in ({"nothing": None} | others).items():
+        model = maxent.train(*corpus("mr"), features=["words", *filter(None, [function])], l2=L2)
+        seconds = warm(lambda model=model: [model.classify(text) for text in texts])[0]
+        yield Figure("µs", 1e6 * seconds / len(texts), column=name)
+
+
+@check("explain")
+def explaining() -> Iterator[Figure]:
+    jobs = {
+        "`explain`": lambda found: found,
+        "With its ten largest contributions and highlights": lambda found: (found.to_dict(10), found.highlights()),
+        "With every contribution": lambda found: found.contributions,
+    }
+    for name in "trec", "mr", "waimai_10k", "imdb":
+        model, texts = both_models(name, True)[1], corpus(name, "test")[0]
+        samples = {name: texts[:100]} | ({"1 MB of imdb": [" ".join(texts)[: 10**6]]} if name == "imdb" else {})
+        for (column, sample), (job, use) in product(samples.items(), jobs.items()):
+            seconds = warm(partial(_explain_each, model, sample, use))[0]
+            yield Figure(job, 1e3 * seconds / len(sample), column=column)
+
+
+def _explain_each(model: maxent.Model, texts: list[str], use: Any) -> None:
+    for text in texts:
+        use(model.explain(text))

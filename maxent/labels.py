@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any
 
@@ -142,6 +143,10 @@ def clean_labels(values: list[Any]) -> list[Any]:
     if any(map(_is_set, distinct)):
         if any(isinstance(value, Mapping) for value in values):
             return _clean_distributions(values)
+        if set(map(type, values)) <= {list, tuple} and set(map(type, chain.from_iterable(values))) <= {str}:
+            names = set(chain.from_iterable(values))
+            if all(clean_label(name) == name for name in names):  # Each distinct label is looked at only once.
+                return list(map(tuple, map(dict.fromkeys, values)))
         members = (each for value in values for each in (value if _is_set(value) else [value]))
         refuse_infinite({each for each in members if isinstance(each, float | np.floating)}, "The labels")
         return [

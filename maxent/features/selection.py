@@ -35,7 +35,7 @@ def best_predicates(vectoriser: Vectoriser, merits: Array, count: int) -> Array:
 def chi_squared(table: LabelCounts) -> Array:
     """Return Pearson's statistic for each predicate's table of presence and absence against labels."""
     present = np.maximum(table.frequencies, 1)
-    in_present_row = table.per_predicate(table.counts**2 / table.priors) / present - table.frequencies
+    in_present_row = table.per_predicate(table.counts / table.priors * table.counts) / present - table.frequencies
     statistic: Array = in_present_row * table.documents / np.maximum(table.documents - present, 1)
     return statistic
 
@@ -44,7 +44,7 @@ def information_gain(table: LabelCounts) -> Array:
     """Return the mutual information between a predicate's presence and the label, in nats."""
 
     def x_log_x(x: Array | float) -> Array:
-        product: Array = x * np.log(np.maximum(x, 1))
+        product: Array = x * np.log(np.maximum(x, 1.0))
         return product
 
     sizes, total = table.label_sizes[table.labels], table.documents

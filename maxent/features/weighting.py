@@ -18,6 +18,7 @@ WHOLE_EVIDENCE, PARTIAL_EVIDENCE = range(2)
 _HALF = 0.49999  # Logged counts are added up with rounding.
 _TRACE = 1e-12  # Known predicates are evidence even if their scales are 0.
 _LOGGED = np.array([0.0, *(1 + math.log(count) for count in range(1, 256))], np.float32)
+_FEW = 16
 _PSEUDO_DOCUMENTS = 1.0  # On training rows of six corpora, half or twice this was as accurate.
 # Character n-grams that say less than this share of the mean are a third to a half of all entries. On 200 to 12,000
 # training rows of twelve corpora, leaving them out changed no accuracy beyond noise, and twice this began to.
@@ -108,11 +109,17 @@ def weigh(
             evidence[position] = math.sqrt(shares / present * math.sqrt(information / predicates + _TRACE))
 
 
+@kernel
+def _add_by_predicate(predicates: Array, counts: Array, sums: Array) -> None:
+    for p in range(len(counts)):
+        sums[predicates[p]] += counts[p]
+
+
 @dataclass(frozen=True, eq=False)
 class LabelCounts:
     """The number of documents in which each predicate occurs with each label. Only pairs that occur are listed."""
 
-    predicates: Array
+    predicates: Array  # uint32, as are the next two
     labels: Array
     counts: Array
     frequencies: Array  # Documents with each predicate, counted once for each of their labels.
@@ -121,9 +128,10 @@ class LabelCounts:
     @staticmethod
     def of(predicates: Array, labels: Array, counts: Array, size: int, label_sizes: Array) -> "LabelCounts":
         """Make the table from its listed pairs, for `size` predicates."""
-        return LabelCounts(
-            predicates, labels, counts, np.bincount(predicates, counts, size), label_sizes.astype(np.float64)
-        )
+        predicates, labels, counts = (each.astype(np.uint32, copy=False) for each in (predicates, labels, counts))
+        frequencies = np.zeros(size)
+        _add_by_predicate(predicates, counts, frequencies)
+        return LabelCounts(predicates, labels, counts, frequencies, label_sizes.astype(np.float64))
 
     @property
     def documents(self) -> float:
@@ -146,15 +154,34 @@ def inverse_frequency(frequencies: Array, documents: int) -> Array:
     return scales
 
 
+@kernel
+def _add_listed(predicates: Array, labels: Array, counts: Array, priors: Array, known: Array, sums: Array) -> None:
+    """Add each listed pair's term of the divergence. `known` remembers one label's terms for small counts."""
+    extra, label = _PSEUDO_DOCUMENTS, -1
+    for p in range(len(counts)):
+        if labels[p] != label:
+            label = labels[p]
+            for count in range(len(known)):
+                known[count] = np.nan
+        count, prior = min(int(counts[p]), len(known) - 1), priors[label]
+        if count == len(known) - 1 or np.isnan(known[count]):
+            known[count] = (counts[p] + extra * prior) * math.log(counts[p] / prior + extra) - extra * math.log(
+                extra
+            ) * prior
+        sums[predicates[p]] += known[count]
+
+
 def divergence(table: LabelCounts) -> Array:
     """Return KL(P(label | predicate) ‖ P(label)), with the first smoothed by pseudo-documents that follow the second.
 
     Labels that never occur with a predicate all have the same ratio, so they are summed in closed form.
     """
-    extra, priors = _PSEUDO_DOCUMENTS, table.priors
-    listed = (table.counts + extra * priors) * np.log(table.counts / priors + extra) - extra * math.log(extra) * priors
+    extra, listed = _PSEUDO_DOCUMENTS, np.zeros(len(table.frequencies))
+    _add_listed(
+        table.predicates, table.labels, table.counts, table.label_sizes / table.documents, np.empty(_FEW), listed
+    )
     total = table.frequencies + extra
-    divergences: Array = (table.per_predicate(listed) + extra * math.log(extra)) / total - np.log(total)
+    divergences: Array = (listed + extra * math.log(extra)) / total - np.log(total)
     return np.maximum(divergences, 0)
 
 

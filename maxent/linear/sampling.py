@@ -14,7 +14,7 @@ from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.kernels.jit import inline, kernel
 from maxent.kernels.simd import LANES, exp, load, max_lanes, maximum, minimum, splat, store, sum_lanes
-from maxent.linear.sparse import SparseRows, offsets
+from maxent.linear.sparse import SparseRows, offsets, ranges_of
 from maxent.linear.weights import Weights, gather
 
 _ROWS_AT_ONCE = 512
@@ -57,6 +57,13 @@ class CellSample:
     def rows(self) -> Array:
         """The row of each cell."""
         return np.repeat(np.arange(len(self.log_masses)), np.diff(self.indptr))
+
+    def take(self, rows: Array) -> "CellSample":
+        """Return the cells of some rows."""
+        sizes = np.diff(self.indptr)[rows]
+        cells = ranges_of(self.indptr[rows], sizes)
+        own = {name: getattr(self, name)[cells] for name in ("labels", "is_true", "chances", "scores")}
+        return CellSample(self.n_labels, offsets(sizes), log_masses=self.log_masses[rows], **own)
 
     @cached_property
     def by_label(self) -> tuple[Array, Array]:

@@ -29,8 +29,9 @@ from maxent.solvers.minimize import SolverResult, Step
 from maxent.solvers.objective import Penalty
 
 # These were chosen on a held-out fifth of the training rows of reuters21578, cooking, wordnet_nouns, banking77 and
-# clinc150: the draws, the most passes in each round, and the gap at which a label's own problem counts as solved.
-_DRAWS, _PASSES, SAMPLED_TOL = Draws(per_expected=10, fewest=2, most=50, blind=2), (2, 3, 12), 0.03
+# clinc150: the draws and the most passes in each round, and the gap at which a label's own problem counts as solved.
+_DRAWS, SAMPLED_TOL = Draws(per_expected=10, fewest=2, most=50, blind=2), 0.03
+_ROUNDS = (Draws(per_expected=1, fewest=2, most=6, blind=2), 2), (_DRAWS, 3), (_DRAWS, 12)
 # On the same rows, weights that move a row of length 1 by less than this much log-odds did not matter. A strong penalty
 # makes all weights small, so the bound is never above this share of their root mean square.
 _NEGLIGIBLE, _NEGLIGIBLE_SHARE = 0.15, 0.4
@@ -118,6 +119,13 @@ def _score_cells(
             zeros[predicates[at]] = 0
 
 
+@kernel
+def _add_counts_and_squares(indices: Array, values: Array, sums: Array) -> None:
+    for p in range(len(indices)):
+        sums[indices[p], 0] += 1
+        sums[indices[p], 1] += values[p] * values[p]
+
+
 @dataclass(frozen=True, eq=False)
 class PairsByLabel:
     """Listed pairs in order of label, beside their usual order by predicate."""
@@ -192,10 +200,10 @@ class SampledProblem:
     @cached_property
     def _magnitudes(self) -> Array:
         """For each predicate, the length of a typical row, or its own typical value if that is larger."""
-        matrix, ones = self.examples.matrix, np.ones(len(self.examples))
-        squares = self.examples.column_squares(ones)
-        typical = squares / np.maximum(np.bincount(matrix.indices, minlength=matrix.n_columns), 1)
-        return np.asarray(np.sqrt(np.maximum(typical, squares[:-1].sum() / len(ones))), np.float32)
+        matrix, counts = self.examples.matrix, np.zeros((self.pairs.n_predicates, 2), np.float32)
+        _add_counts_and_squares(matrix.indices, matrix.values, counts)
+        typical = counts[:, 1] / np.maximum(counts[:, 0], 1)
+        return np.asarray(np.sqrt(np.maximum(typical, counts[:-1, 1].sum() / len(matrix))), np.float32)
 
     def pruned(self, values: Array) -> Weights:
         """Return the weights that matter, which the biases always do."""
@@ -205,8 +213,13 @@ class SampledProblem:
         effects[named:] = np.inf
         return Weights(self.pairs, values).only(effects > min(_NEGLIGIBLE, _NEGLIGIBLE_SHARE * typical))
 
-    def rounds(self, penalty: Penalty, start: Array | None, tol: float, max_iter: int) -> Iterator[SolverResult]:
-        """Yield each round's weights. Weights to `start` from spare all rounds but the last."""
+    def rounds(
+        self, penalty: Penalty, start: Array | None, tol: float, max_iter: int, guide: CellSample | None = None
+    ) -> Iterator[tuple[SolverResult, CellSample]]:
+        """Yield each round's weights and cells. Weights to `start` from spare all rounds but the last.
+
+        So does a `guide`, which is a sample of these rows' cells that some other model has drawn.
+        """
         began, history, centres = time.perf_counter(), list[Step](), np.zeros(self.pairs.size, np.float32)
         if penalty.centres is not None:
             centres[:] = penalty.centres
@@ -216,13 +229,15 @@ class SampledProblem:
         scales = np.sqrt(penalty.l2 / np.broadcast_to(penalty.precision, len(centres)), dtype=np.float32)
         prior = centres.take(self.by_label.positions), scales.take(self.by_label.positions), 1 / penalty.l2
         values, competing = centres if start is None else start, penalty.centres is not None and not self.independent
-        for number, passes in enumerate(_PASSES if start is None else _PASSES[-1:], 1):
+        for number, (draws, passes) in enumerate(_ROUNDS if start is None and guide is None else _ROUNDS[-1:], 1):
             seed = self.seed * 4 + number
-            cells = self.sample(self.examples.matrix, self.truth, self.pruned(values), not competing, _DRAWS, seed)
+            cells = guide or self.sample(
+                self.examples.matrix, self.truth, self.pruned(values), not competing, draws, seed
+            )
             values, objective = self._fit(cells, competing, prior, min(passes, max_iter), tol, seed)
             history.append(Step(number, seconds := time.perf_counter() - began, objective, 1.0, exact=False))
             # F is never negative, which is all that is known of the optimum.
-            yield SolverResult(values, objective, objective, "sampled", "dual", seconds, tuple(history))
+            yield SolverResult(values, objective, objective, "sampled", "dual", seconds, tuple(history)), cells
 
     def sample(
         self, matrix: SparseRows, truth: SparseRows, weights: Weights, independent: bool, draws: Draws, seed: int
@@ -268,15 +283,17 @@ class SampledProblem:
         values[by_label.positions] = fitted
         return values, objective
 
-    def diagnose(self, values: Array) -> Diagnostics:
-        """Estimate from a sample what `diagnostics.diagnose` measures. The constraints are the largest weights'."""
+    def diagnose(self, values: Array, cells: CellSample) -> Diagnostics:
+        """Estimate from the last round's cells what `diagnostics.diagnose` measures, of the largest weights."""
         examples, n_labels = self.examples, self.pairs.n_labels
-        cells = self.sample(examples.matrix, self.truth, self.pruned(values), self.independent, _DRAWS, self.seed)
-        weights, scores = self._cell_weights(cells), cells.scores.astype(np.float64)
+        weights, scores = self._cell_weights(cells), self.by_label.scores(values, examples.matrix, cells, self.threads)
         if self.independent:
-            log_p, log_rest = -np.logaddexp(0, -scores), -np.logaddexp(0, scores)
+            log_rest = -np.maximum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
+            log_p = scores + log_rest
         else:
-            log_p, log_rest = scores - cells.log_masses[cells.rows], np.zeros(len(scores))
+            scores -= np.maximum.reduceat(scores, cells.indptr[:-1])[cells.rows]
+            log_masses = np.log(np.add.reduceat(np.exp(scores) / cells.chances, cells.indptr[:-1]))
+            log_p, log_rest = scores - log_masses[cells.rows], np.zeros(len(scores))
         p, (order, edges) = np.exp(log_p), cells.by_label
         largest = np.argpartition(-np.abs(values), min(10, len(values) - 1))[:10]
 

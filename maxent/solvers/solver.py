@@ -36,9 +36,9 @@ def non_negative(problem: Problem) -> str | None:
 
 def joint_in_memory(problem: Problem) -> str | None:
     """Require rows that are in memory, if they have joint features."""
-    if not problem.n_joint or problem.rows.whole is None or problem.rows.whole.in_memory:
+    if not problem.n_joint or isinstance(problem.rows, Examples):
         return None
-    return "cannot train joint features from disk. Use 'lbfgs' or 'newton-cg'"
+    return "cannot train joint features from disk or on a cluster. Use 'lbfgs' or 'newton-cg'"
 
 
 def local_rows(problem: Problem) -> str | None:

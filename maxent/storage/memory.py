@@ -94,7 +94,7 @@ class MemoryStore(FeatureStore):
             for k in labels:
                 rows = members.rows[members.edges[k] : members.edges[k + 1]]
                 size = int(_count_distinct(rows, spans, extraction.numbers, columns, zeros, found, counts))
-                parts.append((found[:size].astype(np.int64), counts[:size].astype(np.float64)))
+                parts.append((found[:size].copy(), counts[:size].copy()))
             return parts
 
         shares = self.threads if len(extraction.numbers) > 4 * _ENTRIES_PER_RANGE else 1
@@ -105,7 +105,7 @@ class MemoryStore(FeatureStore):
         )
         parts = [part for group in parallel_map(lambda span: count(range(*span)), groups, shares) for part in group]
         predicates, amounts = (np.concatenate(each) for each in zip(*parts, strict=True))
-        labels = np.repeat(np.arange(len(parts)), [len(part) for part, _ in parts])
+        labels = np.repeat(np.arange(len(parts), dtype=np.uint32), [len(part) for part, _ in parts])
         return LabelCounts.of(predicates, labels, amounts, named, np.diff(members.edges))
 
     def holders(self, vocabulary: Vocabulary, rows: Array, groups: Array) -> Array:

@@ -92,12 +92,14 @@ def _fit(held: HeldOutScores, columns: list[Array], priors: list[Prior], row_wei
     A row that could not be given its own label counts as having any one of those that it could.
     """
     allowed, impossible = np.isfinite(held.base), np.flatnonzero(~held.is_possible)
+    bars = np.where(allowed, 0 if held.log_counts is None else held.log_counts, -np.inf).astype(np.float32)
+    shares = np.exp(bars[impossible], dtype=np.float64)
+    shares /= shares.sum(axis=1, keepdims=True)
     tables = np.zeros((len(columns), *allowed.shape), np.float32)
     for table, scores in zip(tables, columns, strict=True):
         right = held.loss.true_scores(scores, held.y)
-        right[impossible] = scores[impossible].mean(axis=1, where=allowed[impossible])
+        right[impossible] = (np.where(shares > 0, scores[impossible], 0) * shares).sum(axis=1)
         np.subtract(scores, right[:, None], out=table, where=allowed, casting="same_kind")
-    bars = np.where(allowed, 0 if held.log_counts is None else held.log_counts, -np.inf).astype(np.float32)
     scratch, (centre, deviations) = np.empty(2 * allowed.shape[1] + len(columns), np.float32), np.array(priors).T
     precisions, least = deviations**-2, np.append(_LEAST_INVERSE_TEMPERATURE, np.full(len(columns) - 1, -np.inf))
 

@@ -18,6 +18,7 @@ from maxent.errors import SettingError
 from maxent.features.custom import JointFeature
 from maxent.labels import LabelEncoder
 from maxent.linear.losses import LogLoss
+from maxent.linear.sampling import CellSample
 from maxent.linear.weights import Pairs, Weights
 from maxent.solvers.diagnostics import Diagnostics, diagnose, worst_violations
 from maxent.solvers.examples import Examples, TrainingSet
@@ -203,6 +204,10 @@ class Sampled(Estimator):
 
     sums: Array
     """The label sums of the pairs that the rows have."""
+    cells: CellSample | None = None
+    """Those of the latest round."""
+    guide: CellSample | None = None
+    """Cells that another model has drawn for these rows, on which the next fit is made in one round."""
 
     @cached_property
     def problem(self) -> SampledProblem:
@@ -216,13 +221,15 @@ class Sampled(Estimator):
         # The usual tolerance is far below the sample's own error.
         own = SAMPLED_TOL if self.settings.tol == Settings.model_fields["tol"].default else self.settings.tol
         with progress.task("Training on a sample of the labels") as advance:
-            for result in self.problem.rounds(penalty, start, max(own, tol or 0), self.settings.max_iter):
-                self.best_so_far = partial(replace, result, status="interrupted")
+            guide, self.guide = self.guide, None
+            for result, cells in self.problem.rounds(penalty, start, max(own, tol or 0), self.settings.max_iter, guide):
+                self.cells, self.best_so_far = cells, partial(replace, result, status="interrupted")
                 advance()
         return result
 
     def diagnose(self, weights: Array) -> Diagnostics:
-        return self.problem.diagnose(weights)
+        assert self.cells
+        return self.problem.diagnose(weights, self.cells)
 
     def label_sums(self) -> Weights:
         return Weights(self.pairs, self.sums)

@@ -30,16 +30,17 @@ _NEGATIVES_PER_EXPECTED_POSITIVE = 10
 _BYTES_PER_CELL = 300  # Of held-out rows × labels, for every part of the blend under two penalties.
 # Every solver has the same optimum, so a named one is kept for the final fit. GIS would take minutes on each fold.
 QUICKEST = {"solver": "auto", "max_iter": 1000}
-# The blend may favour other labels than the scores that draw the held-out cells, so many are drawn, by flatter scores.
-_HELD_OUT_SETS, _HELD_OUT_LABELS, _FLATTENING = Draws(20, 8, 60, 4), Draws(0, 40, 40, 8), 0.5
+# The blend may favour other labels than the scores that draw the held-out cells, so many are drawn. On training rows
+# of wordnet_nouns, these left the probabilities as well calibrated as all the cells did.
+_HELD_OUT_SETS, _HELD_OUT_LABELS = Draws(20, 8, 60, 4), Draws(0, 40, 40, 8)
 
 
 class FoldFit(NamedTuple):
     """A fold under one l2."""
 
     result: SolverResult
-    held: HeldOutScores
-    """What the blend is chosen on."""
+    held: HeldOutScores | None
+    """What the blend is chosen on, if it was asked for."""
     scores_under: Callable[[Blend], Blocks]
     """Gives the held-out rows' scores for every label."""
 
@@ -67,13 +68,19 @@ class Fold:
         require_memory(size, "Tuning an exact fit of so many labels", "Give l2, or allow pairs: sampled.")
         return Fold(estimator, split, blend and estimator.pairs.starts is None)
 
-    def fit(self, l2: float, row_weights: Array) -> FoldFit:
-        """Fit with this penalty, and score the held-out rows, which have these weights."""
+    def fit(self, l2: float, row_weights: Array | None) -> FoldFit:
+        """Fit with this penalty. If the held-out rows are given weights, also score them for a choice of blend."""
         estimator = self.estimator
         start, self.l2 = (self.result.weights, self.l2) if self.result else (None, l2)
         self.result, self.l2 = estimator.solve(Penalty(estimator.settings.l1, l2), start, _FOLD_TOL), l2
         weights = Weights(estimator.pairs, self.result.weights.astype(np.float32, copy=False))
+        if row_weights is None:
+            return FoldFit(self.result, None, partial(self._scores_under, weights))
         return FoldFit(self.result, *self._held_out_scores(weights, row_weights))
+
+    def _scores_under(self, weights: Weights, blend: Blend) -> Blocks:
+        """Return the held-out scores of the weights as they are, since no blend can have been chosen without them."""
+        return Blocks.of(self._bar_absent_labels(weights.scores(self.held_out)))
 
     def _base_models(self) -> BaseModels:
         estimator, vectoriser = self.estimator, self.estimator.features.crossed.vectoriser
@@ -137,7 +144,7 @@ class _SampledFold(Fold):
     def _held_out_scores(self, weights: Weights, row_weights: Array) -> tuple[HeldOutScores, Callable[[Blend], Blocks]]:
         problem, matrix, independent = self.estimator.problem, self.held_out.matrix, self._targets.independent
         if self._cells is None:
-            proposal = problem.pruned(weights.values * np.float32(1 if independent else _FLATTENING))
+            proposal = problem.pruned(weights.values)
             draws = _HELD_OUT_SETS if independent else _HELD_OUT_LABELS
             self._cells = problem.sample(matrix, self._targets.indicators(), proposal, independent, draws, problem.seed)
         cells, scores_under = self._cells, partial(self._scores_under, weights)

@@ -1,7 +1,7 @@
 """The one pipeline by which training, updating, shrinking and experiments get their weights: tune, solve, assemble."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -151,18 +151,22 @@ class Pipeline:
             self.tuning = self.tuning or self.plan.untried()
             return None
         tuner = self._tuner = Tuner(self.features, self.settings, self.rows, keep_folds=self.keeps == "folds")
-        threads = thread_count(self.settings.threads)
-        # A corpus that is not in memory has no room for two fits at once.
-        if threads == 1 or (l2 := tuner.likely_l2) is None or not isinstance(self.features.store, MemoryStore):
-            self.tuning = tuner.run() or self.plan.untried()
-            return None
+        threads, l2 = thread_count(self.settings.threads), tuner.likely_l2
 
         def solve_ahead() -> _Solution:
             estimator = self._estimator()
-            result = estimator.solve(Penalty(self.settings.l1, l2), self.start)
+            result = estimator.solve(self._penalty, self.start)
             return _Solution.of(estimator, result, self.plan.blend, self.earlier)
 
-        ahead, tuning = both(solve_ahead, tuner.run, threads)
+        # A sampled fit goes first, to guide the folds. A corpus that is not in memory has no room for two fits at once.
+        if l2 is not None and isinstance(estimator := self.settings.pairs == "sampled" and self._estimator(), Sampled):
+            result = estimator.solve(self._penalty, self.start)
+            measure = partial(_Solution.of, estimator, result, self.plan.blend, self.earlier)
+            tuning, ahead = both(partial(tuner.run, guide=estimator.cells), measure, threads)
+        elif l2 is not None and threads > 1 and isinstance(self.features.store, MemoryStore):
+            ahead, tuning = both(solve_ahead, tuner.run, threads)
+        else:
+            ahead, tuning = None, tuner.run()
         self.tuning = tuning or self.plan.untried()
         return ahead if self.tuning.l2 == l2 else None
 

@@ -21,11 +21,12 @@ from maxent.errors import NothingToLearn, SettingError
 from maxent.evaluation.metrics import Scores, majority_answers
 from maxent.evaluation.uncertainty import variance_inflation
 from maxent.features.weighting import UNIT
+from maxent.linear.sampling import CellSample
 from maxent.solvers.minimize import SolverResult
 from maxent.targets.base import Targets
 from maxent.training.blend import Blend, coefficient_priors
 from maxent.training.calibration import HeldOutScores, best_blend, calibrated
-from maxent.training.estimator import Estimator, scaled_l2, with_pairs_chosen
+from maxent.training.estimator import Estimator, Sampled, scaled_l2, with_pairs_chosen
 from maxent.training.features import FittedFeatures, fit_features, near_copies
 from maxent.training.folds import Fold, FoldFit
 from maxent.training.thresholds import abstention_for, least_familiarity, no_promise
@@ -138,14 +139,20 @@ class Tuner:
                 return fold.estimator, replace(result, status="interrupted"), fold.l2
         return None
 
-    def run(self, splits: list[Split] | None = None) -> Tuning | None:
-        """Tune on `splits`, or on the usual ones. Return None if there are too few rows."""
+    def run(self, splits: list[Split] | None = None, guide: CellSample | None = None) -> Tuning | None:
+        """Tune on `splits`, or on the usual ones. Return None if there are too few rows.
+
+        `guide` has the cells that a sampled fit of all the rows drew, which spares the folds drawing their own.
+        """
         copies = near_copies(self._dataset, self._features.store)
         self._distinct, groups = group_count(copies[self._rows]), independent_groups(self._dataset, copies)
         if splits is None and self._distinct >= FEWEST_GROUPS:
             splits = tuning_splits(self._dataset, self._rows, groups, self._settings.seed)
         if not self._make_folds(splits or []):
             return None
+        for fold in self._folds:
+            if guide and isinstance(fold.estimator, Sampled):
+                fold.estimator.guide = guide.take(np.searchsorted(self._rows, fold.split.train))
         self._held = np.concatenate([fold.split.test for fold in self._folds])
         with progress.task("Trying settings on held-out rows") as advance, progress.listening(None):
 
@@ -184,8 +191,12 @@ class Tuner:
         row_weights = self._dataset.loss_weights(self._settings, self._held)
         row_weights = row_weights / row_weights.mean() * self._distinct / len(self._rows)
         own = np.split(row_weights, np.cumsum([len(fold.held_out) for fold in self._folds[:-1]], dtype=int))
-        fits = parallel_map(lambda at: self._folds[at].fit(l2, own[at]), range(len(own)), self._threads)
-        return _Trial(l2, fits, self._best_blend(HeldOutScores.joined([fit.held for fit in fits])))
+        is_judged = self._plan.calibrate or self._plan.l2 is None
+        fits = parallel_map(
+            lambda at: self._folds[at].fit(l2, own[at] if is_judged else None), range(len(own)), self._threads
+        )
+        held = [fit.held for fit in fits if fit.held]
+        return _Trial(l2, fits, self._best_blend(HeldOutScores.joined(held)) if held else Blend())
 
     def _best_blend(self, held: HeldOutScores) -> Blend:
         return best_blend(held, coefficient_priors(self._features.crossed.vectoriser, self._dataset.targets))
@@ -194,7 +205,7 @@ class Tuner:
         """Return the model's blend, and for each fold one under which its held-out scores speak fairly for it."""
         if not self._plan.calibrate:
             return Blend(), [Blend()] * len(self._folds)
-        held = [fit.held for fit in trial.fits]
+        held = [fit.held for fit in trial.fits if fit.held]
         blend = calibrated(trial.blend, HeldOutScores.joined(held))
         if self._dataset.targets.independent or len(held) == 1 or self._distinct >= _FEW_GROUPS:
             return blend, [blend] * len(held)

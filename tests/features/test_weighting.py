@@ -1,10 +1,12 @@
 """Weightings, minimum counts and selection, against scikit-learn, SciPy and the formulas."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from features.plain import tokens_of
 from scipy.stats import chi2_contingency, entropy
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.metrics import mutual_info_score
 from sklearn.preprocessing import normalize
 
@@ -69,6 +71,30 @@ def test_text_functions_share_one_length_and_measured_values_stay_apart(weightin
     assert found["number[n]=value"].tolist() == [3, 300, 3, 300]
     for function in ("words", "chars") if weighting in ("tfidf", "informative") else ():
         assert sum(values**2 for name, values in found.items() if name.startswith(function)) == pytest.approx(0.5)
+
+
+def test_per_word_each_distinct_word_adds_its_own_vector(messages):
+    texts, features = [*messages[0], "card card banana cards"], [{"chars": {"per_word": True}}]
+    found = table(fitted(texts, [*messages[1], "billing"], features=features, weighting="tfidf", min_count=1))
+    peer = TfidfVectorizer(analyzer=lambda text: [g for word in tokens_of(text) for g in ngrams_of(word)]).fit(texts)
+    scales, wanted, squares = dict(zip(peer.get_feature_names_out(), peer.idf_, strict=True)), Counter(), 0
+    for word, count in Counter(texts[-1].split()).items():
+        for ngram in ngrams_of(word):
+            wanted[f"chars={ngram}"] += (1 + np.log(count)) * scales[ngram]
+            squares += (1 + np.log(count)) * scales[ngram] ** 2
+    last = {name: values[-1] for name, values in found.items() if values[-1]}
+    assert last == pytest.approx({name: value / np.sqrt(squares) for name, value in wanted.items()}, rel=1e-4)
+
+
+def ngrams_of(word):
+    return [f" {word} "[at : at + n] for n in range(2, 6) for at in range(len(word) + 3 - n)]
+
+
+def test_character_ngrams_that_say_little_are_known_but_left_out_of_rows(messages):
+    every, fewer = (fitted(*messages, features=[{"chars": {"per_word": each}}]) for each in (False, True))
+    rows = np.arange(len(messages[0]))
+    assert every.space.vectoriser.n_columns == fewer.space.vectoriser.n_columns
+    assert len(fewer.transform(rows).matrix.values) < 0.8 * len(every.transform(rows).matrix.values)
 
 
 MERITS = {

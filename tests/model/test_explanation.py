@@ -1,5 +1,6 @@
 import json
 import math
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -180,3 +181,11 @@ def test_tokens_that_are_not_in_the_text_do_not_each_search_all_of_it():
     text = "near " + "." * 5000 + " far"
     assert align([text], ["absent", "near", "far"]).tolist() == [[-1, -1], [0, 4], [5006, 5009]]
     assert align([text], ["absent"] * 1000 + ["near", "far"])[-2:].tolist() == [[0, 4], [-1, -1]]
+
+
+def test_the_largest_few_are_the_first_of_all_and_an_explanation_can_be_pickled(messages):
+    explanation = maxent.train(*messages, l2=0.1).explain("Declined, declined: my card was DECLINED")
+    every = explanation.to_dict()["contributions"]
+    assert all(explanation.to_dict(top)["contributions"] == every[:top] for top in (0, 1, 7, 30, 10**6))
+    assert next(each["spans"] for each in every if each["feature"] == "chars=ecli") == [[1, 5], [11, 15], [33, 37]]
+    assert pickle.loads(pickle.dumps(explanation)) == explanation

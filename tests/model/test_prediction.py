@@ -15,6 +15,10 @@ import maxent
 from maxent import limits
 from maxent.classifier import one_text
 from maxent.classifier.file_format import to_bytes
+from maxent.config.settings import Settings
+from maxent.data.dataset import dataset_of
+from maxent.features.function import Batch
+from maxent.training.features import FittedFeatures
 
 LONGEST = one_text.LONGEST
 # The most tokens, n-grams and growth for their size, on both sides of the longest that one compiled call takes.
@@ -42,6 +46,17 @@ def model(messages):
         {"features": [{"word_pairs": {"window": 1}}]},
         {"features": [{"word_pairs": {"window": 30}}], "select": {"keep": 3000}},
         {"features": ["words", "shape"], "l1": 0.1},
+        {"features": ["words", "chars", {"chars": {"ngrams": [1, 2], "lowercase": False}}], "select": {"keep": 4000}},
+        {"features": ["prefixes", "suffixes", "skipgrams", {"first_words": {"count": 3}}, "last_words", "length"]},
+        {"features": ["negation", {"lexicon": {"entries": {"a": ["card", "my card", "!"], "b": ["card", "很"]}}}]},
+        {
+            "features": [
+                {"lexicon": {"scores": {"not": -2, "a a": 0.5}}},
+                {"regex": {"patterns": ["a+", r"\d"]}},
+                "chars",
+            ]
+        },
+        {"features": [{"words": {"stop_words": ["my"]}}, {"chars": {"stop_words": ["my"]}}]},
     ],
     ids=str,
 )
@@ -53,6 +68,14 @@ def test_classify_the_batch_calls_and_a_reloaded_model_agree(settings, messages,
     decisions = model.decide(texts)
     assert model.predict(texts) == [model.labels[k] for k in model.predict_proba(texts).argmax(axis=1)]
     np.testing.assert_array_equal(loaded.predict_proba(texts), decisions.probabilities)
+    # Training finds the terms by another way, which knows nothing of the words' sums.
+    stored = FittedFeatures.of_space(
+        dataset_of(texts, ["a", "b"] * (len(texts) // 2) + ["a"] * (len(texts) % 2), Settings()),
+        model.classifier.features,
+    )
+    slow = model.classifier.predict_features(stored.transform(np.arange(len(texts))))
+    np.testing.assert_allclose(slow.probabilities, decisions.probabilities, atol=1e-4)
+    np.testing.assert_allclose(slow.familiarity, decisions.familiarity, rtol=1e-3)
     for each in (model, loaded):
         labels, probabilities, statuses = map(list, zip(*map(each.classify, texts), strict=True))
         assert (labels, statuses) == (decisions.labels, decisions.status)
@@ -69,6 +92,32 @@ def test_the_model_file_is_the_same_on_any_number_of_threads(settings, messages)
     assert len(models[0].documents(texts).batches()) > 3
     assert len({to_bytes(model.classifier) for model in models}) == 1
     np.testing.assert_array_equal(models[0].predict_proba(texts), models[2].predict_proba(texts))
+
+
+@pytest.mark.parametrize("labels", [2, 8])
+def test_the_tuned_model_is_the_same_on_any_number_of_threads(labels, messages):
+    codes = np.unique(messages[1], return_inverse=True)[1] % labels
+    assert len({to_bytes(maxent.train(messages[0], codes, threads=n).classifier) for n in (1, 2, 8)}) == 1
+
+
+@pytest.mark.parametrize(
+    "function", ["suffixes", "shape", "length", "negation", {"regex": {"patterns": ["a"]}}], ids=str
+)
+def test_one_text_never_goes_the_way_of_a_batch(function, messages, monkeypatch):
+    model = maxent.train(*messages, features=["words", function], l2=1)
+    monkeypatch.delattr(maxent.Model, "decide")
+    assert {
+        model.classify(each).label for each in ("Straße: I was charged twice", {"text": "I was charged twice"})
+    } == {"billing"}
+
+
+def test_a_known_word_takes_one_column_for_all_its_character_ngrams(model):
+    batch = Batch(model.documents(["declined"]))
+    quick, plain = (
+        model.classifier.scorer.writer.transform(batch),
+        model.classifier.features.vectoriser.transform(batch),
+    )
+    assert len(quick[0].values) <= 5 < 20 < len(plain[0].values)
 
 
 def test_the_order_of_the_rows_does_not_matter(messages):

@@ -209,3 +209,13 @@ def test_an_update_never_lowers_the_threshold_of_a_promise():
     strict = replace(model.training, abstention=replace(model.training.abstention, threshold=0.9))
     updated = maxent.Model(replace(model.classifier, training=strict)).update(*topical(1500, signal=0.3, seed=2))
     assert updated.training.abstention.threshold >= 0.9
+
+
+def test_the_blend_spares_the_search_for_l2_unless_the_scores_are_far_off(monkeypatch):
+    tried, trial = [], tuning.Tuner._trial
+    monkeypatch.setattr(tuning.Tuner, "_trial", lambda self, l2: tried.append(l2) or trial(self, l2))
+    assert [maxent.train(TEXTS, LABELS).training.l2] == tried
+    monkeypatch.setattr(tuning, "scaled_l2", lambda *_: 300.0)
+    ahead, in_turn = (maxent.train(TEXTS, LABELS, threads=threads) for threads in (2, 1))
+    assert ahead.training.l2 < 1
+    np.testing.assert_array_equal(ahead.predict_proba(NEW), in_turn.predict_proba(NEW))

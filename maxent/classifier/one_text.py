@@ -6,7 +6,6 @@ from compiled code, on scratch memory that each thread keeps.
 
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +18,9 @@ from maxent.features.function import Batch, all_terms
 from maxent.features.row_kernel import Given, Lookup, Scratch, write_rows
 from maxent.features.text.characters import normalised
 from maxent.features.text.tokeniser import CASES, PADDING, TABLES, character_table, learn, shorten_runs, split, survey
-from maxent.kernels.jit import compiled_for, inline, kernel
-from maxent.linear.losses import normalise
+from maxent.kernels.jit import inline, kernel
+from maxent.kernels.pinning import unpinned, with_pinned
+from maxent.linear.losses import largest, normalise
 from maxent.linear.weights import fetch_weights, gather
 from maxent.targets.multiclass import Multiclass
 
@@ -37,7 +37,7 @@ class _Buffers(NamedTuple):
     ends: Array  # int64: pairs for the text, its row and its group of one; then each stream's table and its tokens
     values: Array  # float32: the evidence, and then the row's values
     by_label: Array
-    """The scores, then each label's class weight, then its prior score or NaN."""
+    """The scores, then each label's class weight, then its prior score or NaN, and then scratch."""
 
 
 @inline
@@ -63,13 +63,19 @@ def _tokenise(size: int, is_normal: bool, tables: Array, buffers: _Buffers) -> i
     return 0
 
 
+@inline
 def _classify(
     tables: Array, buffers: _Buffers, given: Given, lookup: Lookup, scratch: Scratch,
     weights: Array, first: int, starts: Array | None, members: Array | None,
     least_probability: float, least_familiarity: float, text: bytes, is_normal: bool,
 ) -> tuple[int, float, int]:  # fmt: skip
     """Return the numbers of the chosen label and of its status, around its probability, or why `_tokenise` stopped."""
-    scores, class_weights, prior = buffers.by_label[0], buffers.by_label[1], buffers.by_label[2]
+    scores, class_weights, prior, merits = (
+        buffers.by_label[0],
+        buffers.by_label[1],
+        buffers.by_label[2],
+        buffers.by_label[3],
+    )
     n_labels, row, documents = len(scores), buffers.ends[1], buffers.ends[(len(buffers.ends) + 3) // 2 :]
     for at in range(len(text)):
         buffers.text[at] = text[at]
@@ -89,13 +95,19 @@ def _classify(
         scores[k] = prior[k]
     familiarity = familiarity_of(scores, evidence[0])
     normalise(scores, 0, n_labels)
-    best = 0
     for k in range(n_labels):
-        best = k if scores[k] * class_weights[k] > scores[best] * class_weights[best] else best
+        merits[k] = scores[k] * class_weights[k]
+    best, top = 0, largest(merits)
+    while best < n_labels - 1 and merits[best] < top:
+        best += 1
     return best, scores[best], status_of(scores[best], familiarity, least_probability, least_familiarity)
 
 
-_compiled = kernel(_classify, nogil=False)
+def _classify_pinned(memory: Array, kind: Any, text: bytes, is_normal: bool) -> Any:
+    return _classify(*unpinned(memory, kind), text, is_normal)  # type: ignore[call-arg]
+
+
+_compiled = kernel(_classify_pinned, nogil=False)
 
 
 class OneText(threading.local):
@@ -113,7 +125,7 @@ def _classifying(
     classifier: Classifier, as_documents: Callable[[Any], Documents]
 ) -> Callable[[Any], Prediction | None]:
     (writer, weights), rule, labels = classifier.scorer, classifier.rule, tuple(classifier.labels)
-    by_label, cases, others = np.ones((3, len(labels))), writer.cases or ["kept"], writer.others
+    by_label, cases, others = np.ones((4, len(labels))), writer.cases or ["kept"], writer.others
     by_label[1] = 1 if rule.class_weights is None else rule.class_weights
     by_label[2] = np.nan if rule.prior_scores is None else rule.prior_scores
     most = LONGEST + 3, 2 * (LONGEST + PADDING), _MOST_GIVEN * bool(others)
@@ -126,7 +138,7 @@ def _classifying(
         TABLES, buffers, given, writer.lookup, scratch, weights.values, pairs.first, pairs.starts, pairs.members,
         float(rule.least_probability), float(rule.least_familiarity),
     )  # fmt: skip
-    compiled, new = partial(compiled_for(_compiled, *fixed, b"", False), *fixed), tuple.__new__
+    compiled, new = with_pinned(_compiled, fixed, b"", False), tuple.__new__
 
     def classify(document: Any) -> Prediction | None:
         if others or type(document) is not str:

@@ -14,6 +14,7 @@ from maxent.classifier.summary import Abstention
 from maxent.evaluation.metrics import Scores
 from maxent.kernels.jit import inline, kernel
 from maxent.labels import LabelEncoder
+from maxent.linear.losses import largest
 from maxent.targets.base import Targets
 
 STATUSES = OK, UNCERTAIN, UNFAMILIAR, NO_EVIDENCE = "ok", "uncertain", "unfamiliar", "no_evidence"
@@ -51,10 +52,10 @@ def familiarity_of(scores: Array, evidence: float) -> float:
     Between two labels the lead is only a margin, which is as small for a borderline text as for a strange one, so it
     counts for nothing there and for more with each further label.
     """
-    top, total, n_labels = -np.inf, 0.0, 0
+    total, n_labels = 0.0, 0
     for score in scores:
-        if score > -np.inf:
-            top, total, n_labels = max(top, score), total + score, n_labels + 1
+        total, n_labels = total + (score if score > -np.inf else 0), n_labels + (score > -np.inf)
+    top = largest(scores)
     return (
         evidence if n_labels <= 2 else evidence * (1 + (top - total / n_labels) * (1 - 2 / n_labels) / _DOUBLING_LEAD)
     )

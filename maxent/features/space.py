@@ -72,8 +72,8 @@ class Vectoriser:
 
     @property
     def gives_entries(self) -> Array:
-        """Whether each named column is written in rows, which one that is scaled by 0 is not."""
-        return np.asarray((self.scales != 0) | np.repeat(self.rules[::2] < UNIT, np.diff(self.edges)))
+        """Whether each named column is written in rows, which a silenced character n-gram is not."""
+        return np.asarray((self.scales != 0) | np.repeat(self.rules[::2] != UNIT_BY_WORD, np.diff(self.edges)))
 
     def spans(self) -> Iterator[tuple[int, int]]:
         """Yield each block's first column, and the one after its last."""

@@ -45,7 +45,7 @@ def weigh(
     scales: Array, bias: bool, known: Array, amounts: Array,
     indptr: Array, indices: Array, values: Array, evidence: Array,
 ) -> None:  # fmt: skip
-    """Write `rows` one after another from indptr[0], leaving out the predicates that are MISSING or scaled by 0.
+    """Write `rows` one after another from indptr[0], leaving out MISSING predicates and silenced n-grams.
 
     `rules` holds each block's treatment and kind of evidence, and `spans` is as in TermCounts. `columns` maps
     numbers to columns, if they are not columns already. `known` and `amounts` are scratch for one block of a row.
@@ -70,15 +70,14 @@ def weigh(
                     found += np.uint64(column != MISSING)
                 size, total, factor, scaled, kept = float(found), float(stop - start), np.float32(1), 0.0, found
                 if rule >= UNIT:
-                    squares, kept = 0.0, np.uint64(0)
+                    squares = 0.0
                     if rule == UNIT:
                         for p in range(found):
                             scale = scales[known[p]]
-                            known[kept], amounts[kept] = known[p], logged(amounts[p]) * scale
-                            squares, scaled = squares + amounts[kept] * amounts[kept], scaled + scale * scale
-                            kept += np.uint64(scale != 0)
+                            amounts[p] = logged(amounts[p]) * scale
+                            squares, scaled = squares + amounts[p] * amounts[p], scaled + scale * scale
                     else:
-                        size, total = _sum(amounts, 0, found), _sum(counts, start, stop)
+                        size, total, kept = _sum(amounts, 0, found), _sum(counts, start, stop), np.uint64(0)
                         for p in range(found):
                             scale = scales[known[p]]
                             known[kept], amounts[kept] = known[p], amounts[p] * scale

@@ -31,8 +31,3 @@ def inline(function: F) -> F:
 def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
     """Define an operation that Python cannot spell, by the LLVM instructions that it stands for."""
     return cast(Callable[..., Any], numba.extending.intrinsic(definition))
-
-
-def compiled_for(function: F, *arguments: Any) -> F:
-    """Return a kernel's machine code for arguments of just these types. Calling it spares the look at each type."""
-    return cast(F, function.compile(tuple(map(numba.typeof, arguments))))  # type: ignore[attr-defined]

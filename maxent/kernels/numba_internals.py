@@ -53,5 +53,11 @@ class _Cache:
     def _name(self, signature: Any, codegen: Any) -> str:
         versions = sys.implementation.cache_tag, getattr(sys, "abiflags", ""), numba.__version__, llvmlite.__version__
         target = codegen.magic_tuple(), bool(numba.config.BOUNDSCHECK), repr(numba.config.OPT)
-        arguments = str(signature), [getattr(each, "fields", None) for each in signature]
+        arguments = str(signature), list(map(_fields, signature))
         return f"{self.dispatcher.__name__}-{code_digest(self.dispatcher, arguments, versions, target)}"
+
+
+def _fields(kind: Any) -> Any:
+    """Return the names of the fields of any named tuples in a type, which its own name leaves out."""
+    kind = getattr(kind, "instance_type", kind)
+    return [getattr(kind, "fields", None), *map(_fields, kind)] if isinstance(kind, numba.types.BaseTuple) else None

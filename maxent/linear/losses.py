@@ -5,7 +5,16 @@ import numpy as np
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.kernels.jit import inline, kernel
-from maxent.kernels.simd import LANES, exp, keep, load, max_lanes, maximum, store, sum_lanes
+from maxent.kernels.simd import LANES, exp, keep, load, max_lanes, maximum, splat, store, sum_lanes
+
+
+@inline
+def largest(scores: Array) -> float:
+    """Return the largest of some scores, none of which is NaN."""
+    tops = splat(-np.inf, scores)
+    for k in range(0, len(scores), LANES):
+        tops = maximum(tops, keep(load(scores, k, len(scores) - k), len(scores) - k, -np.inf))
+    return float(max_lanes(tops))
 
 
 @inline

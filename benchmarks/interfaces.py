@@ -24,7 +24,7 @@ from maxent.corpus.corpus import Corpus
 def _corpora() -> Iterator[tuple[str, Corpus]]:
     yield "200 rows", named_corpus("trec").take(np.arange(200))
     yield "a9a", maxent.read_corpus(Path(os.environ["MAXENT_CORPORA"], "libsvm", "a9a"))
-    for name in ("langid75", "nsmc", "reuters21578"):
+    for name in ("langid75", "nsmc", "reuters21578", "wordnet_nouns"):
         yield name, named_corpus(name)
 
 

@@ -66,13 +66,13 @@ def _grid(figures: list[Figure]) -> list[str]:
 def _chart(results: dict[str, list[Heat]]) -> str:
     """Bars on a logarithmic axis, from 1×, where the peer is as fast."""
     rows = [(RACES[name], RACES[name].verdict(results[name])[0]) for name in CHARTED if name in results]
-    origin, decade, height = 470, 105, 26 * len(rows) + 62
+    origin, decade, height = 470, 250, 26 * len(rows) + 62
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 860 {height}" font-family="sans-serif" font-size="13">',
         f'<rect width="860" height="{height}" fill="#fff"/>',
-        '<text x="12" y="22" font-size="15" font-weight="bold">How many times faster than each peer</text>',
+        '<text x="12" y="22" font-size="15" font-weight="bold">With no settings: how many times faster than each peer</text>',
     ]
-    for power in range(4):
+    for power in range(2):
         x = origin + decade * power
         parts.append(f'<path d="M{x} 34V{height - 22}" stroke="{"#ddd" if power else "#333"}"/>')
         parts.append(f'<text x="{x}" y="{height - 7}" text-anchor="middle" fill="#666">{10**power}×</text>')

@@ -45,7 +45,7 @@ class SolverSettings(Schema):
     loss: Annotated[str, AnyCase] = "auto"
     """multiclass, multilabel or soft. auto goes by whether each row has a label, a list of them or a dict of shares."""
     solver: Annotated[str, AnyCase] = "auto"
-    """auto, dual, lbfgs, owlqn, pss, newton-cg, irls, bfgs, dfp, gd, gis or iis."""
+    """auto, dual, lbfgs, owlqn, pss, glmnet, newton-cg, irls, bfgs, dfp, gd, gis or iis."""
     l1: Strength = 0.0
     """The strength of the L1 penalty, which makes weights exactly 0."""
     l2: Strength | None = None

@@ -280,8 +280,12 @@ def _cautions(result: Result) -> list[str]:
         f"{entry.name} ({status})"
         for entry in result.variants
         for status in entry.solver_statuses
-        if status != "converged"
+        if status not in ("converged", "sampled")
     ]
+    if sampled := [entry.name for entry in result.variants if "sampled" in entry.solver_statuses]:
+        lines.append(
+            f"Fitted on a sample of each row's labels and pruned, so not the exact optimum: {listed(sampled)}."
+        )
     if short:
         lines.append(f"Some fits ended short of the optimum: {listed(short)}.")
     return lines

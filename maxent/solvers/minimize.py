@@ -30,6 +30,9 @@ _MOST_DUAL_PASSES = 300
 # A solver has stalled when this many steps in a row, and more late in a run, improve neither F nor the relative gap.
 _PATIENCE = 50
 _LEVEL_STEPS = 5
+# On the training rows of six corpora, coordinate descent was the quicker with rows of up to 60 values, and the slower
+# with 400, whose columns are more alike.
+_SHORT_ROW = 100
 _ADVICE = {
     "iteration_limit": "it reached max_iter before the optimum. Raise max_iter{or_another_solver}.",
     "stalled": "it could make no more progress before reaching tol. Loosen tol{or_another_solver}.",
@@ -40,7 +43,7 @@ _ADVICE = {
     ),
 }
 # What to try in place of a solver, where that is not newton-cg. None is for those that no other would improve on.
-_STURDIER = {"owlqn": "pss", "pss": None, "newton-cg": None, "irls": None}
+_STURDIER = {"owlqn": "pss", "glmnet": "pss", "pss": None, "newton-cg": None, "irls": None}
 
 
 @dataclass(frozen=True)
@@ -193,7 +196,8 @@ def _attempts(name: str, problem: Problem, max_iter: int) -> list[tuple[Solver, 
 def _suitable(problem: Problem) -> str:
     rows, pairs = problem.rows.whole, problem.pairs
     if problem.penalty.l1:
-        return "pss"
+        is_short = rows is not None and len(rows.matrix.values) <= _SHORT_ROW * len(rows)
+        return "glmnet" if is_short and not SOLVERS["glmnet"]().complaint(problem) else "pss"
     if rows is None:
         return "lbfgs"
     if SOLVERS["dual"]().complaint(problem) is None:

@@ -18,6 +18,15 @@ def smooth(problem: Problem) -> str | None:
     return f"needs a smooth objective, but l1 is {l1:g}. Use 'owlqn', or set l1 to 0" if l1 else None
 
 
+def one_weight_a_column(problem: Problem) -> str | None:
+    """Require the plain logistic regression of two labels, with its rows in memory."""
+    rows, pairs = problem.rows, problem.pairs
+    is_plain = pairs.kind == "reference" and pairs.n_labels == 2 and problem.has_log_loss and not problem.n_joint
+    if is_plain and isinstance(rows, Examples) and rows.in_memory:
+        return None
+    return "needs two labels in memory, with pairs: reference, the log loss and no joint features. Use 'pss'"
+
+
 def log_loss(problem: Problem) -> str | None:
     """Require the plain log loss of one label a row."""
     return None if problem.has_log_loss else "needs the log loss of one label a row. Use 'lbfgs' or 'newton-cg'"

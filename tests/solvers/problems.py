@@ -22,6 +22,7 @@ KINDS = {
     "no penalty": {"l2": 0.0, "rows": 150, "columns": 3, "density": 0.7},
     "l1": {"l1": 0.5, "l2": 0.0},
     "two labels, l1": {"labels": 2, "l1": 0.2, "l2": 0.01, "row_weights": True},
+    "two labels, l1 alone": {"labels": 2, "l1": 0.3, "l2": 0.0, "negative": True, "candidates": True},
     "elastic net": {"l1": 0.5},
 }
 

@@ -9,14 +9,16 @@ from solvers.problems import KINDS, Plain, make
 import maxent
 from maxent.solvers.solver import SOLVERS
 
-SMOOTH_ONLY = {name: "smooth objective" for name in SOLVERS if name not in ("owlqn", "pss")}
+SMOOTH_ONLY = {name: "smooth objective" for name in SOLVERS if name not in ("owlqn", "pss", "glmnet")}
 REFUSED = {
     "l1": SMOOTH_ONLY,
     "elastic net": SMOOTH_ONLY,
     "two labels, l1": SMOOTH_ONLY,
+    "two labels, l1 alone": SMOOTH_ONLY,
     "negative": {"gis": "non-negative", "iis": "non-negative"},
     "no penalty": {"dual": "l2 above 0"},
 }
+REFUSED |= {kind: REFUSED.get(kind, {}) | {"glmnet": "two labels"} for kind in KINDS if KINDS[kind].get("labels") != 2}
 
 
 @cache

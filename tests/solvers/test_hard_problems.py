@@ -104,6 +104,7 @@ def test_ctrl_c_stops_training_and_keeps_the_best_weights(solver, messages):
         yield advance
 
     options = {"features": ["words"], "select": {"keep": 60}, "solver": solver, "l2": 0.1, "tol": 0}
+    messages = messages[0], [label < "d" if solver == "glmnet" else label for label in messages[1]]
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with progress.listening(press_at_the_third_step), pytest.warns(maxent.MaxentWarning, match="interrupted"):

@@ -90,16 +90,21 @@ def readers() -> Iterator[Figure]:
 
 
 @check("commands")
-def small_jobs() -> Iterator[Figure]:
-    """Each is a new process, on the first 200 rows of the quickstart corpus."""
-    with tempfile.TemporaryDirectory() as folder:
-        csv.write_csv(maxent.read_corpus(ROOT / "corpora" / "support.csv").table[:200], Path(folder, "data.csv"))
-        Path(folder, "run.yaml").write_text("corpus: {train: data.csv}\n")
-        for command in (
-            "--help", "train data.csv -o m", "predict m data.csv", "evaluate m data.csv", "explain m refund",
-            "inspect m", "update m data.csv -o n", "shrink m -o s --size 20kB", "audit data.csv",
-            "run run.yaml",
-        ):  # fmt: skip
-            arguments = [sys.executable, "-m", "maxent", *command.split()]
-            seconds = warm(lambda line=arguments: subprocess.run(line, cwd=folder, check=True, capture_output=True))[0]
-            yield Figure(f"`maxent {command.split()[0]}`", seconds, column="200 rows")
+def commands() -> Iterator[Figure]:
+    """Each is a new process, on the first 200 rows of the quickstart corpus and on a tenth of nsmc."""
+    small, large = maxent.read_corpus(ROOT / "corpora" / "support.csv").table[:200], named_corpus("nsmc").table
+    for name, table, size in (
+        ("200 rows", small, "20kB"),
+        ("57,000 rows", large.take(np.arange(0, len(large), 10)), "1MB"),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            csv.write_csv(table, Path(folder, "data.csv"))
+            Path(folder, "run.yaml").write_text("corpus: {train: data.csv}\n")
+            for command in (
+                "--help", "train data.csv -o m", "predict m data.csv", "evaluate m data.csv", "explain m refund",
+                "inspect m", "update m data.csv -o n", f"shrink m -o s --size {size}", "audit data.csv",
+                "run run.yaml",
+            ):  # fmt: skip
+                arguments = [sys.executable, "-m", "maxent", *command.split()]
+                run = partial(subprocess.run, arguments, cwd=folder, check=True, capture_output=True)
+                yield Figure(f"`maxent {command.split()[0]}`", warm(run, budget=1.5)[0], column=name)

@@ -70,7 +70,7 @@ def _chart(results: dict[str, list[Heat]]) -> str:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 860 {height}" font-family="sans-serif" font-size="13">',
         f'<rect width="860" height="{height}" fill="#fff"/>',
-        '<text x="12" y="22" font-size="15" font-weight="bold">With no settings: how many times faster than each peer</text>',
+        '<text x="12" y="22" font-size="15" font-weight="bold">Times faster than each peer, with no settings</text>',
     ]
     for power in range(2):
         x = origin + decade * power

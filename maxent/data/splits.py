@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from maxent._util.types import Array
 from maxent.data.dataset import Dataset
 from maxent.errors import MaxentError, counted, warn
+from maxent.linear.sparse import sorted_distinct
 
 Indices = NDArray[np.int64]
 Groups = Sequence[Hashable] | NDArray[Any]
@@ -156,8 +157,8 @@ class _Deck:
 
     def rare_labels(self, groups: int) -> Indices:
         """Return the labels that occur, but in fewer than this many groups."""
-        pairs = np.sort(self.labels * len(self.sizes) + self.group_of_row)
-        spread = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] // len(self.sizes))
+        pairs = sorted_distinct(self.labels * len(self.sizes) + self.group_of_row)
+        spread = np.bincount(pairs // len(self.sizes))
         return np.flatnonzero((spread > 0) & (spread < groups))
 
     def a_group_of_each_label(self) -> Indices:
@@ -245,7 +246,7 @@ def tuning_splits(
     """Return as few of the usual splits as hold out `enough` of `rows`, and none if they are all in one group."""
     if (folds := min(folds, group_count(groups[rows]))) < 2:
         return []
-    if dataset.times is not None and (moments := len(np.unique(dataset.times[rows]))) > 1:
+    if dataset.times is not None and (moments := len(sorted_distinct(dataset.times[rows]))) > 1:
         folds = min(folds, moments - 1)
         splits = make_splits(dataset, rows, groups, seed, folds)[::-1][: max(int((folds + 1) * (1 - _LEAST_PAST)), 1)]
         splits = [Split(train, test[:: math.ceil(len(test) / _MOST_ROWS)]) for train, test in splits]

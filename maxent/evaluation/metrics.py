@@ -366,7 +366,8 @@ def evaluate_multilabel(
     encoder = LabelEncoder(_plain(labels)).extended(wanted)
     columns = encoder.encode(wanted)
     rows = np.repeat(np.arange(len(y_true)), [len(row) for row in y_true])
-    true, given = np.unique(rows * len(encoder) + columns), predicted.rows * len(encoder) + predicted.labels
+    true = np.unique(rows * len(encoder) + columns, return_counts=True)[0]  # With counts it sorts, which is quicker.
+    given = predicted.rows * len(encoder) + predicted.labels
     is_found, is_true = np.isin(true, given, assume_unique=True), np.isin(given, true, assume_unique=True)
     right, spurious, missed, known = (
         Cells(*np.divmod(cells, len(encoder)))

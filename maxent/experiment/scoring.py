@@ -18,6 +18,7 @@ from maxent.experiment.data import Data
 from maxent.experiment.fitting import Fitter, Outcome, Trial, merit
 from maxent.experiment.mistakes import SHOWN
 from maxent.experiment.results import CurvePoint, Entry, Result, tested_against_first
+from maxent.linear.sparse import sorted_distinct
 from maxent.model.model import Model
 from maxent.training.pipeline import Fit
 
@@ -45,7 +46,7 @@ def result_of(title: str, fitter: Fitter, entries: list[Entry], final: Fit, thre
         title=title,
         method=data.method,
         metric=data.metric,
-        documents=len(np.unique(data.tested)),
+        documents=len(sorted_distinct(data.tested)),
         variants=entries,
         chosen=entries[position],
         model=Model(final.classifier, threads),

@@ -13,7 +13,7 @@ from maxent.errors import MaxentError
 from maxent.evaluation.confusion import Cells, precision_curve
 from maxent.evaluation.metrics import Scores, evaluate_multilabel
 from maxent.labels import LabelEncoder
-from maxent.linear.sparse import SparseRows, offsets, ranges_of
+from maxent.linear.sparse import SparseRows, offsets, ranges_of, sorted_distinct
 from maxent.targets.base import TARGETS, Targets
 
 # A label's own threshold is trusted from this many held-out positives, and in full from several times as many. On
@@ -46,8 +46,8 @@ class Multilabel(Targets):
     @classmethod
     def encoded(cls, labels: LabelEncoder, values: list[Any]) -> Self:
         rows = np.repeat(np.arange(len(values)), list(map(len, values)))
-        cells = np.sort(rows * len(labels) + labels.encode(list(chain.from_iterable(values))))
-        return cls(labels, _from_cells(cells[np.diff(cells, prepend=-1) > 0], len(values), len(labels)))
+        cells = sorted_distinct(rows * len(labels) + labels.encode(list(chain.from_iterable(values))))
+        return cls(labels, _from_cells(cells, len(values), len(labels)))
 
     def values(self) -> list[Any]:
         names = self.labels.decode(self.y.indices)

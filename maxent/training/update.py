@@ -21,6 +21,7 @@ from maxent.errors import MaxentError
 from maxent.features.key_tables import MISSING
 from maxent.features.space import FeatureSpace, Vectoriser
 from maxent.labels import LabelEncoder, look_alikes
+from maxent.linear.sparse import sorted_distinct
 from maxent.linear.weights import Pairs, Weights
 from maxent.solvers.minimize import warn_unless_converged
 from maxent.solvers.objective import Penalty
@@ -208,7 +209,8 @@ def _moved(weights: Weights, columns: Array, labels: Array, new: Pairs, dtype: t
         table[np.ix_(columns, labels)] = given - given.mean(axis=1, keepdims=True) if old.first > new.first else given
         return Weights(new, (table[:, 1:] - table[:, :1] if new.first else table).ravel())
     old_cells = old.repeat(columns) * new.n_labels + labels[old.members]
-    cells = np.union1d(old_cells, new.repeat(np.arange(new.n_predicates)) * new.n_labels + new.label_of_each())
+    new_cells = new.repeat(np.arange(new.n_predicates)) * new.n_labels + new.label_of_each()
+    cells = sorted_distinct(np.append(old_cells, new_cells))
     values: Array = np.zeros(len(cells), dtype)
     values[np.searchsorted(cells, old_cells)] = weights.crossed
     starts = np.searchsorted(cells, np.arange(new.n_predicates + 1) * new.n_labels)

@@ -177,7 +177,7 @@ def other_functions() -> Iterator[Figure]:
     for name, function in ({"nothing": None} | others).items():
         model = maxent.train(*corpus("mr"), features=["words", *filter(None, [function])], l2=L2)
         seconds = warm(lambda model=model: [model.classify(text) for text in texts])[0]
-        yield Figure("µs", 1e6 * seconds / len(texts), column=name)
+        yield Figure(name, 1e6 * seconds / len(texts), column="µs")
 
 
 @check("explain")

@@ -70,12 +70,8 @@ def _classify(
     least_probability: float, least_familiarity: float, text: bytes, is_normal: bool,
 ) -> tuple[int, float, int]:  # fmt: skip
     """Return the numbers of the chosen label and of its status, around its probability, or why `_tokenise` stopped."""
-    scores, class_weights, prior, merits = (
-        buffers.by_label[0],
-        buffers.by_label[1],
-        buffers.by_label[2],
-        buffers.by_label[3],
-    )
+    by_label = buffers.by_label
+    scores, class_weights, prior, merits = by_label[0], by_label[1], by_label[2], by_label[3]
     n_labels, row, documents = len(scores), buffers.ends[1], buffers.ends[(len(buffers.ends) + 3) // 2 :]
     for at in range(len(text)):
         buffers.text[at] = text[at]
@@ -104,6 +100,7 @@ def _classify(
 
 
 def _classify_pinned(memory: Array, kind: Any, text: bytes, is_normal: bool) -> Any:
+    """Call `_classify` with the arguments that are pinned in `memory`."""
     return _classify(*unpinned(memory, kind), text, is_normal)  # type: ignore[call-arg]
 
 

@@ -1,8 +1,8 @@
 """The weights of each known word's character n-grams, added up once, so that a text needs one look-up for the word.
 
-Where `chars` counts per word, a word of t n-grams with the scales s_j adds Σ s_j·w_j to the scores and Σ s_j² to the
-row's squared length, for each unit of its logged count. So does one predicate that occurs t times, if its scale is the
-root mean square of those, and its weights are Σ s_j·w_j / (t·scale). Each known word gets a column of that kind.
+Where `chars` counts per word, a word of t known n-grams with the scales s_j adds Σ s_j·w_j to the scores and Σ s_j² to
+the row's squared length, for each unit of its logged count. So does one predicate that occurs t times, if its scale is
+the root mean square of those, and its weights are Σ s_j·w_j / (t·scale). Each known word gets a column of that kind.
 """
 
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Scorer(NamedTuple):
 
 
 def with_word_sums(vectoriser: Vectoriser, weights: Weights) -> Scorer:
-    """Give a column to each word of the vocabulary whose n-grams are all known, if the features and weights allow."""
+    """Give a column to each word of the vocabulary that has known n-grams, if the features and weights allow."""
     writer, pairs = vectoriser.writer, weights.pairs
     blocks = {
         block: owner
@@ -44,7 +44,7 @@ def with_word_sums(vectoriser: Vectoriser, weights: Weights) -> Scorer:
         return Scorer(writer, weights)
     # A word's n-grams together would have a weight for nearly every label, which sparse weights cannot afford.
     if pairs.starts is not None or pairs.size > _MOST_WEIGHTS or not len(words := _words(vectoriser)):
-        no_words = np.empty(0, np.uint64), np.empty(0, np.float32), np.empty(0, np.float32)
+        no_words = np.empty(0, np.uint64), np.empty(0, np.float32), np.empty((0, 2), np.float32)
         return Scorer(writer.by_word(blocks, *no_words), weights)
     parts = (_sums(vectoriser, weights, words, *each) for each in blocks.items())
     keys, scales, sizes, sums = map(np.concatenate, zip(*parts, strict=True))
@@ -71,10 +71,10 @@ def _sums(
     columns, sizes = vectoriser.writer.table.find(terms, block), np.diff(terms.indptr)
     is_known, owners = columns != MISSING, np.repeat(np.arange(len(words)), sizes)
     columns[~is_known] = 0
-    rows = SparseRows(terms.indptr, columns, vectoriser.scales.take(columns), vectoriser.n_columns)
-    kept = np.flatnonzero((sizes > 0) & (np.bincount(owners, is_known, len(words)) == sizes))
-    scales = np.sqrt(np.bincount(owners, rows.values**2, len(words))[kept] / sizes[kept]).astype(np.float32)
+    rows = SparseRows(terms.indptr, columns, vectoriser.scales.take(columns) * is_known, vectoriser.n_columns)
+    kept = np.flatnonzero(known := np.bincount(owners, is_known, len(words)))
+    scales = np.sqrt(np.bincount(owners, rows.values**2, len(words))[kept] / known[kept]).astype(np.float32)
     sums = weights.scores(FeatureMatrix(rows))[kept, weights.pairs.first :]
-    sums /= np.where(scales > 0, scales * sizes[kept], 1)[:, None]
+    sums /= np.where(scales > 0, scales * known[kept], 1)[:, None]
     keys = keys_of(words.data, words.ends[:-1][kept], words.ends[1:][kept], block)
-    return keys, scales, sizes[kept].astype(np.float32), sums.astype(np.float32)
+    return keys, scales, np.column_stack([known, sizes - known])[kept].astype(np.float32), sums.astype(np.float32)

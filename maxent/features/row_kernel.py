@@ -11,12 +11,7 @@ import numpy as np
 from maxent._util.types import Array
 from maxent.features.builtin.affixes import find_affixes
 from maxent.features.builtin.negation import find_scope
-from maxent.features.builtin.ngrams import (
-    find_char_ngrams,
-    find_pairs,
-    find_word_ngrams,
-    write_char_ngrams,
-)  # fmt: skip
+from maxent.features.builtin.ngrams import find_char_ngrams, find_pairs, find_word_ngrams, write_char_ngrams
 from maxent.features.builtin.position import find_edges
 from maxent.features.key_tables import MISSING, fetch_slots, look_up
 from maxent.features.keys import key_of, merge_repeats, seen_size, write_keys
@@ -51,7 +46,7 @@ class Lookup(NamedTuple):
     word_slots: Array
     """A table of the words that have a column in place of their character n-grams. They are the last of `scales`."""
     word_sizes: Array
-    """float32: how many n-grams each of those words stands for."""
+    """float32: how many known n-grams each of those words stands for, and how many unknown ones."""
 
 
 class Given(NamedTuple):
@@ -131,8 +126,10 @@ def _write_by_word(data: Array, rows: int, block: int, lookup: Lookup, scratch: 
         for p in range(np.uint64(own[2 * i]), np.uint64(own[2 * i + 1])):
             amount, column, word = logged(amounts[_TOKENS, p]), places[_COLUMNS, p], places[_FIRSTS, p]
             if column != MISSING:
-                scratch.numbers[at], scratch.counts[at] = first_word + column, amount * lookup.word_sizes[column]
-                at += 1
+                known, unknown = lookup.word_sizes[column, 0], lookup.word_sizes[column, 1]
+                scratch.numbers[at], scratch.counts[at] = first_word + column, amount * known
+                scratch.numbers[at + 1], scratch.counts[at + 1] = MISSING, amount * unknown
+                at += 1 + (unknown > 0)
                 continue
             start, end = places[_WORD_STARTS, word], places[_WORD_ENDS, word]
             size = write_char_ngrams(
@@ -168,15 +165,8 @@ def _write_bins(documents: Array, edges: Array, bins: Array, keys: Array, indptr
 @inline
 def _keep_negated(data: Array, block: int, lookup: Lookup, scratch: Scratch, indptr: Array) -> None:
     """Of the words in the scratch, whose numbers among the negators are known, keep the keys of the negated ones."""
-    places, count = scratch.places, 0
-    find_scope(
-        places[_COLUMNS],
-        lookup.tables[_table(lookup, block, 1)],
-        indptr,
-        lookup.steps[block]["option"],
-        places[_FIRSTS],
-    )
-    first = 0
+    places, roles, first, count = scratch.places, lookup.tables[_table(lookup, block, 1)], 0, 0
+    find_scope(places[_COLUMNS], roles, indptr, lookup.steps[block]["option"], places[_FIRSTS])
     for i in range(len(indptr) - 1):
         for t in range(first, indptr[i + 1]):
             if places[_FIRSTS, t]:
@@ -227,7 +217,7 @@ def _write_keys(data: Array, tokens: Array, documents: Array, block: int, lookup
         find_edges(tokens, documents, longest, option, starts, ends, indptr)
     else:
         find_word_ngrams(tokens, documents, shortest, longest, option and finder == WORDS, starts, ends, indptr)
-    has_phrases = finder >= NEGATION
+    has_phrases = finder in (NEGATION, LEXICON)
     write_keys(data, starts[: indptr[-1]], ends, 0 if has_phrases else block, keys)
     if has_phrases:
         look_up(keys[: indptr[-1]], lookup.tables[_table(lookup, block, 0)], scratch.places[_COLUMNS])

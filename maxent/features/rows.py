@@ -9,12 +9,12 @@ import numpy as np
 
 from maxent._util.types import Array
 from maxent.features import row_kernel
-from maxent.features.builtin.affixes import Affixes
+from maxent.features.builtin.affixes import Affixes, Prefixes, Suffixes
 from maxent.features.builtin.columns import bin_names
 from maxent.features.builtin.lexicon import Lexicon
 from maxent.features.builtin.negation import Negation
 from maxent.features.builtin.ngrams import Chars, Skipgrams, WordPairs, Words
-from maxent.features.builtin.position import Edge, Length
+from maxent.features.builtin.position import Edge, FirstWords, LastWords, Length
 from maxent.features.builtin.word_classes import Shape
 from maxent.features.function import Batch, Function, TokenFunction, all_terms, rows_per_document
 from maxent.features.key_tables import KeyTable
@@ -27,6 +27,8 @@ from maxent.linear.sparse import SparseRows, equal_ranges, offsets
 
 # Rows are worked out in groups of about this many bytes, whose terms stay in the cache.
 _GROUP, _SLACK = 2**12, 32
+# A subclass of one of these may find other terms, so it is run like any other function.
+_KNOWN = Words, Shape, Chars, WordPairs, Skipgrams, Prefixes, Suffixes, FirstWords, LastWords, Length, Negation, Lexicon
 
 
 class _Step(NamedTuple):
@@ -48,9 +50,9 @@ class _Step(NamedTuple):
 
 
 def reads_plain_tokens(function: Function) -> bool:
-    """Return whether a function takes the text's tokens just as the built-in tokeniser gives them."""
-    is_plain = isinstance(function, Shape) or (isinstance(function, TokenFunction) and function.uses_plain_tokens)
-    return is_plain and function.reads == (None,)
+    """Return whether the kernel knows a function, and that takes the text's tokens just as the tokeniser gives them."""
+    is_plain = not isinstance(function, TokenFunction) or function.uses_plain_tokens
+    return type(function) in _KNOWN and is_plain and function.reads == (None,)
 
 
 def _step(function: Function, block: int) -> _Step:
@@ -99,7 +101,7 @@ class RowWriter:
     scales: Array
     bias: bool
     words: tuple[KeyTable, Array]
-    """The words that have a column in place of their character n-grams, and how many n-grams each stands for."""
+    """The words that have a column in place of their character n-grams, and their sizes, as in a Lookup."""
 
     @staticmethod
     def of(
@@ -111,7 +113,9 @@ class RowWriter:
             if step.finder == row_kernel.PAIRS:
                 first, last = edges[block : block + 2]
                 write_pair_keys(names.data, names.ends[first : last + 1], block, bool(step.option), keys[first:last])
-        return RowWriter(owners, steps, rules, KeyTable(keys), scales, bias, (KeyTable(keys[:0]), scales[:0]))
+        return RowWriter(
+            owners, steps, rules, KeyTable(keys), scales, bias, (KeyTable(keys[:0]), scales[:0].reshape(0, 2))
+        )
 
     def by_word(self, blocks: Mapping[int, Chars], keys: Array, scales: Array, sizes: Array) -> "RowWriter":
         """Find some blocks' n-grams in the kernel, where the words with these keys get columns before the bias.

@@ -18,7 +18,7 @@ WHOLE_EVIDENCE, PARTIAL_EVIDENCE = range(2)
 _HALF = 0.49999  # Logged counts are added up with rounding.
 _TRACE = 1e-12  # Known predicates are evidence even if their scales are 0.
 _LOGGED = np.array([0.0, *(1 + math.log(count) for count in range(1, 256))], np.float32)
-_FEW = 16
+_FEW = 16  # Most counts of documents are below this.
 _PSEUDO_DOCUMENTS = 1.0  # On training rows of six corpora, half or twice this was as accurate.
 # Character n-grams that say less than this share of the mean are a third to a half of all entries. On 200 to 12,000
 # training rows of twelve corpora, leaving them out changed no accuracy beyond noise, and twice this began to.

@@ -1,9 +1,10 @@
 """The trained model that users hold."""
 
 import os
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -172,7 +173,8 @@ class Model:
 
     @cached_property
     def _one_text(self) -> OneText:
-        return OneText(self.classifier, self.document)
+        # A strong reference back would keep a dropped model's weights in memory until a full collection.
+        return OneText(self.classifier, partial(Model.document, weakref.proxy(self)))
 
     def __getstate__(self) -> tuple[bytes, list[Any]]:
         """Pickle the model as its file's bytes, which keep no trace of the training documents' order."""

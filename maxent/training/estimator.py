@@ -36,7 +36,9 @@ _FEW_BLANK_ROWS = 0.02
 # Beyond this many rows the best l2 tends to grow with them, and a fit that starts too weak is the slowest of all. It
 # and the divisors in `scaled_l2` only say where the search for l2 starts. They are rules of thumb.
 _MANY_ROWS, _FAR_APART = 25_000, 100
-# Past this many labels the fit is sampled, with several labels a row and with one.
+# Past this many labels the fit is sampled, with several labels a row and with one. On the training rows of five
+# corpora, sampling cost one label a row up to a point of accuracy, so there it waits until the exact weights take about
+# 100 MB. With several labels a row it cost less, and the exact fit is far slower.
 _MOST_EXACT_SETS, _MOST_EXACT_LABELS = 32, 200
 _HALF = np.finfo(np.float16)
 

@@ -113,9 +113,8 @@ class Pipeline:
         if settings.solver != "auto":
             named_solver(settings.solver)
         settings = with_pairs_chosen(settings, dataset)
-        after = (
-            after if after and (after.estimator.settings.pairs == "sampled") == (settings.pairs == "sampled") else None
-        )
+        if after and isinstance(after.estimator, Sampled) != (settings.pairs == "sampled"):
+            after = None
         rows, plan = dataset.training_rows(settings, rows), TuningPlan.of(settings, dataset.targets)
         features = after.estimator.features if after else fit_features(dataset, settings, rows)
         if settings.blend and not has_text(features.crossed.vectoriser):
@@ -206,10 +205,8 @@ class Pipeline:
         blends = tuning.blend.has_base_models
         result, diagnostics, state, base_models = solution or _Solution.of(estimator, result, blends, self.earlier)
         if not blends:
-            state, base_models = (
-                replace(state, label_sums=Weights.none(len(state.curvatures), len(targets.labels))),
-                None,
-            )
+            no_sums = Weights.none(len(state.curvatures), len(targets.labels))
+            state, base_models = replace(state, label_sums=no_sums), None
         weights = Weights(estimator.pairs, result.weights)
         counts, documents = dataset.label_counts(self.settings, estimator.rows), len(estimator.rows)
         class_weights, thresholds = targets.decision_parameters(counts, documents, self.plan.class_weights)

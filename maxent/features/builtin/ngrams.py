@@ -160,6 +160,11 @@ class Chars(TokenFunction):
     def terms(self, batch: Batch) -> Sequence[Terms]:
         return [char_ngrams(self.tokens(batch), *self.ngrams, bool(self.per_word))]
 
+    @classmethod
+    def linked(cls, options: dict[str, Any], resolver: Any) -> dict[str, Any]:
+        """Turn `per_word` off for a model file that does not mention it, since that was trained without it."""
+        return super().linked(({"per_word": False} if resolver.stored else {}) | options, resolver)
+
     def by_word_if_unset(self) -> "Chars":
         """Return the function with `per_word` on, unless the user has set it."""
         return replace(self, per_word=True) if self.per_word is None else self

@@ -19,12 +19,12 @@ def smooth(problem: Problem) -> str | None:
 
 
 def one_weight_a_column(problem: Problem) -> str | None:
-    """Require the plain logistic regression of two labels, with its rows in memory."""
+    """Require a logistic regression of two labels, with its rows in memory."""
     rows, pairs = problem.rows, problem.pairs
-    is_plain = pairs.kind == "reference" and pairs.n_labels == 2 and problem.has_log_loss and not problem.n_joint
+    is_plain = pairs.kind == "reference" and pairs.n_labels == 2 and not problem.n_joint
     if is_plain and isinstance(rows, Examples) and rows.in_memory:
         return None
-    return "needs two labels in memory, with pairs: reference, the log loss and no joint features. Use 'pss'"
+    return "needs two labels in memory, with pairs: reference and no joint features. Use 'pss'"
 
 
 def log_loss(problem: Problem) -> str | None:

@@ -15,7 +15,7 @@ from maxent.solvers.line_search import TRIALS, decreases
 from maxent.solvers.methods.dual.sweep import shuffle
 from maxent.solvers.objective import LazyPoint, Point, Problem
 from maxent.solvers.presolve import working_set_steps
-from maxent.solvers.solver import SOLVERS, Solver, one_weight_a_column
+from maxent.solvers.solver import SOLVERS, Solver, log_loss, one_weight_a_column
 
 # A step's passes end when the violations of its optimum are down to this share of those at its start. On the training
 # rows of three corpora, a third of it was slower. A weight at 0 rests if its slope is within the last share of l1.
@@ -63,7 +63,7 @@ class Glmnet(Solver):
     """Newton steps that coordinate descent solves with the L1 term. For L1 with two labels and short texts."""
 
     name = "glmnet"
-    needs = (one_weight_a_column,)
+    needs = (one_weight_a_column, log_loss)
 
     def steps(self, problem: Problem, start: Array) -> Iterator[Point | LazyPoint]:
         if problem.penalty.l1:

@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from functools import partial, reduce
 from typing import Any
@@ -66,16 +65,15 @@ def _kept(part: LocalShards) -> str:
     return key
 
 
-def _within_memory_limit() -> AbstractContextManager[None]:
-    """Keep releasing mapped pages, which Dask counts as a worker's memory though the system can drop them."""
-    if not (limit := _worker().memory_manager.memory_limit):
-        return nullcontext()
-    return repeating(partial(release_pages_above, _RESIDENT_SHARE * limit), _SECONDS_BETWEEN_CHECKS)
+def _page_releaser() -> Callable[[], None]:
+    """Return a call that releases mapped pages. Dask counts them as a worker's memory, though they can be dropped."""
+    limit = _worker().memory_manager.memory_limit
+    return partial(release_pages_above, _RESIDENT_SHARE * limit) if limit else lambda: None
 
 
 def make_part(make: Callable[..., LocalShards], recipe: Sealed) -> str:
     """Keep make(recipe, threads), and return its key."""
-    with _within_memory_limit():
+    with repeating(_page_releaser(), _SECONDS_BETWEEN_CHECKS):
         return _kept(make(recipe.value, _worker().state.nthreads))
 
 
@@ -86,9 +84,14 @@ def size_of_part(key: str) -> int:
 
 def on_part(key: str, how: str, call: Sealed, own: Sealed, at_once: bool) -> Any:
     """Call the part's method `how`: gather, map or map_reduce. What map makes is kept, and its key returned."""
-    (function, args, options), part = call.value, _parts()[key]
-    with _within_memory_limit():
-        result = getattr(part.side_by_side() if at_once else part, how)(function, *args, own=own.value, **options)
+    (function, args, options), part, release = call.value, _parts()[key], _page_releaser()
+
+    def on_shard(*arguments: Any) -> Any:
+        release()  # Shards in the system's cache can be read faster than the other thread checks.
+        return function(*arguments)
+
+    with repeating(release, _SECONDS_BETWEEN_CHECKS):
+        result = getattr(part.side_by_side() if at_once else part, how)(on_shard, *args, own=own.value, **options)
         return list(result) if how == "gather" else _kept(result) if how == "map" else result
 
 

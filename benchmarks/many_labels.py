@@ -53,7 +53,7 @@ def _numbered(name: str, split: str) -> tuple[list[str], list[list[int]]]:
 
 @cache
 def napkin(name: str) -> Entry:
-    """Its file is the tree alone, without the vectoriser's vocabulary."""
+    """Measure napkinXC's label tree. Its file is the tree alone, without the vectoriser's vocabulary."""
     from napkinxc.models import PLT
 
     (texts, labels), (tests, truth) = _numbered(name, "train"), _numbered(name, "test")

@@ -1,3 +1,4 @@
+import os
 import random
 import sys
 import unicodedata
@@ -28,6 +29,7 @@ def expected(texts, lowercase=True):
     return [tokens_of(text, lowercase, lambda letter: kind_of(letter) == "single") for text in texts]
 
 
+@pytest.mark.skipif(os.environ["NUMBA_BOUNDSCHECK"] == "0", reason="this run tries the code that ships")
 def test_kernels_run_with_bounds_checks():
     assert numba.config.BOUNDSCHECK
 

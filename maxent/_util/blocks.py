@@ -70,7 +70,7 @@ class Blocks:
 
     def as_one(self) -> Array:
         """Return the table as an array that the caller may change. One block that is to be worked out is not copied."""
-        return first() if len(self.blocks) == 1 and callable(first := self.blocks[0]) else self.whole()
+        return writable(self.blocks[0]) if len(self.blocks) == 1 else self.whole()
 
     def top(self, k: int) -> tuple[Array, Array]:
         """Return the columns and the values of each row's k largest cells, largest first and in a tie leftmost."""
@@ -87,6 +87,11 @@ def empty_table(n_rows: int, n_labels: int) -> Array:
 def worked_out(block: Array | Callable[[], Array]) -> Array:
     """Return a block as an array."""
     return block() if callable(block) else block
+
+
+def writable(block: Array | Callable[[], Array]) -> Array:
+    """Return a block as an array that the caller may change."""
+    return block() if callable(block) else block.copy()
 
 
 def top_of(block: Array, k: int) -> tuple[Array, Array]:

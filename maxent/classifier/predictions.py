@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxent._util.blocks import Blocks
+from maxent._util.blocks import Blocks, writable
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.classifier.summary import Abstention
@@ -189,7 +189,7 @@ class DecisionRule:
 
         def answer(item: tuple[slice, Array | Callable[[], Array]]) -> Predictions:
             again = partial(self._again, item[1], evidence[item[0]])
-            found = self.decide(*self.measure(_writable(item[1]), evidence[item[0]]))
+            found = self.decide(*self.measure(writable(item[1]), evidence[item[0]]))
             is_held = scores.n_labels <= MOST_HELD_LABELS
             return found if is_held else replace(found, table=replace(scores, sizes=[len(found)], blocks=[again]))
 
@@ -207,7 +207,7 @@ class DecisionRule:
         return _as_given(self.targets_type.decide(self.labels, probabilities, self.class_weights, self.thresholds))
 
     def _again(self, scores: Array | Callable[[], Array], evidence: Array) -> Array:
-        return self.probabilities(_writable(scores), evidence)
+        return self.probabilities(writable(scores), evidence)
 
     def decide(self, probabilities: Array | Blocks, familiarity: Array) -> Predictions:
         """Choose each document's answer from its probabilities, and give it a status."""
@@ -232,7 +232,3 @@ class DecisionRule:
 
 def _as_given(chosen: Targets) -> list[Any]:
     return list(map(list, chosen.values())) if chosen.independent else chosen.values()
-
-
-def _writable(block: Array | Callable[[], Array]) -> Array:
-    return block() if callable(block) else block.copy()

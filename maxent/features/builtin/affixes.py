@@ -7,10 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from maxent._util.types import Array
-from maxent.features.builtin.ngrams import next_character
 from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction, check_range
 from maxent.features.terms import Terms, room_for, slices_of
-from maxent.kernels.jit import kernel
+from maxent.kernels.jit import inline, kernel
+
+
+@inline
+def _next_character(data: Array, at: Any) -> Any:
+    """Return the position of the UTF-8 character after the one at data[at]."""
+    lead = data[np.uint64(at)]
+    return at + 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
 
 
 @kernel
@@ -31,7 +37,7 @@ def find_affixes(
                     while data[start] & 0xC0 == 0x80:
                         start -= 1
                 else:
-                    end = next_character(data, min(end, closing))
+                    end = _next_character(data, min(end, closing))
                 starts[count], ends[count] = start, end
                 count += (n >= shortest) & (start >= opening) & (end <= closing)
         indptr[i + 1] = count

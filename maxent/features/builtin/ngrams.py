@@ -12,12 +12,12 @@ from maxent.features.function import FUNCTIONS, Batch, Kind, TokenFunction, chec
 from maxent.features.keys import count_terms
 from maxent.features.terms import Terms, copy_bytes, room_for, slices_of
 from maxent.features.text.alignment import Places, placed
-from maxent.features.text.tokeniser import SPACE, Tokens
+from maxent.features.text.tokeniser import HIGH_BITS, SPACE, Tokens
 from maxent.features.weighting import logged
 from maxent.kernels.intrinsics import choose, read_word, trailing_zeros
 from maxent.kernels.jit import inline, kernel
 
-_ONES, _SPACES, _HIGH_BITS = (np.uint64(0x0101010101010101 * byte) for byte in (1, SPACE, 0x80))
+_ONES, _SPACES = (np.uint64(0x0101010101010101 * byte) for byte in (1, SPACE))
 
 
 @kernel
@@ -37,13 +37,6 @@ def find_word_ngrams(
                 ends[np.uint64(count + t)] = tokens[np.uint64(first + t + n)] - 1
             count += found
         indptr[i + 1] = count
-
-
-@inline
-def next_character(data: Array, at: Any) -> Any:
-    """Return the position of the UTF-8 character after the one at data[at]."""
-    lead = data[np.uint64(at)]
-    return at + 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
 
 
 @inline
@@ -186,7 +179,7 @@ def _follows(data: Array, left: np.int64, right: np.int64) -> bool:
         ours, theirs = read_word(data, left), read_word(data, right)
         unspaced = ours ^ _SPACES
         # The lowest bit here lies in the first byte that differs or is a space.
-        stops = (ours ^ theirs) | ((unspaced - _ONES) & ~unspaced & _HIGH_BITS)
+        stops = (ours ^ theirs) | ((unspaced - _ONES) & ~unspaced & HIGH_BITS)
         if stops:
             shift = trailing_zeros(stops) & np.uint64(56)
             return bool(ours >> shift & np.uint64(255) > theirs >> shift & np.uint64(255))

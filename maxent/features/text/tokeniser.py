@@ -29,9 +29,8 @@ CODE_POINTS = 0x110000
 PAGE_BITS = 7
 SIZE_SHIFT, OPENS_SHIFT, NEXT_SHIFT = 32, 36, 44
 KNOWN = 1 << 56
-STABLE = (
-    1 << 57
-)  # The table can fold it: it becomes one character or two letters, which never combine with the one before.
+# The table can fold it: it becomes one character or two letters, which never combine with the one before.
+STABLE = 1 << 57
 _BETWEEN, _IN_WORD, _AFTER_SINGLE = range(3)
 # For each kind of character and each state: whether it opens a token, and the next state.
 _MOVES = {
@@ -49,7 +48,7 @@ _begun = set[Case]()
 VERSION = 2
 # How each version folds case, which is all that they differ in. A model keeps the version that it was trained with.
 FOLDINGS: dict[int, Case] = {1: "unicode_folded", VERSION: "folded"}
-_HIGH_BITS = np.uint64(0x8080808080808080)
+HIGH_BITS = np.uint64(0x8080808080808080)
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,7 +191,7 @@ def survey(text: Array, ends: Array, table: Array, unstable: Array) -> int:
         at, flags = ends[i], np.uint64(STABLE)
         while at < ends[i + 1]:
             if text[at] < 0x80:
-                at += 1 if read_word(text, at) & _HIGH_BITS else 8
+                at += 1 if read_word(text, at) & HIGH_BITS else 8
                 continue
             code, size = _decode(text, at)
             if not table[code] & KNOWN:

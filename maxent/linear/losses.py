@@ -91,3 +91,13 @@ class LogLoss:
         residuals = np.empty(probabilities.shape)
         _write_residuals(probabilities, y, row_weights, residuals)
         return residuals
+
+
+class SoftLogLoss(LogLoss):
+    """The cross-entropy −Σ_k y_k·log p(k | x), where y is a distribution."""
+
+    def true_scores(self, scores: Array, y: Array) -> Array:
+        return np.asarray(np.einsum("ik,ik->i", np.where(y > 0, scores, 0), y))
+
+    def gradient(self, probabilities: Array, y: Array, row_weights: Array) -> Array:
+        return np.asarray((probabilities - y) * row_weights[:, None])

@@ -127,9 +127,13 @@ class Examples(FeatureMatrix):
         return self.matrix.n_columns < len(self)
 
     def true_cells(self, n_labels: int) -> Array:
-        """Return where each row's label lies in a flattened rows × labels array."""
+        """Return where each row's plain label lies in a flattened rows × labels array."""
         cells: Array = np.arange(len(self)) * n_labels + self.y
         return cells
+
+    def shares(self, n_labels: int) -> Array:
+        """Return each label's share of each row, as rows × labels. Plain labels give a mask."""
+        return self.y if self.y.ndim == 2 else np.asarray(self.y[:, None] == np.arange(n_labels))
 
     def scores(self, pairs: Pairs, weights: Array) -> Array:
         """Return Σ_j w_j·f_j(x_i, k) as rows × labels, with 0 where k is no candidate."""
@@ -181,8 +185,7 @@ class Examples(FeatureMatrix):
 
     def observed(self, pairs: Pairs) -> Array:
         """Return each feature's observed count, Σ_i s_i·f_j(x_i, y_i)."""
-        shares = self.y if self.y.ndim == 2 else self.y[:, None] == np.arange(pairs.n_labels)
-        return self.counts(pairs, shares * self.row_weights[:, None])
+        return self.counts(pairs, self.shares(pairs.n_labels) * self.row_weights[:, None])
 
     def label_sums(self, n_labels: int) -> Array:
         """Return each predicate's total over the rows of each label, as float32 predicates × labels."""
@@ -198,7 +201,7 @@ class Examples(FeatureMatrix):
     def entropy(self, pairs: Pairs, weights: Array, stamp: int, share: float) -> float:
         """Return Σ s_i·H(q_i), where q_i is `share` of the model's distribution and the rest on the true label."""
         mixed = share * self.probabilities(pairs, weights, stamp)
-        mixed.ravel()[self.true_cells(pairs.n_labels)] += 1 - share
+        mixed += (1 - share) * self.shares(pairs.n_labels)
         return self.entropy_of(mixed)
 
     def entropy_of(self, distributions: Array) -> float:

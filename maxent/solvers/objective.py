@@ -15,7 +15,7 @@ import numpy as np
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.kernels.jit import kernel
-from maxent.linear.losses import LogLoss
+from maxent.linear.losses import LogLoss, SoftLogLoss
 from maxent.linear.weights import Pairs
 from maxent.solvers.examples import Examples, TrainingSet, add_each
 
@@ -190,8 +190,8 @@ class Problem:
 
     @property
     def has_log_loss(self) -> bool:
-        """Whether the loss is the plain log loss of one label a row, on which the dual and several tests rest."""
-        return type(self.rows.loss) is LogLoss
+        """Whether the loss is the log loss, of plain or soft labels, on which the dual and several tests rest."""
+        return type(self.rows.loss) in (LogLoss, SoftLogLoss)
 
     def map_reduce(self, function: Callable[..., Any], *args: Any) -> Any:
         """Add up function(examples, pairs, *args) over the parts of the training set."""
@@ -218,7 +218,8 @@ class Problem:
             gain = _likely_gain(slopes, weights, self.typical_values) / self.penalty.l1
             return Point(weights, objective, None, _L1_CAUTION * gain / max(objective, 1e-300), gradient, stamp)
         imbalance = float((np.abs(gradient) / self.totals).max(initial=0))
-        return Point(weights, objective, None, imbalance, gradient, stamp, separates=self.has_log_loss and not mistakes)
+        separates = type(self.rows.loss) is LogLoss and not mistakes
+        return Point(weights, objective, None, imbalance, gradient, stamp, separates)
 
     def bounded_by(self, examples: Examples, weights: Array, distributions: Callable[[slice], Array]) -> Point:
         """Evaluate F at `weights`, and measure their gap from a distribution q_i for each of all the rows. The dual's

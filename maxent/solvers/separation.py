@@ -111,7 +111,7 @@ def _recedes(problem: Problem, direction: Array) -> bool:
 
 def _rivals(examples: Examples, n_labels: int) -> Array:
     """Mark, as rows × labels, where a row that counts has a margin."""
-    rivals: Array = (examples.y[:, None] != np.arange(n_labels)) & (examples.row_weights > 0)[:, None]
+    rivals: Array = (examples.shares(n_labels) < 1) & (examples.row_weights > 0)[:, None]
     return rivals if examples.candidates is None else rivals & examples.candidates
 
 
@@ -119,15 +119,13 @@ def _margins(examples: Examples, pairs: Pairs, direction: Array) -> Array:
     """Return m_ik as rows × labels, or 0 where there is none."""
     scores = examples.scores(pairs, direction)
     return np.where(
-        _rivals(examples, pairs.n_labels), scores.take(examples.true_cells(pairs.n_labels))[:, None] - scores, 0
+        _rivals(examples, pairs.n_labels), examples.loss.true_scores(scores, examples.y)[:, None] - scores, 0
     )
 
 
 def _margin_slopes(examples: Examples, pairs: Pairs, factors: Array) -> Array:
     """Return the gradient of Σ factors_ik·m_ik, for factors that are 0 where there is no margin."""
-    coefficients = -factors
-    coefficients.ravel()[examples.true_cells(pairs.n_labels)] = factors.sum(axis=1)
-    return examples.counts(pairs, coefficients)
+    return examples.counts(pairs, examples.shares(pairs.n_labels) * factors.sum(axis=1, keepdims=True) - factors)
 
 
 def _total_margin_slopes(examples: Examples, pairs: Pairs) -> Array:
@@ -150,5 +148,5 @@ def _count_signs(examples: Examples, pairs: Pairs, direction: Array) -> Array:
     joint = None if examples.joint is None else examples.joint.with_values(np.abs(examples.joint.values))
     absolute = replace(examples, matrix=examples.matrix.with_values(np.abs(examples.matrix.values)), joint=joint)
     sizes, margins = absolute.scores(pairs, np.abs(direction)), _margins(examples, pairs, direction)
-    sizes += sizes.take(examples.true_cells(pairs.n_labels))[:, None]
+    sizes += examples.loss.true_scores(sizes, examples.y)[:, None]
     return np.array([np.count_nonzero(margins < -_TIED * sizes), np.count_nonzero(margins > _CLEAR * sizes)])

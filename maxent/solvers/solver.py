@@ -28,8 +28,8 @@ def one_weight_a_column(problem: Problem) -> str | None:
 
 
 def log_loss(problem: Problem) -> str | None:
-    """Require the plain log loss of one label a row."""
-    return None if problem.has_log_loss else "needs the log loss of one label a row. Use 'lbfgs' or 'newton-cg'"
+    """Require the log loss."""
+    return None if problem.has_log_loss else "needs the log loss. Use 'lbfgs' or 'newton-cg'"
 
 
 def gaussian_prior(problem: Problem) -> str | None:

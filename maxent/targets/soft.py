@@ -11,19 +11,9 @@ from maxent._util.memory import require_memory
 from maxent._util.types import Array
 from maxent.errors import MaxentError, SettingError
 from maxent.labels import LabelEncoder
-from maxent.linear.losses import LogLoss
+from maxent.linear.losses import SoftLogLoss
 from maxent.targets.base import TARGETS
 from maxent.targets.multiclass import Multiclass
-
-
-class SoftLogLoss(LogLoss):
-    """The cross-entropy −Σ_k y_k·log p(k | x), where y is a distribution."""
-
-    def true_scores(self, scores: Array, y: Array) -> Array:
-        return np.asarray(np.einsum("ik,ik->i", np.where(y > 0, scores, 0), y))
-
-    def gradient(self, probabilities: Array, y: Array, row_weights: Array) -> Array:
-        return np.asarray((probabilities - y) * row_weights[:, None])
 
 
 @TARGETS.register

@@ -1,5 +1,6 @@
 """A distribution over the labels for each row is the same objective with soft observed counts."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import statsmodels.api as sm
 from training.corpora import topical
 
 import maxent
-from maxent.solvers.solver import SOLVERS, log_loss
+from maxent.solvers.solver import SOLVERS
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.random((60, 4)) * (RANDOM.random((60, 4)) < 0.7)
@@ -19,17 +20,15 @@ TEXTS, LABELS = topical(600)
 VOTES = [{"topic 0": 1, "topic 1": 1, "topic 2": 1} | {label: 8} for label in LABELS]
 
 
-def takes_any_loss(solver):
-    return log_loss not in SOLVERS[solver].needs
-
-
 @pytest.mark.parametrize(
     "options",
-    [{"solver": name} for name in ["auto", *filter(takes_any_loss, SOLVERS)]] + [{"l1": 0.1}, {"pairs": "observed"}],
-    ids=str,
+    [{"solver": name, "max_iter": 20_000} for name in ["auto", *SOLVERS] if name != "glmnet"]
+    + [{"l1": 0.1}, {"pairs": "observed"}, {"pairs": "reference"}, {"joint": RANDOM.random((60, 3, 2))}],
+    ids=lambda options: str(options)[:30],
 )
 def test_soft_labels_are_repeated_weighted_rows(options):
     soft = maxent.fit(X, SOFT, l2=0.1, tol=1e-10, **options)
+    options = {key: np.repeat(value, 3, axis=0) if key == "joint" else value for key, value in options.items()}
     repeated = maxent.fit(
         np.repeat(X, 3, axis=0), list("abc") * 60, row_weights=SHARES.ravel(), l2=0.1, tol=1e-10, **options
     )
@@ -38,11 +37,23 @@ def test_soft_labels_are_repeated_weighted_rows(options):
     np.testing.assert_allclose(soft.weights, repeated.weights, atol=1e-3)
 
 
-def test_two_soft_labels_are_a_binomial_regression():
+@pytest.mark.parametrize("solver", ["auto", *SOLVERS])
+def test_two_soft_labels_are_a_binomial_regression(solver):
     shares = SHARES[:, 0]
     peer = sm.GLM(shares, sm.add_constant(X, prepend=False), family=sm.families.Binomial()).fit()
-    found = maxent.fit(X, [{0: 1 - share, 1: share} for share in shares], l2=0, tol=1e-10)
-    np.testing.assert_allclose([*found.weights[:, 1], found.bias[1]], peer.params, atol=1e-5)
+    nearly_free = {"l2": 1e-4, "tol": 1e-10} if solver == "dual" else {"l2": 0, "tol": 1e-7}
+    nearly_free["max_iter"] = 50_000
+    found = maxent.fit(X, [{0: 1 - share, 1: share} for share in shares], solver=solver, **nearly_free)
+    np.testing.assert_allclose(
+        [*found.weights[:, 1], found.bias[1]], peer.params, atol=2e-4 if solver == "dual" else 1e-5
+    )
+
+
+@pytest.mark.parametrize(("last", "status"), [({"a": 1}, "no_finite_optimum"), ({"a": 99, "b": 1}, "converged")])
+def test_soft_labels_have_a_finite_optimum_only_if_no_feature_separates_them(last, status):
+    with warnings.catch_warnings(action="ignore"):
+        found = maxent.fit(np.array([[-1.0], [-1.0], [2.0]]), [{"a": 1, "b": 3}, {"a": 1, "b": 1}, last], l2=0)
+    assert found.status == status
 
 
 @pytest.mark.parametrize("storage", ["memory", "disk"])
@@ -78,7 +89,6 @@ def test_plain_and_blank_labels_may_stand_among_soft_ones():
         ([{"a": 1, " a": 1}, "b"], {}, "one label twice"),
         ([{"a": 1}, ["a", "b"]], {}, "Use one form"),
         ([{"a": 1}, "b"], {"loss": "multiclass"}, "needs one label a row"),
-        ([{"a": 1}, "b"], {"solver": "gis"}, "needs the log loss"),
         ([{"a": 1}, "b"], {"class_weights": "balanced"}, "Use row_weights"),
         (["a", "b"], {"loss": "hinge"}, "there is no loss 'hinge'"),
     ],

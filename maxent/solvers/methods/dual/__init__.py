@@ -1,6 +1,7 @@
 """Coordinate ascent on the dual, a row at a time (Yu, Huang and Lin 2011; Shalev-Shwartz and Zhang 2013).
 
 Each row keeps a distribution q_i over labels, and the weights are W = centre + Σ_i s_i·x_i·(e_yi − q_i)ᵀ / precision.
+A soft label stands in place of e_yi.
 At the optimum q_i = p(· | x_i), and Σ s_i·KL(q_i ‖ p_i) is the duality gap. `proximal` adds a term that speeds it.
 """
 
@@ -58,7 +59,8 @@ class DualAscent(Solver):
         examples = problem.rows.whole
         assert examples is not None
         one_column = problem.pairs.kind == "reference" and problem.pairs.n_labels == 2 and examples.candidates is None
-        state = (BinaryDualState if one_column and not problem.n_joint else DualState)(problem, examples, start)
+        is_binary = one_column and not problem.n_joint and examples.y.ndim == 1
+        state = (BinaryDualState if is_binary else DualState)(problem, examples, start)
         rows = np.flatnonzero(examples.row_weights)
         previous, objective, held_back = 0.0, 0.0, 0
         while True:
@@ -167,8 +169,9 @@ class DualState:
         self._scratch = aligned_zeros((3, lanes + 8), dtype)
 
     def _begin(self, rows: slice, part: Examples, distributions: Array | None) -> None:
-        """Set some rows' distributions. By default each row is certain of its label, which makes the weights 0."""
+        """Set some rows' distributions. By default they are the rows' own labels, which makes the weights 0."""
         q, log_q = self.q[rows], self.log_q[rows]
+        distributions = part.y if distributions is None and part.y.ndim == 2 else distributions
         if distributions is None:
             cells, log_q[:] = part.true_cells(q.shape[1]), math.log(TINY)
             q.ravel()[cells], log_q.ravel()[cells] = 1, 0
@@ -177,10 +180,9 @@ class DualState:
             np.log(np.maximum(q, TINY, out=log_q), out=log_q)
 
     def _add_pull(self, rows: slice, part: Examples, distributions: Array) -> None:
-        """Add Σ s_i·x_i·(e_yi − q_i)ᵀ/l2 to the weights. `distributions` is overwritten."""
+        """Add Σ s_i·x_i·(e_yi − q_i)ᵀ/l2 to the weights."""
         n_labels, residuals = distributions.shape[1], np.zeros((len(part), self.layout.n_labels), self.weights.dtype)
-        distributions.ravel()[part.true_cells(n_labels)] -= 1
-        residuals[:, :n_labels] = distributions * (part.row_weights / -self.problem.penalty.l2)[:, None]
+        residuals[:, :n_labels] = part.loss.gradient(distributions, part.y, part.row_weights / -self.problem.penalty.l2)
         self.layout.add_counts(self.examples.matrix.part(rows), residuals, self.weights, self.examples.threads)
         if self._joint:
             self._joint.add(residuals[:, :n_labels].astype(np.float64))
@@ -189,8 +191,9 @@ class DualState:
         examples, pairs, (width, starts, members) = self.examples, self.problem.pairs, self.layout.layout
         stride = None if width == self.q.shape[1] == LANES else width
         joint = self._joint.arrays if self._joint else (None,) * 4
+        labels = (examples.y, None) if examples.y.ndim == 1 else (None, examples.y)
         return sweep(
-            rows, *examples.matrix.arrays, examples.y, examples.row_weights, examples.candidates, self.q_diagonal,
+            rows, *examples.matrix.arrays, *labels, examples.row_weights, examples.candidates, self.q_diagonal,
             1 / self.problem.penalty.l2, self.weights, stride, starts, members, pairs.first, pairs.n_labels,
             self.q, self.log_q, self.gaps, negligible, self._scratch, *joint,
         )  # fmt: skip

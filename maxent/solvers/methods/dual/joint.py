@@ -38,7 +38,7 @@ class JointWeights:
         """`start` has the weights on which to centre the proximal term, if they are not the prior's centres."""
         assert examples.joint is not None
         self._n_labels = n_labels = problem.pairs.n_labels
-        y, row_weights = np.repeat(examples.y, n_labels), np.repeat(examples.row_weights, n_labels)
+        y, row_weights = np.repeat(examples.y, n_labels, axis=0), np.repeat(examples.row_weights, n_labels)
         cells, pairs = (
             Examples(examples.joint, y=y, row_weights=row_weights),
             Pairs(problem.n_joint, n_labels, n_labels - 1),

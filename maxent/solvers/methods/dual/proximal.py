@@ -60,7 +60,8 @@ class ProximalTerm:
 
 def proximal_term_for(examples: Examples, pairs: Pairs, penalty: Penalty, share: float) -> ProximalTerm | None:
     """Choose a proximal term at `share` of the usual strength, or None if the sweeps can do without one."""
-    priors = np.bincount(examples.y, examples.row_weights) / examples.row_weights.sum()
+    y, row_weights = examples.y, examples.row_weights
+    priors = (np.bincount(y, row_weights) if y.ndim == 1 else np.einsum("i,ik->k", row_weights, y)) / row_weights.sum()
     share *= _STRENGTH_WHEN_TALL if examples.is_tall else _STRENGTH_WHEN_WIDE
     strength = share * (1 - priors @ priors) / (pairs.n_labels - 1)
     precisions = np.asarray(penalty.l2)

@@ -79,14 +79,15 @@ def _settle(
 
 @kernel
 def sweep(
-    rows: Array, indptr: Array, indices: Array, values: Array, y: Array, row_weights: Array,
-    candidates: Array | None, q_diagonal: Array, variance: float,
+    rows: Array, indptr: Array, indices: Array, values: Array, y: Array | None, shares: Array | None,
+    row_weights: Array, candidates: Array | None, q_diagonal: Array, variance: float,
     weights: Array, stride: int | None, starts: Array | None, members: Array | None, first: int, n_labels: int,
     q: Array, log_q: Array, gaps: Array, negligible: float, scratch: Array,
     joint_indptr: Array | None, joint_indices: Any, joint_values: Any, joint_weights: Any,
 ) -> float:  # fmt: skip
     """Visit `rows` in order, recording each one's share of the gap as it was found. Return their estimate of F.
 
+    The rows have either plain labels in `y`, or soft ones in `shares`.
     `stride` is the number of weights that a predicate owns, or None if they and a row's labels both fit one set of
     lanes. Numba then compiles the loops over lanes away.
     """
@@ -96,7 +97,7 @@ def sweep(
     for position in range(len(rows)):
         i, following, later = rows[position], rows[min(position + 1, last)], rows[min(position + 3, last)]
         fetch_row(indices, values, indptr[later], indptr[later + 1])
-        prefetch(y, later), prefetch(row_weights, later), prefetch(gaps, later), prefetch(q_diagonal[later], 0)
+        prefetch(row_weights, later), prefetch(gaps, later), prefetch(q_diagonal[later], 0)
         for k in range(0, lanes, 2 * LANES):
             prefetch(q, later * lanes + k)
             prefetch(log_q, later * lanes + k)
@@ -115,8 +116,15 @@ def sweep(
             for k in range(n_labels):
                 scores[k] = scores[k] if candidates[i, k] else BARRED
         divergence, level, mean_score = _divergence(scores, q[i], log_q[i], lanes)
+        true_score = 0.0
+        if y is not None:
+            prefetch(y, later)
+            true_score = scores[y[i]]
+        if shares is not None:
+            for k in range(n_labels):
+                true_score += shares[i, k] * scores[k]
         # l2·‖W‖² = Σ s_i·(score of y_i − mean score under q_i), so each row can estimate its share of the penalty.
-        objective += row_weights[i] * (level + divergence - 0.5 * (scores[y[i]] + mean_score))
+        objective += row_weights[i] * (level + divergence - 0.5 * (true_score + mean_score))
         gaps[i] = row_weights[i] * max(divergence, 0.0)
         if gaps[i] <= negligible:
             continue

@@ -18,6 +18,7 @@ from maxent.errors import MaxentError, SettingError, listed, warn
 
 Label = str | int
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
+LEARN_FROM_THEM = " To learn from such rows too, train with --unlabelled, or the setting unlabelled: true."
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 
 
@@ -40,6 +41,20 @@ def clean_label(value: object) -> Label | None:
 def clean_label_set(values: Iterable[object]) -> tuple[Label, ...]:
     """Return the labels of one row that can have several: cleaned, in order, without blanks or repeats."""
     return tuple(dict.fromkeys(label for label in map(clean_label, values) if label is not None))
+
+
+def distinct_labels(values: list[Any]) -> list[Any]:
+    """Return the labels in rows that all have one, or all a tuple of them, or all a dict of shares, as first met."""
+    return list(
+        dict.fromkeys(chain.from_iterable(values) if values and isinstance(values[0], tuple | dict) else values)
+    )
+
+
+def likeliest(values: list[Any]) -> list[Any]:
+    """Return the labels, with each dict of shares replaced by its likeliest label."""
+    if not (values and isinstance(values[0], dict)):
+        return values
+    return [max(sorted(shares, key=str), key=shares.__getitem__) for shares in values]
 
 
 def _whole(label: object) -> str | None:
@@ -195,7 +210,7 @@ class LabelEncoder(tuple[Any, ...]):
 
         `rows` is how many rows have one label each, from which a column of ids is recognised. It may be 0.
         """
-        if not found:
+        if not found and not declared:
             raise MaxentError(f"{source}: no row has a label. Check the label column.")
         if declared is not None:
             names = {str(label): label for label in clean_labels(list(declared)) if label is not None}

@@ -78,6 +78,10 @@ class Summary:
     """In a calibrated model that was given class weights, what each probability is multiplied by to choose a label."""
     settings: dict[str, Any] = field(default_factory=dict, repr=False)
     """Those that an update follows too, as they were given."""
+    unlabelled: int = 0
+    """How many of `documents` had no label, and were trained on with a guessed one."""
+    keywords: int = 0
+    """How many of `documents` were keywords."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the summary as JSON can hold it, under the keys of a model file."""

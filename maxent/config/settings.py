@@ -19,6 +19,11 @@ def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
+def _switched(value: Any) -> Any:
+    """Return true or false for those words, which YAML leaves as text in a key that also takes paths."""
+    return {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
+
+
 Listed = BeforeValidator(_listed)
 AnyCase = BeforeValidator(_lower)
 Strength = Annotated[float, Field(ge=0)]
@@ -108,6 +113,19 @@ class Settings(SolverSettings):
     never on both sides of a held-out split."""
     time: Any = None
     """A column of numbers or ISO dates; in Python, also a value for each row. The held-out rows are the latest."""
+    picked_by: Any = None
+    """A column; in Python, also a value for each row. Rows where it says model, as `suggest` marks the hard ones, are
+    never held out. By default it is the column picked_by, if there is one."""
+
+    unlabelled: Annotated[Any, BeforeValidator(_switched)] = None
+    """true to learn from the rows whose label is blank, or files of more such rows; in Python, also the documents.
+    It is true by default with keywords, teacher or label_shares."""
+    keywords: Any = None
+    """Words and phrases for each label: names for the labels' own names, a list of labels, a mapping, or a file."""
+    teacher: Any = None
+    """A sentence model that helps to label the unlabelled rows, and is not saved: its name, or embedding's options."""
+    label_shares: dict[Any, Strength] | None = None
+    """Each label's share of the unlabelled rows. By default the shares are estimated."""
 
     storage: Annotated[str, AnyCase] = "auto"
     """Where the corpus's features are kept while training: memory or disk. auto moves a large corpus to disk."""
@@ -117,4 +135,18 @@ class Settings(SolverSettings):
     @property
     def reserved_columns(self) -> list[str]:
         """The columns that describe rows, and are no default features."""
-        return [each for each in (self.row_weights, self.group, self.time) if isinstance(each, str)]
+        return [each for each in (self.row_weights, self.group, self.time, self.picked_by) if isinstance(each, str)]
+
+    @property
+    def uses_unlabelled(self) -> bool:
+        """Whether rows with no label are learnt from."""
+        if self.unlabelled is None:
+            return any(each is not None for each in (self.keywords, self.teacher, self.label_shares))
+        return self.unlabelled is not False
+
+    @property
+    def needs_more_rows(self) -> bool:
+        """Whether any setting asks for more than the labelled rows."""
+        return self.uses_unlabelled or any(
+            each is not None for each in (self.keywords, self.teacher, self.label_shares)
+        )

@@ -10,9 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from maxent.corpus.options import Reading, as_names, separator_of_labels
+from maxent.corpus.marks import FILLED, marks_among, unconfirmed
+from maxent.corpus.options import Reading, ReadingFor, as_names, separator_of_labels
 from maxent.corpus.tables.arrow import (
     BATCH_ROWS,
+    folded_name,
     is_blank,
     is_from_file,
     is_text,
@@ -22,17 +24,26 @@ from maxent.corpus.tables.arrow import (
     texts_of,
     with_columns,
 )
-from maxent.corpus.tables.columns import choose_label, choose_text
+from maxent.corpus.tables.columns import LABEL_NAMES, TEXT_NAMES, choose_label, choose_text
 from maxent.corpus.tables.json_cells import as_typed, decoded, holds_json, values_of
-from maxent.corpus.tables.label_cells import as_labels, flag_value, refuse_joined_labels, with_spelt_lists
+from maxent.corpus.tables.label_cells import (
+    IF_SHARES,
+    as_labels,
+    distributions_in,
+    flag_value,
+    refuse_joined_labels,
+    with_spelt_lists,
+)
 from maxent.corpus.tables.nested import with_paths
 from maxent.corpus.tools import label_studio, prodigy
 from maxent.errors import MaxentError, clipped, counted, listed, warn
 from maxent.labels import (
-    Label,
+    LEARN_FROM_THEM,
     check_label_count,
     clean_label,
     clean_label_set,
+    distinct_labels,
+    loose_spelling,
     refuse_infinite,
     warn_of_look_alikes,
     whole_number_spellings,
@@ -40,6 +51,7 @@ from maxent.labels import (
 
 # A test set may have one row for each of many labels, so reading asks for more rows than training before it cries "id".
 _ROWS_THAT_SHOW_IDS = 200
+_NO_LABEL_COLUMN = "No column has any of the labels, so every row is unlabelled. If one has, name it with --label."
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +65,15 @@ class Corpus:
     label: str
     """The name of the label column."""
     labels: list[Any] = field(repr=False)
-    """A label for each row, or a tuple of labels if `multilabel`."""
+    """A label for each row, a tuple of labels if `multilabel`, or a dict from labels to their shares."""
     multilabel: bool
     rows: NDArray[np.int64] = field(repr=False)
     """Each row's number in the source, where 1 is the first row of data."""
     notes: tuple[str, ...]
     """Sentences for a summary, about what was worked out from the data."""
     source: str
+    with_blanks: "Corpus | None" = field(default=None, repr=False)
+    """If rows with no label were left out, the corpus that has them too. Their label is None."""
 
     @cached_property
     def texts(self) -> list[str]:
@@ -74,7 +88,8 @@ class Corpus:
         chosen = np.asarray(indices)
         positions = np.arange(len(self))[chosen if chosen.size else slice(0)]
         labels = [self.labels[position] for position in positions.tolist()]
-        return replace(self, table=take_rows(self.table, positions), labels=labels, rows=self.rows[positions])
+        table = take_rows(self.table, positions)
+        return replace(self, table=table, labels=labels, rows=self.rows[positions], with_blanks=None)
 
 
 def _distinct_cells(table: pa.Table, name: str) -> tuple[list[Any], NDArray[np.intp]]:
@@ -104,7 +119,8 @@ def _flagged_labels(table: pa.Table, names: Sequence[str], source: str, first_ro
             wrong = flags.index(None)
             raise MaxentError(
                 f"{source}, row {first_row + int(np.argmax(positions == wrong))}: column '{name}' holds "
-                f"'{clipped(cells[wrong])}'. When --label names several columns, each must hold 0 or 1."
+                f"'{clipped(cells[wrong])}'. When --label names several columns, each must hold 0 or 1, or "
+                f"shares with the same total in every row. {IF_SHARES}"
             )
         for row in np.flatnonzero(np.array(flags, bool)[positions]).tolist():
             labels[row].append(name)
@@ -113,6 +129,16 @@ def _flagged_labels(table: pa.Table, names: Sequence[str], source: str, first_ro
     if blanks:
         warn(f"{source}: took {counted(sum(blanks.values()), 'blank cell')} as 0, in column {listed(blanks)}.")
     return labels
+
+
+def _spread_labels(table: pa.Table, names: Sequence[str], reading: ReadingFor, source: str, first_row: int) -> pa.Array:
+    """Return the labels that have a column each as one column: of shares if they are that, or else of lists."""
+    columns = [_distinct_cells(table, name) for name in names]
+    if reading.soft or any(flag_value(cell) is None for cells, _ in columns for cell in cells):
+        by_row = zip(*(np.fromiter(cells, object, len(cells))[positions] for cells, positions in columns), strict=True)
+        if shares := distributions_in([dict(zip(names, row, strict=True)) for row in by_row], reading.soft):
+            return pa.array(shares)
+    return pa.array(_flagged_labels(table, names, source, first_row), pa.list_(pa.string()))
 
 
 def _has_fractions(cells: Sequence[Any]) -> bool:
@@ -146,8 +172,38 @@ def label_columns(table: pa.Table, reading: Reading, source: str) -> tuple[str, 
     return choose_label(table, replace(reading, label=label), source)
 
 
+def _with_label_column(table: pa.Table, reading: ReadingFor, source: str) -> tuple[pa.Table, tuple[str, ...]]:
+    """Return a table and its label columns. Where labels are expected and no column has any, an empty one is added."""
+    if reading.label or not reading.expected_labels:
+        return table, label_columns(table, reading, source)
+    expected = set(map(loose_spelling, reading.expected_labels))
+    named = [name for name in table.column_names if folded_name(name) in LABEL_NAMES[:2]]
+    holding = named or [
+        name
+        for name in table.column_names
+        if name not in (*as_names(reading.text), *marks_among(table.column_names))
+        and folded_name(name) not in TEXT_NAMES
+        and (cells := {loose_spelling(str(cell)) for cell in _distinct_cells(table, name)[0] if clean_label(cell)})
+        and 2 * len(cells & expected) >= len(cells)
+    ]
+    if holding:
+        return table, (holding[0],) if len(holding) == 1 else label_columns(table, reading, source)
+    if likely := [name for name in table.column_names if folded_name(name) in LABEL_NAMES]:
+        return table, tuple(likely) if len(likely) == 1 else label_columns(table, reading, source)
+    return with_columns(table, {"label": pa.nulls(len(table), pa.string())}), ("label",)
+
+
+def _are_guesses(table: pa.Table, label: str, source: str) -> NDArray[np.bool_]:
+    """Mark the rows whose label is still the one that `predict --fill` gave them, and warn of them."""
+    column = next((name for name in table.column_names if folded_name(name) == FILLED and name != label), None)
+    if column is None:
+        return np.zeros(len(table), bool)
+    guesses = unconfirmed(values_of(table, column), values_of(table, label), source)
+    return np.array(guesses, bool)
+
+
 def _labels_in(
-    table: pa.Table, name: str, reading: Reading, source: str, several: bool
+    table: pa.Table, name: str, reading: ReadingFor, source: str, several: bool
 ) -> tuple[list[Any], NDArray[np.intp], bool]:
     """Return a column's cleaned cells, each row's position among them, and whether a row may have several labels.
 
@@ -156,7 +212,10 @@ def _labels_in(
     cells, positions = _distinct_cells(table, name)
     separator, where = separator_of_labels(reading), f"{source}, column '{name}'"
     whole = reading.label_separator is not None and separator is None
-    cells, multilabel = as_labels(cells if whole else with_spelt_lists(cells), source, name)
+    cells = list(cells if whole else with_spelt_lists(cells))
+    if shares := distributions_in(cells, reading.soft):
+        return shares, positions, False
+    cells, multilabel = as_labels(cells, source, name)
     lists = [cell for cell in cells if isinstance(cell, list)]
     multilabel |= separator is not None or any(several or len(clean_label_set(cell)) > 1 for cell in lists)
     if whole and multilabel:
@@ -197,7 +256,9 @@ def corpus_from_table(
     `first_row` numbers the first row. `several` says that lists of labels are sets, in which one or none is allowed.
     """
     table = with_paths(table, (*as_names(reading.label), *as_names(reading.text)), source)
-    names = label_columns(table, reading, source)
+    reading, width = ReadingFor.of(reading), table.num_columns
+    table, names = _with_label_column(table, reading, source)
+    found = f"Labels are from column '{names[0]}'." if table.num_columns == width else _NO_LABEL_COLUMN
     table = with_paths(table, names, source)
     text = choose_text(table, replace(reading, label=list(names)), source)
     table = with_paths(table, text, source)
@@ -207,25 +268,29 @@ def corpus_from_table(
         raise MaxentError(f"{source}: --label-separator needs a character, and one label column to split with it.")
     label = names[0]
     if len(names) > 1:
-        flagged = pa.array(_flagged_labels(table, names, source, first_row), pa.list_(pa.string()))
-        table = with_columns(table, {"labels": flagged})
+        table = with_columns(table, {"labels": _spread_labels(table, names, reading, source, first_row)})
         label = table.column_names[-1]
     table, confirmed = prodigy.accepted(table, label, source)
     table, rows = _filtered(table, confirmed, source), np.flatnonzero(confirmed).astype(np.int64) + first_row
     cleaned, positions, multilabel = _labels_in(table, label, reading, source, several or len(names) > 1)
 
-    kept = np.array([value is not None for value in cleaned], bool)[positions]
-    if blank := rows[~kept].tolist():
-        warn(f"{source}: left out {counted(len(blank), 'row')} with no label in '{label}': {listed(blank)}.")
-        table, rows, positions = _filtered(table, kept, source), rows[kept], positions[kept]
-    labels = np.fromiter(cleaned, object, len(cleaned))[positions].tolist()
+    labels, guessed = np.fromiter(cleaned, object, len(cleaned))[positions], _are_guesses(table, label, source)
+    labels[guessed] = None
+    kept = np.array([value is not None for value in cleaned], bool)[positions] & ~guessed
 
     notes = list(notes_of(table))
     if reading.text is None and text:
         notes.append(f"Text is from column '{text[0]}'.")
     if not reading.label:
-        notes.append(f"Labels are from column '{label}'.")
-    return Corpus(table, text, label, labels, multilabel, rows, tuple(notes), source)
+        notes.append(found)
+    whole = Corpus(table, text, label, labels.tolist(), multilabel, rows, tuple(notes), source)
+    if kept.all():
+        return whole
+    if not reading.unlabelled:
+        blank, advice = rows[~kept].tolist(), LEARN_FROM_THEM * (reading.purpose == "train" and not multilabel)
+        warn(f"{source}: left out {counted(len(blank), 'row')} with no label in '{label}': {listed(blank)}.{advice}")
+    table = _filtered(table, kept, source)
+    return replace(whole, table=table, labels=labels[kept].tolist(), rows=rows[kept], with_blanks=whole)
 
 
 def _check_texts(corpus: Corpus) -> None:
@@ -244,16 +309,20 @@ def _check_texts(corpus: Corpus) -> None:
         )
 
 
-def checked_corpus(corpus: Corpus) -> Corpus:
-    """Return a whole corpus, once it is known to have texts, and labels that can be labels."""
-    if not len(corpus):
-        raise MaxentError(f"{corpus.source}: no row has a label in '{corpus.label}'. Check the file, or --label.")
+def checked_corpus(corpus: Corpus, unlabelled: bool = False) -> Corpus:
+    """Return a whole corpus, once it is known to have texts, and labels that can be labels.
+
+    With `unlabelled`, its rows with no label count too.
+    """
+    whole = corpus.with_blanks if unlabelled and corpus.with_blanks else corpus
+    if not len(whole):
+        raise MaxentError(
+            f"{corpus.source}: no row has a label in '{corpus.label}'. Check the file, or --label. To train with no "
+            "labelled rows, give keywords."
+        )
     if corpus.text:
-        _check_texts(corpus)
-    distinct: dict[Label, None] = dict.fromkeys(corpus.labels)
-    if corpus.multilabel:
-        distinct = dict.fromkeys(label for labels in corpus.labels for label in labels)
-    least_rows = len(corpus) + 1 if corpus.multilabel else _ROWS_THAT_SHOW_IDS
-    check_label_count(distinct, len(corpus), f"{corpus.source}, column '{corpus.label}'", least_rows=least_rows)
+        _check_texts(whole)
+    distinct, least_rows = distinct_labels(corpus.labels), len(whole) + 1 if corpus.multilabel else _ROWS_THAT_SHOW_IDS
+    check_label_count(distinct, len(whole), f"{corpus.source}, column '{corpus.label}'", least_rows=least_rows)
     warn_of_look_alikes(distinct, corpus.source)
     return corpus

@@ -1,7 +1,7 @@
 """How to read a corpus: one declaration for Python keywords, YAML keys and command-line flags."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from maxent.errors import MaxentError
 
@@ -14,7 +14,7 @@ class Reading:
     """The column or dotted path that holds the text, or several to join. An empty list means that no text is wanted."""
 
     label: str | list[str] | None = None
-    """The column or dotted path that holds the label, or several columns of 0 and 1, one for each label."""
+    """The column or dotted path that holds the label, or a column for each label, of 0 and 1 or of shares."""
 
     format: str | None = None
     """A format's name, such as csv, jsonl, json, parquet, excel, arff, mail, lines, label-first or events."""
@@ -45,8 +45,8 @@ class Reading:
 
     def __post_init__(self) -> None:
         """Check the options' types. Pandas's header=0, for one, would mean the opposite here."""
-        for option, value in vars(self).items():
-            if value is not None and (wanted := _wanted_instead(option, value)):
+        for option in (field.name for field in fields(Reading)):
+            if (value := getattr(self, option)) is not None and (wanted := _wanted_instead(option, value)):
                 raise MaxentError(f"The reading option {option} is {value!r:.80}, but should be {wanted}.")
 
 
@@ -56,6 +56,17 @@ class ReadingFor(Reading):
 
     purpose: str = "train"
     """train, dev or test."""
+    unlabelled: bool = False
+    """Whether rows with no label are wanted, so that they are no cause for a warning and may be all there is."""
+    expected_labels: tuple[str, ...] = ()
+    """Labels that are known from elsewhere. The data then needs no column of labels."""
+    soft: bool = False
+    """Whether numbers for each label are shares or votes, even if they could be flags."""
+
+    @staticmethod
+    def of(reading: Reading) -> "ReadingFor":
+        """Return these options as those for training, unless they have a purpose already."""
+        return reading if isinstance(reading, ReadingFor) else ReadingFor(**vars(reading))
 
 
 def _wanted_instead(option: str, value: object) -> str | None:

@@ -1,13 +1,13 @@
 """Reading a source: in batches, or whole as a corpus."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import pyarrow as pa
 
 from maxent.corpus.corpus import Corpus, checked_corpus, corpus_from_table
-from maxent.corpus.options import Reading
+from maxent.corpus.options import Reading, ReadingFor
 from maxent.corpus.sources.paths import source_name, tables_of
 from maxent.corpus.tables.arrow import BATCH_ROWS, check_document_sizes, concatenated, spilled_tables
 from maxent.corpus.tools.chat import with_exchanges
@@ -47,20 +47,22 @@ def reading_with(options: dict[str, Any]) -> Reading:
 
 
 def read_corpus(
-    source: Any, text: str | Sequence[str] | None = None, label: str | Sequence[str] | None = None, **options: Any
-) -> Corpus:
+    source: Any, text: str | Sequence[str] | None = None, label: str | Sequence[str] | None = None, *,
+    unlabelled: bool = False, **options: Any,
+) -> Corpus:  # fmt: skip
     """Read labelled documents.
 
     `source` is a path, a list of paths, a glob, a folder, a pandas, Polars or Arrow table, or a categorised NLTK
-    corpus. `text` and `label` name columns or dotted paths, and
-    the other options are the fields of `Reading`.
+    corpus. `text` and `label` name columns or dotted paths, and the other options are the fields of `Reading`.
+    `unlabelled` says that rows with no label are to be learnt from, and so need no warning.
     """
-    return read_whole(source, reading_with({"text": text, "label": label, **options}))
+    reading = ReadingFor.of(reading_with({"text": text, "label": label, **options}))
+    return read_whole(source, replace(reading, unlabelled=unlabelled))
 
 
 def read_whole(source: Any, reading: Reading) -> Corpus:
     """Read a source as a corpus, and check its texts and labels."""
-    return checked_corpus(read_part(source, reading))
+    return checked_corpus(read_part(source, reading), ReadingFor.of(reading).unlabelled)
 
 
 def read_part(source: Any, reading: Reading) -> Corpus:

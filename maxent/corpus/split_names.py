@@ -51,7 +51,7 @@ def split_paths(entries: Sequence[Path]) -> dict[str, list[Path]]:
 
 def chosen_split(names: Collection[str], reading: Reading, source: str) -> str:
     """Return the split that `reading` names, or else the one for its purpose. The dev split may serve for testing."""
-    purpose = reading.purpose if isinstance(reading, ReadingFor) else "train"
+    purpose = ReadingFor.of(reading).purpose
     wanted = [reading.split] if reading.split is not None else [purpose, "dev"] if purpose == "test" else [purpose]
     for each in wanted:
         kind = split_called(each)

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -12,10 +12,12 @@ import numpy as np
 from maxent._util.threads import thread_count
 from maxent._util.types import Array
 from maxent.config.settings import Settings
-from maxent.corpus.options import as_names
+from maxent.corpus.marks import BY_MODEL, FILLED, PICKED_BY, unconfirmed
+from maxent.corpus.options import Reading, ReadingFor, as_names
 from maxent.data.documents import Documents, as_documents, as_list, as_text, is_corpus, numbers_in
+from maxent.data.keywords import new_labels
 from maxent.errors import MaxentError, NothingToLearn, SettingError, clipped, counted, listed, warn
-from maxent.labels import clean_labels, warn_of_look_alikes
+from maxent.labels import LEARN_FROM_THEM, clean_labels, distinct_labels, warn_of_look_alikes
 from maxent.targets.base import Targets, checked_row_weights, targets_of
 
 T = TypeVar("T")
@@ -37,6 +39,13 @@ class Dataset:
     """If given, the held-out rows are the latest."""
     copies: Array | None = None
     """A number for each row, shared by near-copies, where they have been found already."""
+    is_typical: Array | None = None
+    """Which rows are a fair sample that the user labelled, if not all are. Only those are ever held out."""
+    unlabelled: "Dataset | None" = None
+    """The source's rows that have no label, if they are to be learnt from."""
+    group_column: str | None = None
+    """The column that `groups` came from, if any, in which rows that are added later find theirs."""
+    time_column: str | None = None
     _cache: list[tuple[object, Any]] = field(default_factory=list, init=False, repr=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False, repr=False)
 
@@ -45,9 +54,20 @@ class Dataset:
 
     def take(self, rows: Array) -> "Dataset":
         """Return some of the rows, with all the labels."""
-        arrays = (self.given_weights, self.groups, self.times, self.copies)
+        arrays = (self.given_weights, self.groups, self.times, self.copies, self.is_typical)
         taken = (None if each is None else each[rows] for each in arrays)
         return Dataset(self.documents[rows], self.targets[rows], self.threads, self.label_column, *taken)
+
+    def relabelled(self, targets: Targets, row_weights: Array) -> "Dataset":
+        """Return the same documents with other labels and weights. The two datasets share what has been extracted."""
+        other = replace(self, targets=targets, given_weights=row_weights)
+        object.__setattr__(other, "_cache", self._cache)
+        object.__setattr__(other, "_lock", self._lock)
+        return other
+
+    def typical(self, rows: Array) -> Array:
+        """Return those of `rows` that may be held out."""
+        return rows if self.is_typical is None else rows[self.is_typical[rows]]
 
     def row_weights(self, settings: Settings) -> Array:
         """Return each row's own weight, without class weights."""
@@ -73,7 +93,7 @@ class Dataset:
         counts = self.row_weights(settings) > 0
         counts &= True if self.targets.is_labelled is None else self.targets.is_labelled
         rows = np.flatnonzero(counts) if rows is None else np.sort(rows[counts[rows]])
-        if not len(rows):
+        if not len(rows) and settings.keywords is None:
             raise NothingToLearn("Every row has a weight of zero, so there is nothing to train on.")
         return rows
 
@@ -90,23 +110,78 @@ def dataset_of(source: Any, labels: Any, settings: Settings, text: str | Sequenc
     """Make a dataset from a corpus, or from documents and their labels."""
     if text is not None and is_corpus(source):
         raise SettingError("a corpus has chosen its text already. Give text= to read_corpus.", ("text",))
+    if settings.uses_unlabelled and labels is None:
+        source = getattr(source, "with_blanks", None) or source
     every = as_documents(source, None if text is None else as_names(text))
     if text is not None and every.are_strings:
         raise SettingError("text names columns, but the documents are plain strings. Leave it out.", ("text",))
-    documents, values = labelled_documents(every, given_labels(source, labels))
+    has_none = labels is None and not is_corpus(source) and settings.keywords is not None
+    given = [None] * len(every) if has_none else given_labels(source, labels)
+    if not is_corpus(source) and (filled := every.find(FILLED)) and len(given) == len(every):
+        guessed = unconfirmed(every.column(filled), given, "The table")
+        given = [None if is_guess else label for label, is_guess in zip(given, guessed, strict=True)]
+    advice = None if settings.uses_unlabelled else LEARN_FROM_THEM
+    documents, values = labelled_documents(every, given, advice)
     name, label_column = (source.source, source.label) if is_corpus(source) else ("The labels", None)
-    targets = targets_of(values, settings.labels, name, settings.loss)
+    targets = targets_of(values, _declared_labels(values, settings), name, settings.loss)
     if not is_corpus(source):
         warn_of_look_alikes(targets.labels, name)
-    weights, kept = None, slice(None) if documents is every else np.isin(every.row_numbers, documents.row_numbers)
+    kept: Any = slice(None) if documents is every else np.isin(every.row_numbers, documents.row_numbers)
+    used, weights = slice(None) if settings.uses_unlabelled else kept, None
     if settings.row_weights is not None and not isinstance(settings.row_weights, str):
         weights = checked_row_weights(settings.row_weights, len(every))[kept]
-    groups = None if settings.group is None else groups_in(every, settings.group, kept)
-    times = None if settings.time is None else times_of(every, settings.time, kept)
+    groups = None if settings.group is None else groups_in(every, settings.group, used)
+    times = None if settings.time is None else times_of(every, settings.time, used)
     for key, found in (("group", groups), ("time", times)):
         if found is not None and not np.ptp(found):
             raise SettingError(f"every row has the same {key}, so none can be held out. Remove {key}.", (key,))
-    return Dataset(documents, targets, thread_count(settings.threads), label_column, weights, groups, times)
+    dataset = Dataset(documents, targets, thread_count(settings.threads), label_column, weights, groups, times)
+    group, time = (each if isinstance(each, str) else None for each in (settings.group, settings.time))
+    dataset = replace(dataset, is_typical=_typical_rows(every, settings, kept), group_column=group, time_column=time)
+    if documents is every or not settings.uses_unlabelled:
+        return dataset
+    own, blank = ([None if each is None else each[rows] for each in (groups, times)] for rows in (kept, ~kept))
+    nothing = targets[:0].with_unlabelled(len(every) - len(documents))
+    unlabelled = Dataset(every[np.flatnonzero(~kept)], nothing, dataset.threads, groups=blank[0], times=blank[1])
+    return replace(dataset, groups=own[0], times=own[1], unlabelled=unlabelled)
+
+
+def _declared_labels(values: list[Any], settings: Settings) -> list[Any] | None:
+    """Return every label, where the settings know of more than the rows, or a label may well have only one row."""
+    if settings.labels is not None or (settings.keywords is None and not settings.uses_unlabelled):
+        return settings.labels
+    found = distinct_labels(values)
+    if not (every := [*found, *new_labels(settings.keywords, found)]):
+        raise MaxentError(
+            "No row has a label, so the labels must be named: list them as keywords, or give each its words, as in "
+            "keywords: {billing: [refund, invoice], delivery: [parcel]}."
+        )
+    return every
+
+
+def _typical_rows(documents: Documents, settings: Settings, kept: slice | Array) -> Array | None:
+    """Mark the rows that are `kept`, except those that a model picked as hard and those that it once guessed."""
+    picked_by = documents.find(PICKED_BY) if settings.picked_by is None else settings.picked_by
+    if picked_by is None and not documents.find(FILLED):
+        return None
+    marks = [""] * len(documents) if picked_by is None else _cells(documents, picked_by, "picked_by")
+    is_typical = np.array([as_text(mark).strip().lower() != BY_MODEL for mark in marks], bool)
+    if filled := documents.find(FILLED):
+        is_typical &= [not as_text(guess).strip() for guess in documents.column(filled)]
+    return is_typical[kept]
+
+
+def reading_to_train(reading: Reading, variants: Sequence[Settings]) -> ReadingFor:
+    """Return the options for reading the rows that some variants train on, with what their settings say of those."""
+    named = (
+        each.keywords if isinstance(each.keywords, dict) else each.labels or () for each in variants if each.keywords
+    )
+    return replace(
+        ReadingFor.of(reading),
+        unlabelled=any(each.uses_unlabelled for each in variants),
+        expected_labels=tuple(str(label) for labels in named for label in labels),
+        soft=variants[0].loss == "soft",
+    )
 
 
 def given_labels(source: Any, labels: Any) -> list[Any]:
@@ -116,16 +191,17 @@ def given_labels(source: Any, labels: Any) -> list[Any]:
     return as_list(source.labels if labels is None else labels, "labels")
 
 
-def labelled_documents(documents: Documents, labels: list[Any]) -> tuple[Documents, list[Any]]:
-    """Return the documents that have a label, and their clean labels. Warn of the others."""
+def labelled_documents(documents: Documents, labels: list[Any], advice: str | None = "") -> tuple[Documents, list[Any]]:
+    """Return the documents that have a label, and their clean labels. Warn of the others, unless `advice` is None."""
     values = clean_labels(labels)
     if len(values) != len(documents):
         raise MaxentError(f"There are {len(documents):,} documents but {len(values):,} labels. Give one for each.")
     if None not in values:
         return documents, values
     kept = np.array([label is not None for label in values])
-    left_out = documents.row_numbers[~kept].tolist()
-    warn(f"Left out {counted(len(left_out), 'row')} with no label: {listed(left_out)}.")
+    if advice is not None:
+        left_out = documents.row_numbers[~kept].tolist()
+        warn(f"Left out {counted(len(left_out), 'row')} with no label: {listed(left_out)}.{advice}")
     return documents[np.flatnonzero(kept)], [label for label in values if label is not None]
 
 

@@ -112,7 +112,7 @@ class Documents:
         cells: list[Any] = self.items[own].to_pylist()
         return list(map(as_python, cells)) if holds_json(self.items.field(own)) else cells
 
-    def _text_cells(self, name: str) -> list[Any]:
+    def text_cells(self, name: str) -> list[Any]:
         """Return a text column's cells. A text that JSON held as a number stays as it was typed."""
         if isinstance(self.items, list):
             return self.column(name)
@@ -125,7 +125,7 @@ class Documents:
         if column is None and self.are_strings:
             strings: list[str] = self.items
             return strings
-        parts = list(map(_as_texts, map(self._text_cells, self.text) if column is None else [self.column(column)]))
+        parts = list(map(_as_texts, map(self.text_cells, self.text) if column is None else [self.column(column)]))
         if len(parts) == 1:
             return parts[0]
         return list(map("\n".join, zip(*parts, strict=True))) if parts else [""] * len(self)
@@ -270,3 +270,27 @@ def _number(cell: Any) -> float:
 def is_corpus(given: Any) -> bool:
     """Return whether `given` is a corpus, read here or on a cluster. Asking by its class would import pyarrow."""
     return hasattr(given, "multilabel")
+
+
+def followed_by(first: Documents, others: Sequence[Documents], columns: Sequence[str]) -> Documents:
+    """Return some documents and then others, all in the form of the first.
+
+    The others bring their text, whatever its columns are called, and those of `columns` that they have.
+    """
+    row_numbers = np.concatenate([each.row_numbers for each in (first, *others)])
+    if first.are_strings:
+        return Documents([text for each in (first, *others) for text in each.texts()], first.text, row_numbers)
+    parts: list[dict[str, list[Any]]] = []
+    for other in others:
+        shared = [name for name in (*columns, *first.text) if other.find(name) and not other.are_strings]
+        if all(name in shared for name in first.text):
+            texts = {name: list(map(as_text, other.text_cells(name))) for name in first.text}
+        else:
+            texts = {name: [""] * len(other) for name in first.text} | {first.text[0]: other.texts()}
+        parts.append({name: other.column(name) for name in shared if name not in texts} | texts)
+    if first.are_mappings:
+        rows = (dict(zip(part, row, strict=True)) for part in parts for row in zip(*part.values(), strict=True))
+        return Documents([*first.items, *rows], first.text, row_numbers)
+    from maxent.corpus.tables.arrow import with_rows
+
+    return Documents(with_rows(first.items, parts), first.text, row_numbers)

@@ -240,6 +240,15 @@ def make_splits(
     return [Split(rows[train], rows[test]) for train, test in splits]
 
 
+def apart_from(dataset: Dataset, rows: Array, split: Split, groups: Array) -> Array:
+    """Return those of `rows` that may join a split's training rows: none of a tested group, and none that is later."""
+    is_apart = ~np.isin(groups[rows], groups[split.test])
+    if dataset.times is not None and len(split.train) and len(split.test):
+        latest = dataset.times[split.train].max()
+        is_apart &= (dataset.times[rows] <= latest) | (dataset.times[split.test].max() <= latest)
+    return np.asarray(rows[is_apart])
+
+
 def tuning_splits(
     dataset: Dataset, rows: Array, groups: Array, seed: int, enough: float = ENOUGH_ROWS, folds: int = FOLDS
 ) -> list[Split]:

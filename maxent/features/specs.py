@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from maxent._util.types import Array
+from maxent.corpus.marks import marks_among
 from maxent.data.documents import Documents, numbers_in
+from maxent.data.keywords import keywords_from
 from maxent.errors import MaxentError, SettingError, suggestion, under_key
 from maxent.features import plugins
 from maxent.features.builtin.columns import Category, Fields, Number
@@ -150,7 +152,7 @@ def _converted(name: str, target: Any, arguments: int, options: dict[str, Any], 
 
 
 def resolved(settings: S, folder: Path = Path()) -> S:
-    """Return settings with their plug-ins, features and candidates found and checked. Paths start at `folder`."""
+    """Return settings with their plug-ins, features, keywords and teacher found and checked. Paths start at `folder`."""
     sources, features, candidates = settings.plugins, settings.features, settings.candidates
     located = [
         (folder / source).resolve() if isinstance(source, str | Path) and plugins.is_file(source) else source
@@ -170,7 +172,25 @@ def resolved(settings: S, folder: Path = Path()) -> S:
         _require_distinct(functions or [])
     with under_key("candidates"):
         restriction = None if candidates is None else resolver.candidates(candidates)
-    return settings.model_copy(update={"plugins": located, "features": functions, "candidates": restriction})
+    with under_key("keywords"):
+        keywords = keywords_from(settings.keywords, folder)
+    changes = {"plugins": located, "features": functions, "candidates": restriction, "keywords": keywords}
+    return settings.model_copy(update=changes | {"teacher": _teacher(settings.teacher, resolver)})
+
+
+def _teacher(given: Any, resolver: Resolver) -> Function | None:
+    """Return the embedding that the setting `teacher` describes, by a model's name or by its options."""
+    if given is None or isinstance(given, Function):
+        return given
+    if not isinstance(given, str | Mapping):
+        message = f"teacher is {given!r:.40}, but should be a sentence model's name, such as Xenova/all-MiniLM-L6-v2."
+        raise SettingError(message, ("teacher",))
+    options = {"model": given} if isinstance(given, str) else given.get("embedding", given)
+    try:
+        return resolver.function({"embedding": options})
+    except SettingError as error:
+        error.key = ("teacher", *(() if isinstance(given, str) else error.key[1:]))
+        raise
 
 
 def _require_distinct(functions: list[Function]) -> None:
@@ -195,6 +215,7 @@ def default_features(documents: Documents, n_labels: int, reserved: Sequence[str
         # Cross-validation on samples of five corpora gained about 0.2 points in these cases, and nothing in others.
         words = Words(ngrams=(1, 3)) if _is_unspaced(tokens) or (n_labels == 2 and not is_short) else Words()
         return [words, Chars(), WordPairs()] if is_short else [words, Chars()]
+    reserved = [*reserved, *marks_among(documents.columns)]
     columns = [name for name in documents.columns if name not in map(documents.find, reserved)]
     sample = documents[:_SAMPLE]
     for name in filter(columns.__contains__, sample.columns):

@@ -7,12 +7,12 @@ from typing import Any
 
 from maxent.config.settings import Settings
 from maxent.corpus.options import Reading
-from maxent.data.dataset import dataset_of
+from maxent.data.dataset import dataset_of, reading_to_train
 from maxent.data.documents import is_corpus
 from maxent.errors import MaxentError, SettingError
 from maxent.features.specs import resolved
 from maxent.model.model import Model
-from maxent.training.pipeline import fit_dataset
+from maxent.training.train import fit_dataset
 
 
 def train(documents: Any, labels: Any = None, /, *, text: str | Sequence[str] | None = None, **keywords: Any) -> Model:
@@ -31,10 +31,17 @@ def train(documents: Any, labels: Any = None, /, *, text: str | Sequence[str] | 
         settings = resolved(Settings.of(keywords))
         documents, text = read_for_training(documents, Reading(text=text, **options), settings), None  # type: ignore[arg-type]
     else:
-        if labels is None and not is_corpus(documents):
+        if labels is None and not is_corpus(documents) and not _lists_every_label(keywords):
             labels = keywords.pop("labels", None)
         settings = resolved(Settings.of(keywords))
     return Model(fit_dataset(dataset_of(documents, labels, settings, text), settings).classifier, settings.threads)
+
+
+def _lists_every_label(keywords: dict[str, Any]) -> bool:
+    """Return whether the keyword `labels` is the setting of that name, though no labels follow the documents."""
+    labels = keywords.get("labels")
+    is_list = isinstance(labels, list | tuple) and None not in labels
+    return keywords.get("keywords") is not None and is_list and len(set(map(str, labels))) == len(labels)  # type: ignore[arg-type]
 
 
 def with_client(keywords: dict[str, Any]) -> dict[str, Any]:
@@ -55,7 +62,8 @@ def read_for_training(source: Any, reading: Reading, settings: Settings) -> Any:
     """Read a corpus, and leave it on the workers that read it if there is a cluster."""
     from maxent.corpus.reading import read_whole
 
-    if settings.scheduler is None:
+    reading = reading_to_train(reading, [settings])
+    if settings.scheduler is None or settings.needs_more_rows:
         return read_whole(source, reading)
     from maxent.storage.dask.files import read_on_cluster
 

@@ -5,7 +5,8 @@ falls for ever along d just when no margin is negative and some are positive. Su
 
     φ(d) = ½·Σ_ik min(m_ik, 0)² + ½·(1 − Σ_ik m_ik)²
 
-which is convex, and is minimised by the same passes over the rows as F, wherever they are kept.
+which is convex, and is minimised by the same passes over the rows as F, wherever they are kept. With soft labels,
+f(x_i, y_i) is a mean over the row's labels, and each of those has a margin too.
 """
 
 import operator

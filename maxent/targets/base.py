@@ -142,6 +142,15 @@ class Targets(ABC):
     def _blank_y(self, count: int) -> Any:
         return np.full((count, *self.y.shape[1:]), -1 if self.y.ndim == 1 else 0, self.y.dtype)
 
+    def with_labels(self, rows: Array, codes: Array) -> Self:
+        """Return these targets with one label given to each of some rows. The labels must compete."""
+        y, is_labelled = (
+            self.y.copy(),
+            np.ones(len(self), bool) if self.is_labelled is None else self.is_labelled.copy(),
+        )
+        y[rows], is_labelled[rows] = codes if y.ndim == 1 else codes[:, None] == np.arange(len(self.labels)), True
+        return replace(self, y=y, is_labelled=is_labelled)
+
     def with_unlabelled(self, count: int) -> Self:
         """Return these rows, followed by `count` rows that have no label."""
         is_labelled = np.pad(np.ones(len(self), bool) if self.is_labelled is None else self.is_labelled, (0, count))
@@ -165,11 +174,11 @@ def targets_of(
     values: list[Any], declared: Sequence[Any] | None, source: str = "The labels", loss: str = "auto"
 ) -> Targets:
     """Encode clean labels, of which none is blank. `declared` lists every label, if some may not occur."""
-    if not values:
+    if not values and not declared:
         raise MaxentError("There are no labelled documents to train on.")
     kind = targets_type(values, loss)
     values = kind.conformed(values)
-    rows = 0 if isinstance(values[0], tuple | dict) else len(values)
+    rows = 0 if values and isinstance(values[0], tuple | dict) else len(values)
     return kind.encoded(LabelEncoder.fit(kind.labels_in(values), declared, rows, source), values)
 
 

@@ -8,7 +8,7 @@ from maxent._util.blocks import Blocks
 from maxent._util.types import Array
 from maxent.errors import MaxentError
 from maxent.evaluation.metrics import Scores, evaluate
-from maxent.labels import LabelEncoder
+from maxent.labels import LabelEncoder, likeliest
 from maxent.linear.losses import softmax
 from maxent.linear.sparse import SparseRows
 from maxent.targets.base import TARGETS, Targets, class_factors
@@ -79,4 +79,4 @@ class Multiclass(Targets):
         return self.loss.true_scores(probabilities, self.y)
 
     def evaluate(self, y_true: list[Any], probabilities: Blocks, groups: Array | None) -> Scores:
-        return evaluate(self.labels, self.conformed(y_true), probabilities, self.values(), groups)
+        return evaluate(self.labels, Multiclass.conformed(likeliest(y_true)), probabilities, self.values(), groups)

@@ -95,7 +95,10 @@ def fit_features(dataset: Dataset, settings: Settings, rows: Array, is_small: bo
 
 def functions_of(dataset: Dataset, settings: Settings) -> list[Function]:
     """Return the feature functions that resolved settings name, or else the defaults for this dataset."""
-    documents, n_labels = dataset.documents, len(dataset.targets.labels)
+    documents, n_labels = (
+        (dataset if len(dataset) else dataset.unlabelled or dataset).documents,
+        len(dataset.targets.labels),
+    )
     functions: list[Function] = settings.features or default_features(documents, n_labels, settings.reserved_columns)
     if settings.weighting == "informative":
         functions = [each.by_word_if_unset() if isinstance(each, Chars) else each for each in functions]

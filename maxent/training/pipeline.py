@@ -1,6 +1,6 @@
 """The one pipeline by which training, updating, shrinking and experiments get their weights: tune, solve, assemble."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
@@ -13,19 +13,18 @@ from maxent.classifier.predictions import Predictions
 from maxent.classifier.summary import Constraint, Summary
 from maxent.config.settings import Settings
 from maxent.data.dataset import Dataset
-from maxent.errors import SettingError, warn
+from maxent.errors import SettingError
 from maxent.features.space import FeatureSpace
 from maxent.labels import LabelEncoder
 from maxent.linear.weights import Pairs, Weights
 from maxent.solvers.diagnostics import Diagnostics
-from maxent.solvers.minimize import SolverResult, named_solver, warn_unless_converged
+from maxent.solvers.minimize import SolverResult, named_solver
 from maxent.solvers.objective import Penalty
 from maxent.storage.memory import MemoryStore
 from maxent.training.blend import BaseModels, has_text
 from maxent.training.estimator import Estimator, Sampled, estimator_for, with_pairs_chosen
 from maxent.training.features import FittedFeatures, fit_features
-from maxent.training.thresholds import warn_if_no_promise
-from maxent.training.tuning import Tuner, Tuning, TuningPlan
+from maxent.training.tuning import Relabel, Tuner, Tuning, TuningPlan
 
 # What held-out rows showed of the optimum is taken to hold for weights whose gap is within this share of F.
 _NEAR = 0.05
@@ -101,6 +100,10 @@ class Pipeline:
     """What stands for the rows behind the prior, laid out for these features and labels."""
     keeps: Literal["nothing", "features", "folds"] = "features"
     """What is needed afterwards: nothing, the store's features for other fits, or also the folds for a report."""
+    relabel: Relabel | None = None
+    """Where some rows' labels are guesses, it guesses them afresh for each fold."""
+    counted: dict[str, int] = field(default_factory=dict)
+    """For the summary: how many of the rows are unlabelled, and how many are keywords."""
     _tuner: Tuner | None = None
 
     @staticmethod
@@ -149,7 +152,7 @@ class Pipeline:
         if self.tuning is not None or not self.plan:
             self.tuning = self.tuning or self.plan.untried()
             return None
-        tuner = self._tuner = Tuner(self.features, self.settings, self.rows, keep_folds=self.keeps == "folds")
+        tuner = self._tuner = Tuner(self.features, self.settings, self.rows, self.keeps == "folds", self.relabel)
         threads, l2 = thread_count(self.settings.threads), tuner.likely_l2
 
         def solve_ahead() -> _Solution:
@@ -218,7 +221,7 @@ class Pipeline:
             tuning.blend.inverse_temperature, tuning.blend.named, tuning.held_out, tuning.abstention,
             tuning.least_familiarity, label_counts=tuple(counts.tolist()), settings=_recorded(self.settings),
             blank_gets_prior=estimator.lacks_blank_rows(),
-            class_weights=() if class_weights is None else tuple(class_weights.tolist()),
+            class_weights=() if class_weights is None else tuple(class_weights.tolist()), **self.counted,
         )  # fmt: skip
         weights = tuning.blend.apply(weights, space.vectoriser, base_models)
         weights = weights if self.prior else estimator.finished(weights)
@@ -226,25 +229,6 @@ class Pipeline:
         columns = dataset.documents.text, dataset.label_column
         classifier = Classifier(type(targets), targets.labels, space, weights, summary, *columns, thresholds, state)
         return Fit(classifier, estimator, result, tuning)
-
-
-def fit_dataset(dataset: Dataset, settings: Settings, keep_folds: bool = False) -> Fit:
-    """Train on all the rows as a user asked, and warn of whatever could not be done."""
-    for key in () if keep_folds or TuningPlan.of(settings, dataset.targets) else ("group", "time"):
-        if getattr(settings, key) is not None:
-            message = f"{key} says which rows to hold out, but with a given penalty no rows are held out."
-            raise SettingError(f"{message} Remove it, or add calibrate: true.", (key,))
-    fit = replace(Pipeline.of(dataset, settings), keeps="folds" if keep_folds else "nothing").run_until_interrupted()
-    training = fit.classifier.training
-    warn_unless_converged(training.status, training.solver)
-    if training.status != "interrupted":
-        warn_if_no_promise(training.abstention)
-        if (settings.calibrate or settings.blend) and training.held_out is None:
-            warn(
-                "The model is not calibrated or blended: that takes ten distinct texts, some of which can be held "
-                "out, and a solver that converges."
-            )
-    return fit
 
 
 def recorded_settings(classifier: Classifier, threads: int) -> Settings:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from maxent.classifier.predictions import DecisionRule, Predictions
 from maxent.classifier.summary import Abstention, HeldOut
 from maxent.config.settings import Settings
 from maxent.data.dataset import Dataset
-from maxent.data.splits import FEWEST_GROUPS, Split, group_count, independent_groups, tuning_splits
+from maxent.data.splits import FEWEST_GROUPS, Split, apart_from, group_count, independent_groups, tuning_splits
 from maxent.errors import NothingToLearn, SettingError
 from maxent.evaluation.metrics import Scores, majority_answers
 from maxent.evaluation.uncertainty import variance_inflation
@@ -42,6 +42,8 @@ _SETTLED_TEMPERATURES = 0.25, 2.5
 _LONG_ROW = 1000
 # On fewer groups than this, the rows that chose the blend would flatter it: by about two points on fifty rows.
 _FEW_GROUPS = 500
+# Given a fold's training rows, it guesses labels from those alone, and returns them with the rows to train on.
+Relabel: TypeAlias = Callable[[Array], tuple[Dataset, Array]]
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,11 @@ class _Trial(NamedTuple):
 class Tuner:
     """A cross-validation of some rows of a dataset, which settles what the settings leave open."""
 
-    def __init__(self, features: FittedFeatures, settings: Settings, rows: Array, keep_folds: bool = False) -> None:
+    def __init__(
+        self, features: FittedFeatures, settings: Settings, rows: Array, keep_folds: bool = False,
+        relabel: Relabel | None = None,
+    ) -> None:  # fmt: skip
+        self._relabel = relabel
         self._features, self._dataset, self._rows, self._keep_folds = features, features.dataset, rows, keep_folds
         self._plan, self._threads = TuningPlan.of(settings, self._dataset.targets), thread_count(settings.threads)
         self._settings, self._folds = self._plan.for_fitting(settings), list[Fold]()
@@ -145,13 +151,17 @@ class Tuner:
         `guide` has the cells that a sampled fit of all the rows drew, which spares the folds drawing their own.
         """
         copies = near_copies(self._dataset, self._features.store)
-        self._distinct, groups = group_count(copies[self._rows]), independent_groups(self._dataset, copies)
+        self._typical, groups = self._dataset.typical(self._rows), independent_groups(self._dataset, copies)
+        self._distinct = group_count(copies[self._typical])
         if splits is None and self._distinct >= FEWEST_GROUPS:
-            splits = tuning_splits(self._dataset, self._rows, groups, self._settings.seed)
+            splits = tuning_splits(self._dataset, self._typical, groups, self._settings.seed)
+            if len(others := np.setdiff1d(self._rows, self._typical, assume_unique=True)):
+                joining = [apart_from(self._dataset, others, split, groups) for split in splits]
+                splits = [Split(np.sort(np.append(a.train, b)), a.test) for a, b in zip(splits, joining, strict=True)]
         if not self._make_folds(splits or []):
             return None
         for fold in self._folds:
-            if guide and isinstance(fold.estimator, Sampled):
+            if guide and not self._relabel and isinstance(fold.estimator, Sampled):
                 fold.estimator.guide = guide.take(np.searchsorted(self._rows, fold.split.train))
         self._held = np.concatenate([fold.split.test for fold in self._folds])
         with progress.task("Trying settings on held-out rows") as advance, progress.listening(None):
@@ -181,7 +191,12 @@ class Tuner:
         counted = self._rows[self._dataset.loss_weights(self._settings, self._rows) > 0]
         if len(counted) < len(self._rows):
             splits = [split for split in splits if all(np.isin(side, counted).any() for side in split)]
-        make = partial(Fold.of, self._features, self._settings, blend=self._plan.blend, threads=self._threads)
+
+        def make(split: Split) -> Fold:
+            dataset, train = self._relabel(split.train) if self._relabel else (self._dataset, split.train)
+            features = replace(self._features, dataset=dataset)
+            return Fold.of(features, self._settings, Split(train, split.test), self._plan.blend, self._threads)
+
         with suppress(NothingToLearn):
             self._folds = parallel_map(make, splits, self._threads)
         return bool(self._folds)
@@ -189,7 +204,7 @@ class Tuner:
     def _trial(self, l2: float) -> _Trial:
         # Copies of a text are one piece of evidence against the prior on the coefficients.
         row_weights = self._dataset.loss_weights(self._settings, self._held)
-        row_weights = row_weights / row_weights.mean() * self._distinct / len(self._rows)
+        row_weights = row_weights / row_weights.mean() * self._distinct / len(self._typical)
         own = np.split(row_weights, np.cumsum([len(fold.held_out) for fold in self._folds[:-1]], dtype=int))
         is_judged = self._plan.calibrate or self._plan.l2 is None
         fits = parallel_map(
@@ -244,7 +259,7 @@ class Tuner:
         folds, metric = self._folds, self._dataset.targets.metric
         majority = []
         for fold in folds:
-            counts = self._dataset.label_counts(self._settings, fold.split.train)
+            counts = fold.estimator.features.dataset.label_counts(self._settings, fold.split.train)
             majority.append(majority_answers(counts, len(fold.held_out), fold.held_out.candidates))
         scores = scores.with_majority(np.concatenate(majority))
         interval = scores.with_variance_inflation(variance_inflation([fold.split for fold in folds])).interval(metric)

@@ -43,7 +43,7 @@ def command(
     from maxent.experiment.config.loading import load_config
     from maxent.features.plugins import supplied
     from maxent.model.model import Model
-    from maxent.training.pipeline import fit_dataset
+    from maxent.training.train import fit_dataset
 
     if precision is not None and not 0 < precision < 1:
         raise MaxentError(f"--precision is {precision:g}, but must be a share between 0 and 1, such as 0.95.")

@@ -52,6 +52,11 @@ def splits_of(name: str) -> tuple[str, ...]:
 
 def named_corpus(name: str, split: str = "train", **reading: Any) -> Corpus:
     """Return one split of a corpus under MAXENT_CORPORA or in the catalogue. `reading` is as for `read_corpus`."""
+    return read_corpus(named_files(name, split), **reading)
+
+
+def named_files(name: str, split: str) -> list[Path]:
+    """Return the files of one split of a named corpus, which is downloaded if need be."""
     found, splits = _find(name), splits_of(name)
     if split not in splits:
         advice = suggestion(split, splits) if splits else f"Put {split}.csv, or another format, in {found}."
@@ -61,4 +66,4 @@ def named_corpus(name: str, split: str = "train", **reading: Any) -> Corpus:
         raise MaxentError(
             f"Corpus '{name}' has several files for its '{split}' split: {paths[0]} and {paths[1]}. Keep one."
         )
-    return read_corpus(paths, **reading)
+    return paths

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from maxent import limits
 from maxent._util.spill import spilled
 from maxent._util.unicode import normal_form
-from maxent.corpus.tables.json_cells import holds_json, marked, unmarked
+from maxent.corpus.tables.json_cells import encoded, holds_json, marked, unmarked
 from maxent.errors import MaxentError
 
 BATCH_ROWS = 65_536
@@ -150,6 +150,19 @@ def concatenated(tables: Sequence[pa.Table], source: str) -> pa.Table:
     return (
         with_notes(whole, (note for table in tables for note in notes_of(table))) if is_from_file(tables[0]) else whole
     )
+
+
+def with_rows(table: pa.Table, parts: Sequence[Mapping[str, list[Any]]]) -> pa.Table:
+    """Return a table with more rows, given as the cells of some of its columns. Cells take their column's type."""
+
+    def column(field: pa.Field, cells: list[Any]) -> tuple[pa.Field, pa.Array]:
+        try:
+            return field, pa.array(list(map(encoded, cells)) if holds_json(field) else cells).cast(field.type)
+        except pa.ArrowException as error:
+            raise MaxentError(f"The rows disagree about column '{field.name}': {error}. Save them alike.") from error
+
+    added = (table_of_columns([column(table.field(name), cells) for name, cells in part.items()]) for part in parts)
+    return concatenated([table, *added], "The rows")
 
 
 def spilled_tables(tables: Iterable[pa.Table], source: str) -> list[pa.Table]:

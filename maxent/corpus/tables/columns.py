@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 
+from maxent.corpus.marks import FILLED, PICKED_BY, PROPOSED, marks_among
 from maxent.corpus.options import Reading, as_names
 from maxent.corpus.tables.arrow import folded_name, is_list, is_text
 from maxent.corpus.tables.json_cells import values_of
@@ -27,7 +28,7 @@ LABEL_NAMES = (
 # What tools record about a row is never its label.
 _BOOKKEEPING = (
     *("id", "file", "annotator", "annotation_id", "annotation_approver", "created_at", "updated_at", "lead_time"),
-    "comments",
+    *("comments", PICKED_BY, PROPOSED, FILLED),
 )
 _SAMPLE_ROWS = 2000
 
@@ -101,6 +102,7 @@ def _holds_text(table: pa.Table, name: str) -> bool:
 
 
 def _text_candidates(whole: pa.Table, taken: Collection[str], source: str) -> list[str]:
+    taken = [*taken, *marks_among(whole.column_names)]
     others = [name for name in whole.column_names if name not in taken]
     if plain := [name for name in others if folded_name(name) == TEXT_NAMES[0] and _holds_text(whole, name)]:
         return plain

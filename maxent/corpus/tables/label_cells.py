@@ -1,6 +1,7 @@
 """What a label cell can hold besides one label: a list, a flag for each label, or labels joined by a character."""
 
 import ast
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 from maxent.corpus.tables.arrow import NUMBER, QUOTED
 from maxent.corpus.tables.json_cells import as_typed, decoded
 from maxent.errors import MaxentError, clipped, listed
+from maxent.labels import clean_label
 
 _NUMBER = re.compile(NUMBER)
 _FLAGS = {1.0: True, "true": True, 0.0: False, "false": False, "": False}
@@ -19,12 +21,44 @@ _ITEM = re.compile(rf"""\s*+(?:(?:np\.str_\(|u)?({QUOTED})\)?|([^\[\]{{}}()'",]+
 _JOINING, _ALSO_IN_NAMES = "#|;,\n｜；，、", "/+& "
 # Parts that are longer on average are the clauses of sentences.
 _NAME_WORDS = 3
+# Shares that were rounded to two places add up to the same total within this much of it.
+_ROUNDING = 0.05
+IF_SHARES = "If the numbers are votes for a row's one label, whose totals differ, add --set loss=soft."
 
 
 def flag_value(cell: object) -> bool | None:
     """Return whether a cell says that a label applies, or None if it is not 0, 1, true, false or blank."""
     text = "" if cell is None else str(cell).strip().lower()
     return _FLAGS.get(float(text) if _NUMBER.fullmatch(text) else text)
+
+
+def _share(cell: object) -> float | None:
+    """Return the number from 0 up that a cell spells, which is 0 for a blank and may be a percentage; or None."""
+    if (flag := flag_value(cell)) is not None:
+        return float(flag)
+    text = as_typed(cell).strip()
+    number = text.removesuffix("%").strip().replace(",", ".") if text.endswith("%") or text[:2] == "0," else text
+    if not _NUMBER.fullmatch(number) or not 0 <= float(number) < math.inf:
+        return None
+    return float(number) / (100 if text.endswith("%") else 1)
+
+
+def distributions_in(cells: Sequence[Any], are_shares: bool) -> list[dict[str, float] | None] | None:
+    """Return cells that give each label a number as soft labels, with None for a blank; or None if they are not such.
+
+    Unless `are_shares` says so, they must be more than flags and have the same total in every row. Otherwise they could
+    as well be the separate probabilities of a row's several labels.
+    """
+    if not all(cell is None or cell == "" or isinstance(cell, dict) for cell in cells):
+        return None
+    rows: list[Any] = [{clean_label(key): _share(value) for key, value in (cell or {}).items()} for cell in cells]
+    values, labels = {value for row in rows for value in row.values()}, {label for row in rows for label in row}
+    if None in values or None in labels or len(labels) < 2 or not any(values):
+        return None
+    totals = [total for row in rows if (total := sum(row.values()))]
+    if not are_shares and (values <= {0, 1} or min(totals) < (1 - _ROUNDING) * max(totals)):
+        return None
+    return [row if any(row.values()) else None for row in rows]
 
 
 def _unquoted(text: str) -> Any:
@@ -73,7 +107,7 @@ def _true_keys(flags: dict[Any, Any], where: str, name: str) -> list[Any] | None
     for key, value in flags.items():
         if flag_value(value) is None:
             advice = (
-                "Training on probabilities is not supported: give each label 0 or 1."
+                f"Give each label 0 or 1. {IF_SHARES}"
                 if all(each is None or _NUMBER.fullmatch(as_typed(each)) for each in flags.values())
                 else f"Name the part that is the label with --label: {listed(f'{name}.{key}' for key in flags)}."
             )

@@ -1,0 +1,1 @@
+"""Learning from keywords and from rows that have no label."""

@@ -1,6 +1,7 @@
 from .classifier.explanation import Explanation as Explanation
 from .classifier.predictions import Prediction as Prediction
 from .classifier.predictions import Top as Top
+from .classifier.suggestion import Suggestions as Suggestions
 from .corpus.corpus import Corpus as Corpus
 from .corpus.reading import read_corpus as read_corpus
 from .errors import MaxentError as MaxentError

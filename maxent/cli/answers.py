@@ -8,17 +8,22 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from maxent._util import progress
 from maxent.classifier.predictions import OK, Predictions
 from maxent.cli.console import inert, note
-from maxent.cli.inputs import text_columns, with_model_paths
+from maxent.cli.inputs import label_column_of, text_columns, with_model_paths
+from maxent.corpus.marks import FILLED
 from maxent.corpus.options import Reading, as_names, separator_of_labels
+from maxent.corpus.outputs.writer import as_strings
 from maxent.corpus.tables.arrow import folded_name, is_text, notes_of, with_columns
 from maxent.corpus.tables.columns import find_column
+from maxent.corpus.tables.json_cells import encoded, holds_json, values_of
 from maxent.corpus.tables.nested import with_paths
 from maxent.data.documents import Documents
 from maxent.errors import MaxentError
+from maxent.labels import clean_label
 from maxent.model.model import Model
 
 _PROBABILITIES_AT_ONCE = 2**22
@@ -32,8 +37,12 @@ class PredictionColumns:
     reading: Reading
     source: str
     top: int | None
+    fill: bool = False
+    """Whether the answers go into the blank cells of the label column, and not into a column of their own."""
     doubts: Counter[str] = field(default_factory=Counter)
     """How many rows so far have each status other than ok."""
+    filled: int = 0
+    """How many blank labels have been filled so far."""
 
     def __post_init__(self) -> None:
         if self.reading.label_separator is not None and not self.model.multilabel:
@@ -41,7 +50,7 @@ class PredictionColumns:
 
     def added_to(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """Yield every row, in order, with its answer. The first table settles which columns are the text."""
-        text, done, told = None, 0, set[str]()
+        text, label, done, told = None, "", 0, set[str]()
         step = max(_PROBABILITIES_AT_ONCE // len(self.model.labels), 1)
         for table in tables:
             if text is None:
@@ -49,10 +58,17 @@ class PredictionColumns:
                 for name in as_names(self.reading.label):
                     find_column(wider, name, self.source, "--label")
                 text = text_columns(self.model, wider, self.reading, self.source)
+                label = label_column_of(self.model, table, self.reading, self.source) if self.fill else ""
             for start in range(0, len(table) or 1, step):
                 rows = table.slice(start, step)
                 with progress.listening(None):
-                    answers = self._columns(self.model.decide(self._documents(rows, text, done)))
+                    predictions = self.model.decide(self._documents(rows, text, done))
+                answers, statuses = self._columns(predictions), predictions.status
+                if self.fill:
+                    rows, answers = self._filled(rows, label, answers)
+                    statuses = answers["status"].drop_null().to_pylist()
+                    self.filled += len(statuses)
+                self.doubts.update(status for status in statuses if status != OK)
                 answered, done = with_columns(rows, answers), done + len(rows)
                 renamed = (
                     f"The input has a column '{name}' already, so the new one is '{own}'."
@@ -75,14 +91,11 @@ class PredictionColumns:
         return Documents(with_columns(table, absent), text, np.arange(done + 1, done + len(table) + 1))
 
     def _columns(self, predictions: Predictions) -> dict[str, Any]:
-        labels, separator = pa.array(self.model.labels), separator_of_labels(self.reading)
-        if not self.model.multilabel:
-            predicted = labels.take(predictions.chosen.y)
-        elif separator is None:
-            predicted = pa.array(predictions.labels, pa.list_(labels.type))
+        labels = pa.array(self.model.labels)
+        if self.model.multilabel:
+            predicted = label_cells(self.model, predictions.labels, self.reading)
         else:
-            predicted = pa.array([separator.join(map(str, row)) for row in predictions.labels], pa.string())
-        self.doubts.update(status for status in predictions.status if status != OK)
+            predicted = labels.take(predictions.chosen.y)
         status = pa.array(predictions.status, pa.string())
         columns = {"predicted": predicted, "probability": predictions.probability, "status": status}
         if self.top:
@@ -93,6 +106,44 @@ class PredictionColumns:
                 columns[f"top{rank + 1}_label"] = labels.take(pa.array(ranked[:, rank], mask=ruled_out))
                 columns[f"top{rank + 1}_probability"] = pa.array(probabilities[:, rank], mask=ruled_out)
         return columns
+
+    def _filled(self, rows: pa.Table, label: str, answers: dict[str, Any]) -> tuple[pa.Table, dict[str, Any]]:
+        """Return rows with their blank labels filled, and the answers' columns, which are empty in the other rows."""
+        predicted = answers.pop("predicted")
+        if label not in rows.column_names:
+            rows = rows.append_column(label, pa.nulls(len(rows)))
+        is_blank = pa.array([clean_label(cell) is None for cell in values_of(rows, label)], pa.bool_())
+        rows = _written(rows, label, is_blank, predicted, self.source)
+        # The marks of an earlier filling stay, since its guesses do.
+        mark = next((name for name in rows.column_names if folded_name(name) == FILLED), FILLED)
+        if mark not in rows.column_names:
+            rows = rows.append_column(rows.field(label).with_name(mark), pa.nulls(len(rows), rows[label].type))
+        blanked = {name: pc.if_else(is_blank, column, None) for name, column in answers.items()}
+        return _written(rows, mark, is_blank, predicted, self.source), blanked
+
+
+def _written(table: pa.Table, name: str, where: pa.Array, labels: pa.Array, source: str) -> pa.Table:
+    """Return a table with labels in some cells of a column, in the form that its other cells have."""
+    field, column = table.field(name), table[name]
+    if pa.types.is_null(field.type) or pa.types.is_dictionary(field.type):
+        field = field.with_type(labels.type if pa.types.is_null(field.type) else field.type.value_type)
+    try:
+        if holds_json(field):
+            labels = pa.array(list(map(encoded, labels.to_pylist())), pa.string())
+        elif is_text(field.type):
+            field, labels = field.with_type(pa.string()), as_strings(pa.chunked_array([labels]))
+        column = pc.if_else(where, labels.cast(field.type), column.cast(field.type))
+    except pa.ArrowException:
+        raise MaxentError(f"{source}: column '{name}' holds {field.type}, which the model's labels are not.") from None
+    return table.set_column(table.column_names.index(name), field, column)
+
+
+def label_cells(model: Model, labels: list[Any], reading: Reading) -> pa.Array:
+    """Return a model's answers as a column. Several labels are a list, or joined by the separator that was named."""
+    kind, separator = pa.array(model.labels).type, separator_of_labels(reading)
+    if model.multilabel and separator is not None:
+        return pa.array([separator.join(map(str, row)) for row in labels], pa.string())
+    return pa.array(labels, pa.list_(kind) if model.multilabel else kind)
 
 
 def typed_lines(encoding: str | None) -> Iterator[pa.Table]:

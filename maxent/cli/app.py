@@ -10,14 +10,27 @@ from typing import Annotated
 import typer
 
 import maxent
-from maxent.cli.commands import audit, evaluate, explain, init, inspect, predict, run, serve, shrink, train, update
+from maxent.cli.commands import (
+    audit,
+    evaluate,
+    explain,
+    init,
+    inspect,
+    predict,
+    run,
+    serve,
+    shrink,
+    suggest,
+    train,
+    update,
+)
 from maxent.cli.commands import list as listing
 from maxent.cli.console import checked_stdout, note, progress_bars
 from maxent.cli.options import with_reading_flags
 from maxent.errors import MaxentError, MaxentWarning
 
 # In the order of --help.
-COMMANDS = (run, train, predict, evaluate, audit, explain, inspect, update, shrink, serve, init, listing)
+COMMANDS = (run, train, predict, suggest, evaluate, audit, explain, inspect, update, shrink, serve, init, listing)
 MISTAKE, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 

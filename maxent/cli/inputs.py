@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from maxent.corpus.options import Reading, as_names
+from maxent.corpus.options import Reading, ReadingFor, as_names
 from maxent.errors import MaxentError, listed, warn
 
 if TYPE_CHECKING:
@@ -50,6 +50,23 @@ def with_model_paths(model: "Model", table: "pa.Table", reading: Reading, source
     return with_paths(table, (*text, *model.columns, *as_names(reading.label or model.label_column)), source)
 
 
+def label_column_of(model: "Model", table: "pa.Table", reading: Reading, source: str) -> str:
+    """Return the column in which a model's labels belong: the table's own, or else the name for a new one."""
+    from maxent.corpus.tables.arrow import folded_name
+    from maxent.corpus.tables.columns import LABEL_NAMES, find_column
+
+    if len(names := as_names(reading.label)) > 1:
+        raise MaxentError("Labels can be filled in one column only. Give --label one name.")
+    if names:
+        return find_column(table, names[0], source, "--label")
+    present, own = {folded_name(name): name for name in table.column_names}, model.label_column or "label"
+    if (found := present.get(folded_name(own))) is None and (
+        usual := [present[n] for n in LABEL_NAMES if n in present]
+    ):
+        warn(f"{source}: no column '{own}', so one is added. If the labels are in '{usual[0]}', name it with --label.")
+    return found or own
+
+
 def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
     """Read labelled data on which to evaluate, update or refit a model."""
     from maxent.corpus.corpus import checked_corpus, corpus_from_table, label_columns
@@ -65,6 +82,8 @@ def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
     reading = replace(reading, text=list(text_columns(model, table, reading, source)))
     if reading.label_separator is None and not model.multilabel and joined_labels(set(map(str, model.labels))):
         reading = replace(reading, label_separator="none")
+    if model.classifier.targets_type.name == "soft" and len(as_names(reading.label)) > 1:
+        reading = replace(ReadingFor.of(reading), soft=True)
     corpus = checked_corpus(corpus_from_table(table, reading, source, several=model.multilabel))
     corpus = replace(corpus, labels=respelt(corpus.labels, model.labels))
     if corpus.multilabel and not model.multilabel:
@@ -80,7 +99,7 @@ def _own_label_columns(model: "Model", table: "pa.Table") -> list[str]:
     from maxent.corpus.tables.arrow import folded_name
 
     present, flags = set(map(folded_name, table.column_names)), list(map(str, model.labels))
-    if model.multilabel and present >= set(map(folded_name, flags)):
+    if (model.multilabel or model.classifier.targets_type.name == "soft") and present >= set(map(folded_name, flags)):
         return flags
     return [model.label_column] if model.label_column and folded_name(model.label_column) in present else []
 
@@ -89,9 +108,10 @@ def _check_stand_in(model: "Model", corpus: "Corpus") -> None:
     """Refuse a column in place of the model's own label column, unless both its name and its values bear it out."""
     from maxent.corpus.tables.arrow import folded_name
     from maxent.corpus.tables.columns import LABEL_NAMES
+    from maxent.labels import likeliest
 
     known, name = set(map(str, model.labels)), folded_name(corpus.label)
-    labels = [label for row in corpus.labels for label in row] if corpus.multilabel else corpus.labels
+    labels = [label for row in corpus.labels for label in row] if corpus.multilabel else likeliest(corpus.labels)
     fits = sum(str(label) in known for label in labels) > len(labels) / 2
     usual = name.rpartition(".")[2] in LABEL_NAMES or name.isdecimal()
     if model.label_column is None and (name in LABEL_NAMES[:2] or (fits and name != "predicted")):

@@ -14,14 +14,19 @@ if TYPE_CHECKING:
     from maxent.model.model import Model
 
 Row = tuple[str, str]
+_NO_ESTIMATE = "that takes ten labelled rows that no model picked, and an l2 that is left to be chosen"
 _METRICS = {"accuracy": "accuracy", "micro_f1": "micro F1", "macro_f1": "macro F1", "log_loss": "log loss"}
 
 
 def corpus_rows(corpus: "Corpus") -> Iterator[Row]:
     """Yield the lines of a summary that describe a corpus."""
-    labels = {label for row in corpus.labels for label in row} if corpus.multilabel else set(corpus.labels)
+    from maxent.labels import distinct_labels
+
+    labels = distinct_labels(corpus.labels)
     several = ", several a row" if corpus.multilabel else ""
-    yield "Data", f"{corpus.source}: {counted(len(corpus), 'row')}, {counted(len(labels), 'label')}{several}"
+    whole = getattr(corpus, "with_blanks", None)
+    rows = f"{len(corpus):,} of {counted(len(whole), 'row')} labelled" if whole else counted(len(corpus), "row")
+    yield "Data", f"{corpus.source}: {rows}, {counted(len(labels), 'label')}{several}"
     yield from (("", sentence) for sentence in corpus.notes)
 
 
@@ -29,6 +34,10 @@ def training_rows(model: "Model") -> Iterator[Row]:
     """Yield the lines of a summary that describe a model's training."""
     training, vectoriser = model.training, model.classifier.features.vectoriser
     functions = model.classifier.features.functions
+    if training.unlabelled or training.keywords:
+        labelled = counted(training.documents - training.unlabelled - training.keywords, "labelled row")
+        others = (counted(training.keywords, "keyword"), counted(training.unlabelled, "unlabelled row"))
+        yield "Learnt from", ", ".join([labelled, *(each for each in others if not each.startswith("0 "))])
     yield "Features", f"{counted(vectoriser.n_columns, 'predicate')} from {listed(each.title for each in functions)}"
     penalties = [f"{name} {value:.3g}" for name, value in (("l1", training.l1), ("l2", training.l2)) if value]
     calibration = [f"calibrated ×{training.inverse_temperature:.3g}"] if training.inverse_temperature != 1 else []
@@ -42,6 +51,8 @@ def training_rows(model: "Model") -> Iterator[Row]:
     if held := training.held_out:
         estimate = _estimate(held.metric, held.score, held.low, held.high, held.majority)
         yield "Held out", f"{_METRICS.get(held.metric, held.metric)} {estimate}, on {counted(held.documents, 'row')}"
+    elif training.unlabelled or training.keywords:
+        yield "Held out", "no estimate, and the probabilities are not calibrated: " + _NO_ESTIMATE
     yield from promise_rows(model)
 
 

@@ -54,9 +54,9 @@ class Dataset:
 
     def take(self, rows: Array) -> "Dataset":
         """Return some of the rows, with all the labels."""
-        arrays = (self.given_weights, self.groups, self.times, self.copies, self.is_typical)
-        taken = (None if each is None else each[rows] for each in arrays)
-        return Dataset(self.documents[rows], self.targets[rows], self.threads, self.label_column, *taken)
+        arrays = {name: getattr(self, name) for name in ("given_weights", "groups", "times", "copies", "is_typical")}
+        taken: dict[str, Any] = {name: None if each is None else each[rows] for name, each in arrays.items()}
+        return replace(self, documents=self.documents[rows], targets=self.targets[rows], **taken)
 
     def relabelled(self, targets: Targets, row_weights: Array) -> "Dataset":
         """Return the same documents with other labels and weights. The two datasets share what has been extracted."""
@@ -71,7 +71,7 @@ class Dataset:
 
     def row_weights(self, settings: Settings) -> Array:
         """Return each row's own weight, without class weights."""
-        if not isinstance(settings.row_weights, str):
+        if self.given_weights is not None or not isinstance(settings.row_weights, str):
             return np.ones(len(self)) if self.given_weights is None else self.given_weights
         try:
             numbers = numbers_in(self.documents, self.documents.require(settings.row_weights))

@@ -249,6 +249,15 @@ def apart_from(dataset: Dataset, rows: Array, split: Split, groups: Array) -> Ar
     return np.asarray(rows[is_apart])
 
 
+def with_untested_rows(dataset: Dataset, rows: Array, splits: list[Split], groups: Array) -> list[Split]:
+    """Add to the training side of some splits those of `rows` that are never held out, wherever they may join it."""
+    if not len(others := np.setdiff1d(rows, dataset.typical(rows), assume_unique=True)):
+        return splits
+    return [
+        Split(np.sort(np.append(each.train, apart_from(dataset, others, each, groups))), each.test) for each in splits
+    ]
+
+
 def tuning_splits(
     dataset: Dataset, rows: Array, groups: Array, seed: int, enough: float = ENOUGH_ROWS, folds: int = FOLDS
 ) -> list[Split]:

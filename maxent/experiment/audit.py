@@ -35,7 +35,7 @@ class Finding(NamedTuple):
 
 def audit(corpus: Corpus, settings: Settings, plan: EvaluationSettings) -> list[Finding]:
     """Find the faults in a corpus's labels, the likeliest mislabels first. The folds of `plan` test each row once."""
-    data = data_of({"train": corpus}, plan, [settings])
+    data = data_of({"train": corpus}, plan, [settings], every_row=True)
     texts = data.dataset.documents.texts()
     found = [*_mislabels(data, settings), *_copies(data, corpus, texts), *_odd_labels(data)]
     return [

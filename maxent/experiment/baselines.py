@@ -32,7 +32,9 @@ def baseline_predictions(name: str, dataset: Dataset, settings: Settings, train:
     train, allowed = dataset.training_rows(settings, train), None
     targets, row_weights = dataset.targets[train], dataset.row_weights(settings)[train]
     if name == MAJORITY:
-        probabilities = targets.label_sizes(row_weights)[None] / row_weights.sum()
+        # With keywords alone there may be no labelled row, and then no label is the commonest.
+        sizes = targets.label_sizes(row_weights) / row_weights.sum() if len(train) else np.ones(len(targets.labels))
+        probabilities = sizes[None]
         if settings.candidates:
             allowed = memory_store(dataset).candidate_mask(Candidates(settings.candidates, targets.labels), test)
     else:

@@ -15,11 +15,11 @@ from maxent.corpus.corpus import Corpus
 from maxent.corpus.tables.arrow import concatenated, table_of_columns
 from maxent.data.dataset import Dataset, dataset_of, groups_in, times_of
 from maxent.data.documents import Documents, as_documents
-from maxent.data.splits import FOLDS, Split, independent_groups, make_splits
+from maxent.data.splits import FOLDS, Split, independent_groups, make_splits, with_untested_rows
 from maxent.errors import MaxentError, SettingError, listed, warn
 from maxent.evaluation.uncertainty import variance_inflation
 from maxent.experiment.config.schema import EvaluationSettings, Metric
-from maxent.labels import respelt
+from maxent.labels import likeliest, respelt
 from maxent.training.features import functions_of, near_copies
 from maxent.training.pipeline import Fit
 
@@ -100,14 +100,22 @@ class Data:
 
 
 def data_of(
-    corpora: Mapping[str, Corpus], plan: EvaluationSettings, variants: list[Settings], fit: Fit | None = None
-) -> Data:
+    corpora: Mapping[str, Corpus], plan: EvaluationSettings, variants: list[Settings], fit: Fit | None = None,
+    every_row: bool = False,
+) -> Data:  # fmt: skip
     """Join corpora, train first, and split their rows. The first variant gives labels, groups, times and seed.
 
-    `fit` is one on the training rows, whose dataset and held-out rows are used again.
+    `fit` is one on the training rows, whose dataset and held-out rows are used again. With `every_row`, even
+    the rows that a model picked are tested.
     """
     train, settings = corpora["train"], variants[0]
-    dataset = fit.estimator.features.dataset if fit else dataset_of(train, None, settings)
+    if fit and not settings.needs_more_rows:
+        dataset = fit.estimator.features.dataset
+    else:
+        keywords = next((each.keywords for each in variants if each.keywords is not None), None)
+        widest = {"unlabelled": any(each.uses_unlabelled for each in variants), "keywords": keywords}
+        dataset = dataset_of(train, None, settings.model_copy(update=widest))
+    dataset = replace(dataset, is_typical=None) if every_row else dataset
     truth, targets = dataset.targets.values(), dataset.targets
     plan = _filled(plan, settings, len(corpora) > 1, targets.metric)
     others = [corpus for split, corpus in corpora.items() if split != "train"]
@@ -115,21 +123,22 @@ def data_of(
         if corpus.multilabel and not targets.independent:
             raise MaxentError(f"{corpus.source}: its rows have several labels, but those of {train.source} have one.")
         labels = respelt(corpus.labels, targets.labels)
-        truth += targets.conformed(labels) if targets.independent else labels
+        truth += targets.conformed(labels) if targets.independent else likeliest(labels)
     if plan.time:
         with _under_evaluation(settings.time is None):
-            dataset = replace(dataset, times=times_of(dataset.documents, plan.time))
+            dataset = replace(dataset, times=times_of(dataset.documents, plan.time), time_column=plan.time)
     dataset = replace(dataset, copies=near_copies(dataset, None, functions_of(dataset, settings)))
     if others:
         dataset = _extended(dataset, others, variants, [plan.group] if plan.group else [])
     if plan.group:
         with _under_evaluation(settings.group is None):
-            dataset = replace(dataset, groups=groups_in(dataset.documents, plan.group))
+            dataset = replace(dataset, groups=groups_in(dataset.documents, plan.group), group_column=plan.group)
     edges, copies = np.cumsum([0, *map(len, corpora.values())]), near_copies(dataset)
     rows = {split: np.arange(edges[i], edges[i + 1]) for i, split in enumerate(corpora)}
     groups = independent_groups(dataset, copies if plan.duplicates == "together" else np.arange(len(copies)))
     if fit and fit.tuning.folds:
-        splits = [fold.split for fold, _, _ in fit.tuning.folds]
+        folds = (fold.split for fold, _, _ in fit.tuning.folds)
+        splits = [Split(known[known < len(dataset)], tested) for known, tested in folds]
     elif plan.divides_training_rows:
         splits = _divided(dataset, rows["train"], groups, plan, settings.seed)
     else:
@@ -194,6 +203,7 @@ def _extended(dataset: Dataset, others: list[Corpus], variants: list[Settings], 
         targets=targets.with_unlabelled(added),
         given_weights=None if dataset.given_weights is None else np.pad(dataset.given_weights, (0, added)),
         copies=None,
+        is_typical=None if dataset.is_typical is None else np.pad(dataset.is_typical, (0, added)),
         groups=None if dataset.groups is None else np.append(dataset.groups, size + np.arange(added)),
     )
     # The other rows join the training rows' groups, but have no say in how those are formed.
@@ -203,7 +213,9 @@ def _extended(dataset: Dataset, others: list[Corpus], variants: list[Settings], 
 
 def _divided(dataset: Dataset, rows: Array, groups: Array, plan: EvaluationSettings, seed: int) -> list[Split]:
     try:
-        return make_splits(dataset, rows, groups, seed, plan.folds or FOLDS, plan.repeats, plan.held_out, strict=True)
+        options = seed, plan.folds or FOLDS, plan.repeats, plan.held_out
+        splits = make_splits(dataset, dataset.typical(rows), groups, *options, strict=True)
+        return with_untested_rows(dataset, rows, splits, groups)
     except MaxentError as error:
         key = "time" if plan.time else "held_out" if plan.held_out else "folds"
         raise SettingError(str(error), ("evaluation", key)) from None

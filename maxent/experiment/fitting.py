@@ -29,6 +29,7 @@ from maxent.experiment.mistakes import SHOWN, confident_mistakes
 from maxent.labels import LabelEncoder
 from maxent.targets.base import TARGETS
 from maxent.training.pipeline import Fit, Pipeline
+from maxent.training.train import pipeline_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,7 +179,7 @@ class Fitter:
     def _fit(self, variant: Variant, rows: Array, threads: int | None, after: Fit | None = None) -> Fit:
         settings = variant.settings.model_copy(update={"threads": threads} if threads else {})
         with blaming(variant.choices):
-            return Pipeline.of(self.data.dataset, settings, rows, after).run()
+            return pipeline_for(self.data.dataset, settings, rows, after).run()
 
     def _path(self, path: list[Variant], split: int, share: float, threads: int) -> None:
         data, fit = self.data, None

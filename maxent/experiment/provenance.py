@@ -26,6 +26,7 @@ from maxent.experiment.config.variants import Choice, Variant
 from maxent.experiment.data import Data
 from maxent.features.plugins import Plugin, plain_data
 from maxent.training.features import bound_functions, functions_of, memory_store, store_for
+from maxent.training.unlabelled.pool import Pool
 
 _ROWS_AT_ONCE = 4096
 
@@ -66,7 +67,10 @@ def _training_keys(settings: Settings, data: Data) -> dict[str, Any]:
         values["scheduler"] = None
     if values["row_weights"] is not None and not isinstance(values["row_weights"], str):
         values["row_weights"] = [float(weight) for weight in values["row_weights"]]
-    for key in ("group", "time"):
+    if not isinstance(given := values["unlabelled"], bool | None):
+        are_paths = isinstance(given, list) and all(isinstance(each, Path) for each in given)
+        values["unlabelled"] = given if are_paths else "(documents given in Python)"
+    for key in ("group", "time", "picked_by"):
         if values[key] is not None and not isinstance(values[key], str):
             values[key] = list(map(as_text, as_list(values[key], f"{key}s")))
     filled: dict[str, Any] = plain_data(values)
@@ -134,7 +138,7 @@ def corpus_fingerprints(data: Data) -> dict[str, str]:
     """Return a digest of each split's cells and labels, whatever the file's format, encoding or place."""
 
     def contents(rows: Any) -> Iterable[Any]:
-        table: pa.Table = data.dataset.documents.items.slice(int(rows[0]), len(rows))
+        table: pa.Table = data.dataset.documents.items.slice(int(rows[0]) if len(rows) else 0, len(rows))
         yield data.truth_of(rows)
         for start in range(0, len(table), _ROWS_AT_ONCE):
             yield table.slice(start, _ROWS_AT_ONCE).to_pydict()
@@ -152,6 +156,9 @@ def features_fingerprint(data: Data, variants: list[Settings]) -> str:
     for settings in variants:
         crossed, joint, candidates = bound_functions(dataset, settings, data.rows["train"])
         parts += [function.spec() for function in crossed]
+        if settings.needs_more_rows:
+            added = Pool.of(dataset, settings).dataset.documents
+            parts.append(digest(added[rows].texts() for rows in added.batches()))
         plugins += [plugin for function in (*crossed, *joint) for plugin in function.plugins()]
         plugins += [candidates.plugin] if candidates else []
         if candidates and store_for(dataset, settings) is store:

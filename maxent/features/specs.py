@@ -152,7 +152,7 @@ def _converted(name: str, target: Any, arguments: int, options: dict[str, Any], 
 
 
 def resolved(settings: S, folder: Path = Path()) -> S:
-    """Return settings with their plug-ins, features, keywords and teacher found and checked. Paths start at `folder`."""
+    """Return settings with their plug-ins, features, keywords and teacher found. Paths start at `folder`."""
     sources, features, candidates = settings.plugins, settings.features, settings.candidates
     located = [
         (folder / source).resolve() if isinstance(source, str | Path) and plugins.is_file(source) else source
@@ -210,7 +210,7 @@ def default_features(documents: Documents, n_labels: int, reserved: Sequence[str
     """Choose feature functions by the look of the documents. `reserved` names columns that are no features."""
     if documents.are_strings or documents.text:
         tokens = _sample_tokens(documents, np.arange(len(documents)), None)
-        is_short = tokens.sizes.mean() <= _SHORT_TEXT
+        is_short = tokens.sizes.sum() <= _SHORT_TEXT * len(tokens)
         # In Chinese and the like, two tokens are only a word. With two labels, long texts can afford trigrams too.
         # Cross-validation on samples of five corpora gained about 0.2 points in these cases, and nothing in others.
         words = Words(ngrams=(1, 3)) if _is_unspaced(tokens) or (n_labels == 2 and not is_short) else Words()

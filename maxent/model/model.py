@@ -19,14 +19,15 @@ from maxent.classifier.file_format import read_classifier, to_bytes
 from maxent.classifier.one_text import OneText
 from maxent.classifier.predictions import Prediction, Predictions, Top
 from maxent.classifier.summary import Summary
-from maxent.data.documents import Documents, as_documents
+from maxent.data.documents import Documents, as_documents, as_list
 from maxent.errors import MaxentError, listed
 from maxent.features.function import Batch
-from maxent.labels import respelt
+from maxent.labels import clean_labels, respelt
 
 if TYPE_CHECKING:
     from maxent.classifier.explanation import Explanation
     from maxent.classifier.inspection import Inspection
+    from maxent.classifier.suggestion import Suggestions
 
 _FIRST_ROW = np.ones(1, np.int64)
 
@@ -120,6 +121,23 @@ class Model:
         from maxent.classifier.inspection import inspect
 
         return inspect(self.classifier, top)
+
+    def suggest(
+        self, documents: Any, count: int = 100, labels: Any = None, random_share: float = 0.15
+    ) -> "Suggestions":
+        """Return the positions of the documents that are most worth labelling next, best first.
+
+        `labels` has None for each document that still lacks one. The result's `picked_by` marks the `random_share` of
+        rows that were drawn at random, and its `proposed` has the model's label for each.
+        """
+        from maxent.classifier.suggestion import suggest
+
+        batch = self.documents(documents)
+        given = [None] * len(batch) if labels is None else clean_labels(as_list(labels, "labels"))
+        if len(given) != len(batch):
+            raise MaxentError(f"There are {len(batch):,} documents but {len(given):,} labels. Give one for each.")
+        is_labelled = np.array([label is not None for label in given], bool)
+        return suggest(self.classifier, batch, count, is_labelled, random_share, self.threads)
 
     def evaluate(self, documents: Any, labels: Any = None) -> Any:
         """Score the model against the true labels, which a corpus brings with it, and return an Evaluation."""

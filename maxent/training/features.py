@@ -180,6 +180,8 @@ def near_copies(dataset: Dataset, store: FeatureStore | None = None, functions: 
     """
     if dataset.copies is not None:
         return dataset.copies
+    if not len(dataset):
+        return np.empty(0, np.int64)
     documents = dataset.documents
     quoted = dict.fromkeys(column for each in functions if each.guards_text for column in each.reads if column)
 
@@ -236,7 +238,11 @@ def _needs_disk(dataset: Dataset, settings: Settings) -> bool:
 def extract_together(dataset: Dataset, variants: Sequence[Settings], rows: Array) -> None:
     """Run the feature functions of several variants in one pass over the text, where they are kept in memory."""
     store = memory_store(dataset)
-    bound = [bound_functions(dataset, each, rows) for each in variants if store_for(dataset, each) is store]
+    bound = [
+        bound_functions(dataset, each, rows)
+        for each in variants
+        if not each.needs_more_rows and store_for(dataset, each) is store
+    ]
     store.extract([function for functions, _, _ in bound for function in functions])
     for _, joint_functions, _ in bound:
         store.extract(joint_functions)

@@ -16,7 +16,7 @@ from maxent.classifier.predictions import DecisionRule, Predictions
 from maxent.classifier.summary import Abstention, HeldOut
 from maxent.config.settings import Settings
 from maxent.data.dataset import Dataset
-from maxent.data.splits import FEWEST_GROUPS, Split, apart_from, group_count, independent_groups, tuning_splits
+from maxent.data.splits import FEWEST_GROUPS, Split, group_count, independent_groups, tuning_splits, with_untested_rows
 from maxent.errors import NothingToLearn, SettingError
 from maxent.evaluation.metrics import Scores, majority_answers
 from maxent.evaluation.uncertainty import variance_inflation
@@ -155,9 +155,7 @@ class Tuner:
         self._distinct = group_count(copies[self._typical])
         if splits is None and self._distinct >= FEWEST_GROUPS:
             splits = tuning_splits(self._dataset, self._typical, groups, self._settings.seed)
-            if len(others := np.setdiff1d(self._rows, self._typical, assume_unique=True)):
-                joining = [apart_from(self._dataset, others, split, groups) for split in splits]
-                splits = [Split(np.sort(np.append(a.train, b)), a.test) for a, b in zip(splits, joining, strict=True)]
+            splits = with_untested_rows(self._dataset, self._rows, splits, groups)
         if not self._make_folds(splits or []):
             return None
         for fold in self._folds:
@@ -259,7 +257,7 @@ class Tuner:
         folds, metric = self._folds, self._dataset.targets.metric
         majority = []
         for fold in folds:
-            counts = fold.estimator.features.dataset.label_counts(self._settings, fold.split.train)
+            counts = self._dataset.label_counts(self._settings, self._dataset.typical(fold.split.train))
             majority.append(majority_answers(counts, len(fold.held_out), fold.held_out.candidates))
         scores = scores.with_majority(np.concatenate(majority))
         interval = scores.with_variance_inflation(variance_inflation([fold.split for fold in folds])).interval(metric)

@@ -10,7 +10,7 @@ from maxent.cli.console import note, say, say_table
 from maxent.cli.options import ConfigFile, Data, Overrides, Raw, reading_for
 from maxent.cli.outputs import check_output, table_of
 from maxent.corpus.options import Reading
-from maxent.errors import SettingError, clipped, counted
+from maxent.errors import MaxentError, SettingError, clipped, counted
 
 _SHOWN = 10
 
@@ -31,6 +31,7 @@ def command(
 
     from maxent.corpus.outputs.writer import output_for, table_writer
     from maxent.corpus.reading import read_whole
+    from maxent.data.dataset import reading_to_train
     from maxent.experiment.audit import Finding, audit
     from maxent.experiment.config.loading import load_config
 
@@ -38,12 +39,17 @@ def command(
     if output:
         check_output(output, [data, config_file, config.settings.plugins], table_of("findings", Finding._fields))
         output_for(output)
-    corpus, plan = read_whole(data, reading_for(config, reading)), config.settings.evaluation
+    corpus, plan = (
+        read_whole(data, reading_to_train(reading_for(config, reading), [config.settings])),
+        config.settings.evaluation,
+    )
     with config.locating():
         if plan.held_out or plan.time or config.settings.time is not None or plan.repeats > 1:
             raise SettingError("an audit tests every row once. Remove held_out, time and repeats.", ("evaluation",))
         if unused := [key for key in config.experiment_keys if key != "evaluation"]:
             raise SettingError(f"only `maxent run` uses {unused[0]}. Remove it for an audit.", (unused[0],))
+        if config.settings.needs_more_rows:
+            raise MaxentError("An audit judges the labelled rows alone. Remove unlabelled, keywords and the like.")
         findings = audit(corpus, config.settings, plan)
     for sentence in corpus.notes:
         note(sentence)

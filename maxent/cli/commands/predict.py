@@ -35,6 +35,9 @@ def command(
         str | None, typer.Option(metavar="FORMAT", help="The output's format, whatever its name. CSV by default.")
     ] = None,
     top: Annotated[int | None, typer.Option(min=1, metavar="K", help="Also list the K most probable labels.")] = None,
+    fill: Annotated[
+        bool, typer.Option("--fill", help="Fill the blank cells of the label column, and no others.")
+    ] = False,
     raw: Raw = False,
     plugins: Plugins = None,
     *,
@@ -50,13 +53,14 @@ def command(
 
     output = None if str(output) == "-" else output
     if output:
-        check_output(output, [model_file, data, plugins], table_of("predictions", _COLUMNS, to))
+        # A filled file is there to be corrected, so it is never replaced.
+        check_output(output, [model_file, data, plugins], None if fill else table_of("predictions", _COLUMNS, to))
     on_screen = output is None and sys.stdout.isatty()
     if on_screen and to and to.lower() not in ("csv", "tsv", "jsonl"):
         raise MaxentError(f"A terminal can show csv, tsv or jsonl, not {to}. Name a file with -o.")
     with table_writer(output, format=to, raw=raw) as writer:
         model, source = maxent.load(model_file, plugins or []), data or ["-"]
-        answers = PredictionColumns(model, reading, source_name(source), top)
+        answers = PredictionColumns(model, reading, source_name(source), top, fill)
         are_lines = not data and model.text_columns and given_options(reading).keys() <= {"encoding", "label_separator"}
         if are_lines and sys.stdin.isatty():
             tables = typed_lines(reading.encoding)
@@ -71,6 +75,8 @@ def command(
                 advance(len(table))
     if output:
         note(f"Wrote {counted(writer.rows, 'row')} to {output}.")
+    if fill:
+        note(f"Filled {counted(answers.filled, 'blank label')}.")
     for status, rows in answers.doubts.items():
         note(f"{counted(rows, 'row')} marked {status}.")
     if writer.escaped:

@@ -1,10 +1,11 @@
 """`maxent train`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from maxent.cli.options import ConfigFile, NewModel, Overrides, Plugins, Report, given_options, reading_for
+from maxent.cli.options import ConfigFile, NewModel, Overrides, Plugins, Report, reading_for
 from maxent.cli.outputs import MODEL, REPORT, check_output, save_trained
 from maxent.cli.summaries import say_trained
 from maxent.corpus.options import Reading
@@ -34,6 +35,15 @@ def command(
     time: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Hold out the latest rows, by this column.")
     ] = None,
+    unlabelled: Annotated[
+        bool, typer.Option("--unlabelled", help="Learn from the rows with a blank label too.")
+    ] = False,
+    keywords: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Words for each label; or names, for the labels' own names.")
+    ] = None,
+    teacher: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="A sentence model that helps to label the unlabelled rows.")
+    ] = None,
     plugins: Plugins = None,
     report: Report = None,
     reading: Reading,
@@ -48,7 +58,14 @@ def command(
     if precision is not None and not 0 < precision < 1:
         raise MaxentError(f"--precision is {precision:g}, but must be a share between 0 and 1, such as 0.95.")
     functions = supplied(plugins or [])
-    flags = {"precision": precision, "group": group, "time": time}
+    flags: dict[str, object] = {
+        "precision": precision,
+        "group": group,
+        "time": time,
+        "keywords": keywords,
+        "teacher": teacher,
+    }
+    flags["unlabelled"] = unlabelled or None
     config = load_config(config_file, overrides or [], **{key: each for key, each in flags.items() if each is not None})
     settings = config.settings
     if functions and settings.features is None and settings.candidates is None:
@@ -58,12 +75,15 @@ def command(
         )
     _check_unused_keys(config)
     inputs = [data, config_file, plugins, settings.plugins, *map(config.source, ("train", "dev", "test"))]
+    inputs += config.other_files
     check_output(output, inputs, MODEL)
     if report:
         check_output(report, inputs, REPORT)
         if report.resolve() == output.resolve() or settings.scheduler is not None:
             raise MaxentError("--report needs a file of its own, and training on this machine, with no scheduler.")
     corpus = _read(config, data, reading)
+    if report and not len(corpus):
+        raise MaxentError("--report needs labelled rows to test on, and there are none. Leave it out.")
     with config.locating():
         fit = fit_dataset(dataset_of(corpus, None, settings), settings, keep_folds=bool(report))
     model = Model(fit.classifier)
@@ -87,13 +107,15 @@ def _check_unused_keys(config: "Config") -> None:
 
 
 def _read(config: "Config", data: list[str] | None, flags: Reading) -> "Corpus":
-    from maxent.corpus.catalogue.named import named_corpus
+    from maxent.corpus.catalogue.named import named_files
     from maxent.model.train import read_for_training
 
     settings, reading = config.settings, reading_for(config, flags)
-    if source := data or config.source("train"):
-        corpus: Corpus = read_for_training(source, reading, settings)
-        return corpus
-    if settings.corpus.name is None:
-        raise MaxentError("There is nothing to train on. Name the data, as in: maxent train tickets.csv -o my.maxent")
-    return named_corpus(settings.corpus.name, **given_options(reading))
+    if not (source := data or config.source("train")):
+        if settings.corpus.name is None:
+            raise MaxentError(
+                "There is nothing to train on. Name the data, as in: maxent train tickets.csv -o my.maxent"
+            )
+        source, reading = named_files(settings.corpus.name, reading.split or "train"), replace(reading, split=None)
+    corpus: Corpus = read_for_training(source, reading, settings)
+    return corpus

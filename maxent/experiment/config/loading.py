@@ -2,16 +2,18 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from maxent.config.settings import Settings
 from maxent.config.yaml_file import Located, parse_override, read_yaml
-from maxent.corpus.options import Reading, ReadingFor
+from maxent.corpus.options import Reading
+from maxent.data.dataset import reading_to_train
 from maxent.data.documents import is_corpus
+from maxent.data.keywords import NAMES
 from maxent.errors import MaxentError, SettingError
 from maxent.experiment.config.schema import EXPERIMENT_KEYS, SPLITS, Experiment
 from maxent.features.specs import resolved
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 Key: TypeAlias = tuple[str | int, ...]
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 
+S = TypeVar("S", bound=Settings)
 _PATH_KEYS = [("plugins",), *(("corpus", split) for split in SPLITS)]
 
 
@@ -45,6 +48,13 @@ class Origin:
         if self.lines is None:
             return None
         return f"{self.path}:{self.lines.line(key)}" if key and key[0] in (self.lines.data or {}) else str(self.path)
+
+    def resolved(self, settings: S) -> S:
+        """Return settings ready for training, with their paths starting at the config file."""
+        if _names_files("unlabelled", given := settings.unlabelled):
+            paths = _anchored(given if isinstance(given, list | tuple) else [given], self.folder)
+            settings = settings.model_copy(update={"unlabelled": list(map(Path, paths))})
+        return resolved(settings, self.folder)
 
     @contextmanager
     def locating(self) -> Iterator[None]:
@@ -82,26 +92,33 @@ class Config:
         with self.origin.locating():
             yield
 
+    @property
+    def other_files(self) -> list[Any]:
+        """The files of keywords and of unlabelled rows."""
+        return [_anchored(value, self.origin.folder) for key, value in self.given.items() if _names_files(key, value)]
+
     def source(self, split: str) -> Any:
         """Return the files of a split, with relative paths starting at the config file."""
         return _anchored(getattr(self.settings.corpus, split), self.origin.folder)
 
-    def read(self, split: str, variants: Iterable[Settings]) -> "Corpus | None":
+    def read(self, split: str, variants: Sequence[Settings]) -> "Corpus | None":
         """Read a split, or return None if there is none. A text column is looked for only if one of `variants` reads
         it."""
-        from maxent.corpus.catalogue.named import named_corpus, splits_of
+        from maxent.corpus.catalogue.named import named_files, splits_of
         from maxent.corpus.reading import read_whole
 
-        name, source, options = self.settings.corpus.name, self.source(split), asdict(self.reading)
-        if options["text"] is None and not any(map(needs_text, variants)):
-            options["text"] = []
+        name, source, reading = self.settings.corpus.name, self.source(split), reading_to_train(self.reading, variants)
+        if split != "train":
+            reading = replace(reading, purpose=split, unlabelled=False, expected_labels=())
+        if reading.text is None and not any(map(needs_text, variants)):
+            reading = replace(reading, text=[])
         try:
-            if name is not None:
-                own = {"split": (self.reading.split or split) if split == "train" else split}
-                return named_corpus(name, **options | own) if split in ("train", *splits_of(name)) else None
+            if name is not None and split in ("train", *splits_of(name)):
+                source = named_files(name, (reading.split or split) if split == "train" else split)
+                reading = replace(reading, split=None)
             if source is None or is_corpus(source):
                 return cast("Corpus | None", source)
-            return read_whole(source, ReadingFor(**options, purpose=split))
+            return read_whole(source, reading)
         except MaxentError as error:
             raise SettingError(str(error), ("corpus", split if name is None else "name")) from None
 
@@ -129,7 +146,15 @@ def load_config(source: ConfigSource = None, overrides: Iterable[str] = (), /, *
             data = _overridden(data, key, value)
     with origin.locating():
         _require_shapes(data)
-        return Config(resolved(Experiment.of(data), origin.folder), data, origin)
+        return Config(origin.resolved(Experiment.of(data)), data, origin)
+
+
+def _names_files(key: object, value: Any) -> bool:
+    """Return whether a key that takes other things too has been given paths."""
+    if key == "unlabelled" and isinstance(value, list | tuple):
+        return bool(value) and all(isinstance(each, str | os.PathLike) for each in value)
+    words = {"unlabelled": ("true", "false"), "keywords": (NAMES,)}
+    return key in words and isinstance(value, str | os.PathLike) and str(value).lower() not in words[str(key)]
 
 
 def _require_shapes(data: dict[str, Any]) -> None:
@@ -146,7 +171,7 @@ def _overridden(data: dict[str, Any], key: Key, value: Any) -> dict[str, Any]:
         key = ("compare", ".".join(map(str, key[1:])))
     if key == ("corpus",) and isinstance(value, Mapping):
         value = {name: _anchored(each, Path()) if name in SPLITS else each for name, each in value.items()}
-    elif any(key[: len(known)] == known for known in _PATH_KEYS):
+    elif any(key[: len(known)] == known for known in _PATH_KEYS) or (len(key) == 1 and _names_files(key[0], value)):
         value = _anchored(value, Path(), modules=key[0] == "plugins")
     changed: dict[str, Any] = with_value(data, key, value, key)
     if isinstance(compared := changed.get("compare"), Mapping):

@@ -13,11 +13,10 @@ from maxent.errors import MaxentError, SettingError, suggestion
 from maxent.experiment.config.loading import Config, Key, with_value
 from maxent.experiment.config.schema import EXPERIMENT_KEYS
 from maxent.features.function import Function
-from maxent.features.specs import resolved
 from maxent.limits import VARIANTS
 from maxent.solvers.minimize import named_solver
 
-_SHARED = (*EXPERIMENT_KEYS, "loss", "labels", "group", "time", "threads", "scheduler")
+_SHARED = (*EXPERIMENT_KEYS, "loss", "labels", "group", "time", "picked_by", "threads", "scheduler")
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ def variants_of(config: Config) -> list[Variant]:
             for choice in sorted(choices, key=lambda choice: len(choice.path)):
                 given = with_value(given, choice.path, choice.value, choice.path)
             given = {key: value for key, value in given.items() if value is not None}
-            settings = resolved(Settings.of(given), config.origin.folder) if choices else config.settings
+            settings = config.origin.resolved(Settings.of(given)) if choices else config.settings
             if settings.solver != "auto":
                 named_solver(settings.solver)
         variants.append(Variant(", ".join(choice.name for choice in choices) or "maxent", settings, choices))

@@ -26,14 +26,12 @@ from maxent.training.pipeline import Fit, Pipeline
 from maxent.training.unlabelled.neighbours import neighbour_graph
 from maxent.training.unlabelled.pool import Pool
 from maxent.training.unlabelled.self_training import SelfTraining, Teacher
-from maxent.training.unlabelled.shares import completed, estimated_shares, given_shares
+from maxent.training.unlabelled.shares import completed, estimated_shares, firmness_of, given_shares
 
 # The settings that the first model shares with the final one. For the rest it takes the defaults.
 _SHARED_KEYS = ("features", "weighting", "min_count", "seed", "threads", "storage", "keywords")
-# How far estimated shares are insisted on, when held-out rows have checked them and when none has.
-_FIRMNESS, _UNCHECKED_FIRMNESS = 0.8, 0.8
 # In the final fit, a labelled row weighs as much as this many rows whose guess is certain.
-_LABELLED_WEIGHT = 3.0
+_LABELLED_WEIGHT = 5.0
 _NEIGHBOURS = 20
 # A fold's model is fitted on no more guessed rows than this, since all the folds are in memory at once.
 _MOST_IN_A_FOLD = 20_000
@@ -47,7 +45,7 @@ class Labeller:
     base: Dataset
     pool: Pool
     settings: Settings
-    """With the features fixed, and the rows' weights left to the pool."""
+    """With the features filled in."""
     matrix: SparseRows | None
     """The text features of the pool's dataset, unless no row is unlabelled."""
     teacher: Teacher | None
@@ -56,10 +54,9 @@ class Labeller:
     def of(base: Dataset, settings: Settings) -> "Labeller":
         """Read and extract the keywords and the unlabelled rows, once for all the fits on a dataset."""
         pool = Pool.of(base, settings)
-        dataset, given = pool.dataset, settings
-        settings = settings.model_copy(update={"features": functions_of(base, settings), "row_weights": None})
+        dataset, settings = pool.dataset, settings.model_copy(update={"features": functions_of(base, settings)})
         if not len(pool.unlabelled):
-            _refuse_unused(given)
+            _refuse_unused(settings)
             return Labeller(base, pool, settings, None, None)
         rows = np.union1d(np.flatnonzero(dataset.targets.is_labelled), pool.unlabelled)  # type: ignore[arg-type]
         functions = bound_functions(dataset, settings, rows)[0]
@@ -69,7 +66,9 @@ class Labeller:
         size = _BYTES_PER_CELL * (len(rows) + matrix.n_columns // 8) * len(dataset.targets.labels)
         require_memory(size, "Guessing among so many labels", "Use fewer unlabelled rows.")
         model = settings.teacher or next((each for each in functions if isinstance(each, Embedding)), None)
-        teacher = model and dataset.cached((model, settings.seed), partial(_teacher, dataset, settings, model, rows))
+        if model is None:
+            return Labeller(base, pool, settings, matrix, None)
+        teacher = dataset.cached((model, settings.seed), partial(_teacher, dataset, settings, model, rows))
         return Labeller(base, pool, settings, matrix, teacher)
 
     def pipeline(self, rows: Array | None) -> Pipeline:
@@ -129,7 +128,7 @@ class Labeller:
         counts = dataset.label_counts(self.settings, typical) if len(typical) else np.zeros(n_labels)
         answers_given = np.bincount(probabilities.argmax(axis=1), minlength=n_labels)
         shares = estimated_shares(counts, held_out, answers_given) * is_known
-        firmness = np.full(n_labels, _FIRMNESS if held_out.any() else _UNCHECKED_FIRMNESS)
+        firmness = np.full(n_labels, firmness_of(n_labels, bool(held_out.any())))
         if self.settings.label_shares is not None:
             given = given_shares(self.settings.label_shares, dataset.targets.labels)
             shares, firmness = completed(given, shares) * is_known, np.where(np.isnan(given), firmness, 1)

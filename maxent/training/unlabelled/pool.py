@@ -56,8 +56,9 @@ def _pool(base: Dataset, settings: Settings) -> Pool:
     keywords = Documents([text for own in texts.values() for text in own], (), np.zeros(sizes.sum(), np.int64))
     columns = first.columns if has_plugins else list(filter(None, read))
     # A list of dicts with no rows would pass for one of strings, so a row stands in for them and is then dropped.
-    documents = followed_by(first if len(base) else first[:1], [keywords, *parts], columns)
-    documents = documents if len(base) else documents[1 : len(documents)]
+    head = first if len(base) else first[:1]
+    documents = followed_by(head, [keywords, *parts], columns)
+    documents = documents[len(head) - len(base) : len(documents)]
     edge, added = len(base) + len(keywords), len(documents) - len(base)
     keyword_rows, unlabelled = np.arange(len(base), edge), np.arange(edge, len(documents))
     _warn_of_absent(documents[np.append(np.arange(len(base)), unlabelled)], phrases, base.targets.labels)
@@ -76,7 +77,7 @@ def _pool(base: Dataset, settings: Settings) -> Pool:
         is_typical=np.pad(np.ones(len(base), bool) if base.is_typical is None else base.is_typical, (0, added)),
     )
     # Run together, a teacher and an embedding of the same model share their vectors.
-    fixed = settings.model_copy(update={"features": functions, "row_weights": None})
+    fixed = settings.model_copy(update={"features": functions})
     store, (crossed, _, _) = store_for(dataset, fixed), bound_functions(dataset, fixed, np.arange(len(dataset)))
     store.extract([*crossed, *filter(None, [settings.teacher])])
     copies = near_copies(dataset, store, functions)

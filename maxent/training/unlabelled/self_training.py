@@ -29,7 +29,7 @@ _LABELLED_WEIGHT, _SMOOTHING, _LEAST_SHARE = 5.0, 0.4, 0.02
 _NAIVE_BAYES, _TEACHER, _VOTES, _SHARPNESS = 3.0, 4.0, 1.5, 2.0
 # The first model's scores count for more with few labels, where a label has several topics that naive Bayes would
 # part, and with many rows a label, where it is the better model.
-_FIRST_PER_LABEL, _ROWS_FOR_FULL_TRUST = 3.0, 100.0
+_FIRST_PER_LABEL, _ROWS_FOR_FULL_TRUST = 4.0, 100.0
 # The teacher's ridge penalty; then the steps of spreading, the share of a row's guess that its neighbours give it in
 # each, and the vote that every label has.
 _RIDGE, _SPREADS, _FROM_NEIGHBOURS, _LEAST_VOTE = 8.0, 20, 0.97, 0.03
@@ -100,10 +100,12 @@ class SelfTraining:
 
     def _spread(self, scores: Array, votes: Any) -> Array:
         guesses = start = self._distributions(_SHARPNESS * scores)
+        # Left to itself, spreading hands ever more rows to the largest labels.
+        shares = start.mean(axis=0)
         for _ in range(_SPREADS):
             stop_if_abandoned()
             guesses = _FROM_NEIGHBOURS * (votes @ np.vstack([self.known, guesses])) + (1 - _FROM_NEIGHBOURS) * start
-            guesses = towards_shares(guesses, self.shares, np.ones_like(self.firmness), steps=2)
+            guesses = towards_shares(guesses, shares, np.ones_like(self.firmness), steps=2)
         return guesses
 
     def _naive_bayes(self, guesses: Array) -> Array:

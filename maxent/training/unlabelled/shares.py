@@ -12,13 +12,16 @@ from maxent.labels import LabelEncoder
 # below 1 because rows that were chosen label by label vary less than a random sample does.
 _SAME_MIX = 0.7
 _SINKHORN_STEPS = 20
+# How far estimated shares are insisted on with 10 labels or fewer and with 50 or more, when held-out rows have checked
+# them and when none has. Among few labels, one often has most of the rows.
+_FIRMNESS, _UNCHECKED_FIRMNESS = (0.6, 0.8), (0.2, 0.8)
 
 
 def estimated_shares(label_counts: Array, held_out: Array, unlabelled: Array) -> Array:
     """Estimate the shares from the labelled rows' counts, and from how often a model of those rows gives each label.
 
     `held_out` counts its answers for labelled rows that it had not seen. If those have the same mix as its answers for
-    the unlabelled rows, the labelled rows are a fair sample. The more the two differ, the more the model's answers count.
+    the unlabelled rows, the labelled rows are a fair sample. The more they differ, the more its answers count.
     """
     prior, size = (label_counts + 1) / (label_counts + 1).sum(), held_out.sum()
     if not size:
@@ -28,6 +31,11 @@ def estimated_shares(label_counts: Array, held_out: Array, unlabelled: Array) ->
     trust = 1 - _SAME_MIX / max(chi_squared, _SAME_MIX)
     shares = prior * ((expected + 0.5) / (prior * size + 0.5)) ** trust
     return np.asarray(shares / shares.sum())
+
+
+def firmness_of(n_labels: int, is_checked: bool) -> float:
+    """Return how far estimated shares are to be insisted on, from 0 to 1."""
+    return float(np.interp(n_labels, (10, 50), _FIRMNESS if is_checked else _UNCHECKED_FIRMNESS))
 
 
 def given_shares(given: dict[Any, float], labels: LabelEncoder) -> Array:
@@ -62,7 +70,7 @@ def towards_shares(probabilities: Array, shares: Array, firmness: Array, steps: 
         inverses = 1 / (np.einsum("ik,k->i", probabilities, factors) + np.float32(1e-25))
         found = np.einsum("i,ik->k", inverses, probabilities) * factors.astype(np.float64)
         factors = (factors * (wanted + (shares > 0)) / (found + 1)) ** firmness
-        factors = np.clip(factors, 1e-12 * (shares > 0), 1e12).astype(np.float32)
+        factors = (np.clip(factors, 1e-12, 1e12) * (shares > 0)).astype(np.float32)
     probabilities *= factors
     probabilities /= np.einsum("ik->i", probabilities)[:, None] + np.float32(1e-35)
     return probabilities

@@ -191,9 +191,9 @@ class DualState:
         examples, pairs, (width, starts, members) = self.examples, self.problem.pairs, self.layout.layout
         stride = None if width == self.q.shape[1] == LANES else width
         joint = self._joint.arrays if self._joint else (None,) * 4
-        labels = (examples.y, None) if examples.y.ndim == 1 else (None, examples.y)
+        y, shares = (examples.y, None) if examples.y.ndim == 1 else (None, examples.y)
         return sweep(
-            rows, *examples.matrix.arrays, *labels, examples.row_weights, examples.candidates, self.q_diagonal,
+            rows, *examples.matrix.arrays, y, shares, examples.row_weights, examples.candidates, self.q_diagonal,
             1 / self.problem.penalty.l2, self.weights, stride, starts, members, pairs.first, pairs.n_labels,
             self.q, self.log_q, self.gaps, negligible, self._scratch, *joint,
         )  # fmt: skip

@@ -75,6 +75,8 @@ class Figure:
     column: str = ""
     """If given, the check has a table of its own, with a row for each `what`."""
     note: str = ""
+    digits: int = 2
+    """How many are significant in such a table."""
 
     @property
     def met(self) -> bool:

@@ -55,7 +55,7 @@ def _grid(figures: list[Figure]) -> list[str]:
     def shown(figure: Figure | None) -> str:
         if figure is None:
             return ""
-        value = _number(float(f"{figure.value:.2g}"))
+        value = _number(float(f"{figure.value:.{figure.digits}g}"))
         return (value if figure.met else f"**{value}, missed**") + (f" ({figure.note})" if figure.note else "")
 
     lines = [["", *columns], ["---"] * (len(columns) + 1)]

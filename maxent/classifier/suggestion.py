@@ -1,10 +1,11 @@
 """Choosing the rows that are most worth labelling next.
 
-Most are those with the smallest margin between their two likeliest labels (Scheffer, Decomain and Wrobel 2001), kept
-varied by maximal marginal relevance (Carbonell and Goldstein 1998). Such rows are harder than average, so the rest are
-a random sample, from which accuracy can still be estimated.
+Most come from the rows with the smallest margin between their two likeliest labels (Scheffer, Decomain and Wrobel
+2001), and are chosen to stand for all of those, by greedy facility location (Wei, Iyer and Bilmes 2015). Such rows are
+harder than average, so the rest are a random sample, from which accuracy can still be estimated.
 """
 
+import heapq
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -22,8 +23,8 @@ from maxent.features.duplicates import group_copies, sampled_share, shingles_of
 from maxent.features.function import Batch
 
 # Rows are chosen from this many times as many of the least certain, and at most this many at a time. On the training
-# rows of seven corpora, three times the first was as accurate.
-_CANDIDATES_EACH, _AT_ONCE = 5, 400
+# rows of six corpora, half or twice the first was about as accurate.
+_CANDIDATES_EACH, _AT_ONCE = 10, 250
 
 
 class Suggestions(list[int]):
@@ -104,11 +105,19 @@ def _cosines(classifier: Classifier, documents: Documents) -> Array:
 
 
 def _varied(doubts: Array, cosines: Array, count: int) -> list[int]:
-    """Pick rows in turn, each with the most doubt once that is discounted by its likeness to those already picked."""
-    picks, likeness = list[int](), np.zeros(len(doubts))
-    for _ in range(count):
-        merits = doubts * (1 - np.minimum(likeness, 1))
-        merits[picks] = -np.inf
-        picks.append(int(merits.argmax()))
-        likeness = np.maximum(likeness, cosines[picks[-1]])
+    """Pick rows in turn, each the one that is most like the doubtful rows which no earlier pick is like."""
+    covered, picks = np.zeros(len(doubts)), list[int]()
+
+    def loss(row: int) -> float:
+        return -float(doubts[row] * np.einsum("j,j->", np.maximum(cosines[row] - covered, 0), doubts))
+
+    # A row's gain only ever falls, so one that is still the best when worked out afresh is the best of all.
+    heapq.heapify(queue := [(loss(row), row) for row in range(len(doubts))])
+    while len(picks) < count:
+        row = heapq.heappop(queue)[1]
+        if queue and (fresh := (loss(row), row)) > queue[0]:
+            heapq.heappush(queue, fresh)
+        else:
+            picks.append(row)
+            np.maximum(covered, cosines[row], out=covered)
     return picks

@@ -40,7 +40,8 @@ def training_rows(model: "Model") -> Iterator[Row]:
         yield "Learnt from", ", ".join([labelled, *(each for each in others if not each.startswith("0 "))])
     yield "Features", f"{counted(vectoriser.n_columns, 'predicate')} from {listed(each.title for each in functions)}"
     penalties = [f"{name} {value:.3g}" for name, value in (("l1", training.l1), ("l2", training.l2)) if value]
-    calibration = [f"calibrated ×{training.inverse_temperature:.3g}"] if training.inverse_temperature != 1 else []
+    is_calibrated = training.inverse_temperature != 1 and (training.held_out or not training.unlabelled)
+    calibration = [f"calibrated ×{training.inverse_temperature:.3g}"] if is_calibrated else []
     yield "Penalty", ", ".join([*(penalties or ["none"]), *calibration])
     after = f"after {counted(training.iterations, 'iteration')}"
     outcome = f"{training.status} {after}, F {training.objective:.6g}, gap {training.gap:.3g}"

@@ -58,9 +58,9 @@ class Dataset:
         taken: dict[str, Any] = {name: None if each is None else each[rows] for name, each in arrays.items()}
         return replace(self, documents=self.documents[rows], targets=self.targets[rows], **taken)
 
-    def relabelled(self, targets: Targets, row_weights: Array) -> "Dataset":
-        """Return the same documents with other labels and weights. The two datasets share what has been extracted."""
-        other = replace(self, targets=targets, given_weights=row_weights)
+    def changed(self, **fields: Any) -> "Dataset":
+        """Return the same documents with other labels, weights or the like. The two share what has been extracted."""
+        other = replace(self, **fields)
         object.__setattr__(other, "_cache", self._cache)
         object.__setattr__(other, "_lock", self._lock)
         return other

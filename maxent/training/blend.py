@@ -209,6 +209,11 @@ class Blend:
         """Whether naive Bayes and the centroids are mixed in. They come together, or not at all."""
         return Component.CENTROID in self.coefficients
 
+    def times(self, factor: float) -> "Blend":
+        """Return the blend whose scores are this multiple of this one's."""
+        coefficients = {part: factor * c for part, c in self.coefficients.items()}
+        return replace(self, inverse_temperature=factor * self.inverse_temperature, coefficients=coefficients)
+
     def scores(self, base: Array, others: Mapping[Part, Array]) -> Array:
         """Add up the maximum-entropy scores and the other parts', each times its coefficient."""
         return sum((c * others[part] for part, c in self.coefficients.items()), self.inverse_temperature * base)

@@ -143,9 +143,10 @@ def best_blend(held: HeldOutScores, priors: Mapping[Part, Prior]) -> Blend:
 
 def calibrated(found: Blend, held: HeldOutScores) -> Blend:
     """Soften a blend to allow for new rows whose label the training rows lack, if held-out ones had such labels."""
-    if held.is_possible.all():
-        return found
-    factor = float(_fit(held, [found.scores(held.base, held.others)], [_SCORES_AS_THEY_ARE], held.row_weights)[0][0])
-    return Blend(
-        factor * found.inverse_temperature, {name: factor * c for name, c in found.coefficients.items()}, found.loss
-    )
+    return found if held.is_possible.all() else rescaled(found, held)
+
+
+def rescaled(found: Blend, held: HeldOutScores) -> Blend:
+    """Return the multiple of a blend that has the least loss on some held-out rows."""
+    factors, _ = _fit(held, [found.scores(held.base, held.others)], [_SCORES_AS_THEY_ARE], held.row_weights)
+    return found.times(float(factors[0]))

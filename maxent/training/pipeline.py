@@ -21,7 +21,7 @@ from maxent.solvers.diagnostics import Diagnostics
 from maxent.solvers.minimize import SolverResult, named_solver
 from maxent.solvers.objective import Penalty
 from maxent.storage.memory import MemoryStore
-from maxent.training.blend import BaseModels, has_text
+from maxent.training.blend import BaseModels, Blend, has_text
 from maxent.training.estimator import Estimator, Sampled, estimator_for, with_pairs_chosen
 from maxent.training.features import FittedFeatures, fit_features
 from maxent.training.tuning import Relabel, Tuner, Tuning, TuningPlan
@@ -102,6 +102,8 @@ class Pipeline:
     """What is needed afterwards: nothing, the store's features for other fits, or also the folds for a report."""
     relabel: Relabel | None = None
     """Where some rows' labels are guesses, it guesses them afresh for each fold."""
+    blend: Blend | None = None
+    """One that was chosen on guessed labels, of which held-out rows are to settle only the temperature."""
     counted: dict[str, int] = field(default_factory=dict)
     """For the summary: how many of the rows are unlabelled, and how many are keywords."""
     _tuner: Tuner | None = None
@@ -152,7 +154,9 @@ class Pipeline:
         if self.tuning is not None or not self.plan:
             self.tuning = self.tuning or self.plan.untried()
             return None
-        tuner = self._tuner = Tuner(self.features, self.settings, self.rows, self.keeps == "folds", self.relabel)
+        tuner = self._tuner = Tuner(
+            self.features, self.settings, self.rows, self.keeps == "folds", self.relabel, self.blend
+        )
         threads, l2 = thread_count(self.settings.threads), tuner.likely_l2
 
         def solve_ahead() -> _Solution:
@@ -169,7 +173,8 @@ class Pipeline:
             ahead, tuning = both(solve_ahead, tuner.run, threads)
         else:
             ahead, tuning = None, tuner.run()
-        self.tuning = tuning or self.plan.untried()
+        untried = self.plan.untried()
+        self.tuning = tuning or (replace(untried, l2=l2, blend=self.blend) if self.blend else untried)
         return ahead if self.tuning.l2 == l2 else None
 
     def _estimator(self) -> Estimator:

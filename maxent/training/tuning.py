@@ -25,7 +25,7 @@ from maxent.linear.sampling import CellSample
 from maxent.solvers.minimize import SolverResult
 from maxent.targets.base import Targets
 from maxent.training.blend import Blend, coefficient_priors
-from maxent.training.calibration import HeldOutScores, best_blend, calibrated
+from maxent.training.calibration import HeldOutScores, best_blend, calibrated, rescaled
 from maxent.training.estimator import Estimator, Sampled, scaled_l2, with_pairs_chosen
 from maxent.training.features import FittedFeatures, fit_features, near_copies
 from maxent.training.folds import Fold, FoldFit
@@ -115,9 +115,9 @@ class Tuner:
 
     def __init__(
         self, features: FittedFeatures, settings: Settings, rows: Array, keep_folds: bool = False,
-        relabel: Relabel | None = None,
+        relabel: Relabel | None = None, blend: Blend | None = None,
     ) -> None:  # fmt: skip
-        self._relabel = relabel
+        self._relabel, self._blend = relabel, blend
         self._features, self._dataset, self._rows, self._keep_folds = features, features.dataset, rows, keep_folds
         self._plan, self._threads = TuningPlan.of(settings, self._dataset.targets), thread_count(settings.threads)
         self._settings, self._folds = self._plan.for_fitting(settings), list[Fold]()
@@ -175,6 +175,9 @@ class Tuner:
 
     def _best_trial(self, attempt: Callable[[float], _Trial]) -> _Trial:
         first, (least, most) = None if self.likely_l2 is None else attempt(self.likely_l2), _SETTLED_TEMPERATURES
+        # A few rows cannot judge the penalty of a fit on thousands of guesses.
+        if self._relabel and self._distinct < _FEW_GROUPS:
+            return first or attempt(self._folds[0].estimator.starting_l2s()[-1])
         if first and (self._plan.l2 is not None or least < first.blend.unblended < most):
             return first
 
@@ -212,6 +215,8 @@ class Tuner:
         return _Trial(l2, fits, self._best_blend(HeldOutScores.joined(held)) if held else Blend())
 
     def _best_blend(self, held: HeldOutScores) -> Blend:
+        if self._blend and self._blend.coefficients.keys() <= held.others.keys():
+            return rescaled(self._blend, held)
         return best_blend(held, coefficient_priors(self._features.crossed.vectoriser, self._dataset.targets))
 
     def _calibrate(self, trial: _Trial) -> tuple[Blend, list[Blend]]:

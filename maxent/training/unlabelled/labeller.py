@@ -21,8 +21,10 @@ from maxent.features.space import rule_for
 from maxent.features.specs import default_features
 from maxent.features.weighting import UNIT, inverse_frequency
 from maxent.linear.sparse import SparseRows
+from maxent.training.blend import Blend
 from maxent.training.features import bound_functions, functions_of, near_copies, store_for
 from maxent.training.pipeline import Fit, Pipeline
+from maxent.training.tuning import Tuner
 from maxent.training.unlabelled.neighbours import neighbour_graph
 from maxent.training.unlabelled.pool import Pool
 from maxent.training.unlabelled.self_training import SelfTraining, Teacher
@@ -32,6 +34,10 @@ from maxent.training.unlabelled.shares import completed, estimated_shares, firmn
 _SHARED_KEYS = ("features", "weighting", "min_count", "seed", "threads", "storage", "keywords")
 # In the final fit, a labelled row weighs as much as this many rows whose guess is certain.
 _LABELLED_WEIGHT = 5.0
+# Base models of thousands of rows give far larger scores than the blend's priors allow for. Chosen on fewer held-out
+# rows than this, their coefficients can undo the whole model, so they are chosen on the guesses. Labelled rows then
+# call for about this share of the inverse temperature that guesses do.
+_FEWEST_TO_BLEND, _SOFTENING = 100, 0.4
 _NEIGHBOURS = 20
 # A fold's model is fitted on no more guessed rows than this, since all the folds are in memory at once.
 _MOST_IN_A_FOLD = 20_000
@@ -86,7 +92,10 @@ class Labeller:
             guessed, every = self.guessed(np.append(labelled, unlabelled))
         counted = {"unlabelled": len(unlabelled), "keywords": len(pool.keywords)}
         relabel = partial(self.guessed, most=_MOST_IN_A_FOLD)
-        return replace(Pipeline.of(guessed, self.settings, every), relabel=relabel, counted=counted)
+        pipeline = replace(Pipeline.of(guessed, self.settings, every), relabel=relabel, counted=counted)
+        if pipeline.plan.blend and len(dataset.typical(rows)) < _FEWEST_TO_BLEND:
+            return replace(pipeline, blend=_blend_for_guesses(pipeline))
+        return pipeline
 
     def guessed(self, rows: Array, most: int | None = None) -> tuple[Dataset, Array]:
         """Guess labels for the unlabelled ones among `rows` from the others alone.
@@ -102,7 +111,9 @@ class Labeller:
         targets = dataset.targets.with_labels(unlabelled, guesses.argmax(axis=1))
         if most and len(unlabelled) > most:
             unlabelled = np.random.default_rng(self.settings.seed).choice(unlabelled, most, replace=False)
-        return dataset.relabelled(targets, weights), np.union1d(labelled, unlabelled[weights[unlabelled] > 0])
+        return dataset.changed(targets=targets, given_weights=weights), np.union1d(
+            labelled, unlabelled[weights[unlabelled] > 0]
+        )
 
     def _guesses(self, labelled: Array, unlabelled: Array) -> Array:
         assert self.matrix is not None
@@ -128,7 +139,7 @@ class Labeller:
         counts = dataset.label_counts(self.settings, typical) if len(typical) else np.zeros(n_labels)
         answers_given = np.bincount(probabilities.argmax(axis=1), minlength=n_labels)
         shares = estimated_shares(counts, held_out, answers_given) * is_known
-        firmness = np.full(n_labels, firmness_of(n_labels, bool(held_out.any())))
+        firmness = np.full(n_labels, firmness_of(n_labels, held_out.sum()))
         if self.settings.label_shares is not None:
             given = given_shares(self.settings.label_shares, dataset.targets.labels)
             shares, firmness = completed(given, shares) * is_known, np.where(np.isnan(given), firmness, 1)
@@ -138,6 +149,14 @@ class Labeller:
         targets = self.pool.dataset.targets[labelled]
         if silent := targets.labels.decode(targets.label_sizes(np.ones(len(labelled))) == 0):
             warn(f"No row can be given the label {listed(silent)}, which has no labelled row and no keyword.")
+
+
+def _blend_for_guesses(pipeline: Pipeline) -> Blend | None:
+    """Return the blend that best gives held-out rows their guessed labels, softened since guesses can be wrong."""
+    dataset = pipeline.features.dataset
+    features = replace(pipeline.features, dataset=dataset.changed(is_typical=None))
+    tuning = Tuner(features, pipeline.settings.model_copy(update={"precision": None}), pipeline.rows).run()
+    return tuning and tuning.blend.times(_SOFTENING)
 
 
 def _refuse_unused(settings: Settings) -> None:

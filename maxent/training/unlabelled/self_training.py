@@ -29,7 +29,10 @@ _LABELLED_WEIGHT, _SMOOTHING, _LEAST_SHARE = 5.0, 0.4, 0.02
 _NAIVE_BAYES, _TEACHER, _VOTES, _SHARPNESS = 3.0, 4.0, 1.5, 2.0
 # The first model's scores count for more with few labels, where a label has several topics that naive Bayes would
 # part, and with many rows a label, where it is the better model.
-_FIRST_PER_LABEL, _ROWS_FOR_FULL_TRUST = 4.0, 100.0
+_FIRST_PER_LABEL, _ROWS_FOR_FULL_TRUST = 5.0, 100.0
+# Calibration on a handful of rows can flatten those scores to nothing, so their mean margin is raised to this over the
+# number of rows a label.
+_LEAST_MARGIN = 5.0
 # The teacher's ridge penalty; then the steps of spreading, the share of a row's guess that its neighbours give it in
 # each, and the vote that every label has.
 _RIDGE, _SPREADS, _FROM_NEIGHBOURS, _LEAST_VOTE = 8.0, 20, 0.97, 0.03
@@ -53,7 +56,8 @@ class Teacher:
         own, sizes = self.vectors[: len(known)].astype(np.float64), np.einsum("i,ik->k", weights, known)
         answers = known * weights[:, None] * (sizes.mean() / np.maximum(sizes, 1e-9))
         gram = own.T @ (own * weights[:, None]) + _RIDGE * np.eye(own.shape[1])
-        return _with_unit_margin(self.vectors @ np.linalg.solve(gram, own.T @ answers).astype(np.float32))
+        scores: Array = self.vectors @ np.linalg.solve(gram, own.T @ answers).astype(np.float32)
+        return scores / _mean_margin(scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +81,7 @@ class SelfTraining:
         start, n_labels = len(self.known), np.count_nonzero(self.shares)
         trust = min(1.0, (_FIRST_PER_LABEL + start / _ROWS_FOR_FULL_TRUST) / n_labels)
         if self.teacher is None:
+            first = first * max(_LEAST_MARGIN * n_labels / self.weights.sum() / _mean_margin(first), 1)
             guesses, votes = self._distributions(first.copy()), None
         else:
             votes = _row_stochastic(self.teacher.graph)[start:]
@@ -122,7 +127,7 @@ class SelfTraining:
         unlabelled = matrix.part(slice(start, len(matrix)))
         scores = Weights.of_table(np.log(table, out=table)).scores(FeatureMatrix(unlabelled)).astype(np.float32)
         _leave_out(*unlabelled.arrays, amounts[start:], sums, factors, scores)
-        return _with_unit_margin(scores)
+        return scores / _mean_margin(scores)
 
 
 @kernel
@@ -150,11 +155,10 @@ def _leave_out(
                 scores[i, k] = score
 
 
-def _with_unit_margin(scores: Array) -> Array:
-    """Scale scores, in place, so that a row's best label leads its second by 1 on average."""
+def _mean_margin(scores: Array) -> float:
+    """Return by how much a row's best label leads its second, on average over a sample of the rows."""
     two = np.partition(scores[:: len(scores) // 2000 + 1], -2, axis=1)[:, -2:]
-    scores /= max(float((two[:, 1] - two[:, 0]).mean()), 1e-6)
-    return scores
+    return max(float((two[:, 1] - two[:, 0]).mean()), 1e-6)
 
 
 def _row_stochastic(graph: Any) -> Any:

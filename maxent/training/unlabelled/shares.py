@@ -12,9 +12,9 @@ from maxent.labels import LabelEncoder
 # below 1 because rows that were chosen label by label vary less than a random sample does.
 _SAME_MIX = 0.7
 _SINKHORN_STEPS = 20
-# How far estimated shares are insisted on with 10 labels or fewer and with 50 or more, when held-out rows have checked
-# them and when none has. Among few labels, one often has most of the rows.
-_FIRMNESS, _UNCHECKED_FIRMNESS = (0.6, 0.8), (0.2, 0.8)
+# How far estimated shares are insisted on, from the least to the most. Among few labels one often has most of the rows,
+# and it takes some dozens of held-out rows to show that. So the firmness grows with the labels and with those rows.
+_FIRMNESS_BY_LABELS, _FIRMNESS_BY_ROWS = ((10, 50), (0.2, 0.8)), ((20, 60), (0.2, 0.6))
 
 
 def estimated_shares(label_counts: Array, held_out: Array, unlabelled: Array) -> Array:
@@ -33,9 +33,9 @@ def estimated_shares(label_counts: Array, held_out: Array, unlabelled: Array) ->
     return np.asarray(shares / shares.sum())
 
 
-def firmness_of(n_labels: int, is_checked: bool) -> float:
+def firmness_of(n_labels: int, held_out_rows: float) -> float:
     """Return how far estimated shares are to be insisted on, from 0 to 1."""
-    return float(np.interp(n_labels, (10, 50), _FIRMNESS if is_checked else _UNCHECKED_FIRMNESS))
+    return float(max(np.interp(n_labels, *_FIRMNESS_BY_LABELS), np.interp(held_out_rows, *_FIRMNESS_BY_ROWS)))
 
 
 def given_shares(given: dict[Any, float], labels: LabelEncoder) -> Array:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from maxent.corpus.options import Reading, ReadingFor, as_names
+from maxent.corpus.options import JOINED_LABELS, Reading, ReadingFor, as_names
 from maxent.errors import MaxentError, listed, warn
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
     reading = replace(reading, text=list(text_columns(model, table, reading, source)))
     if reading.label_separator is None and not model.multilabel and joined_labels(set(map(str, model.labels))):
         reading = replace(reading, label_separator="none")
-    if model.classifier.targets_type.name == "soft" and len(as_names(reading.label)) > 1:
+    if _had_shares_in_columns(model) and len(as_names(reading.label)) > 1:
         reading = replace(ReadingFor.of(reading), soft=True)
     corpus = checked_corpus(corpus_from_table(table, reading, source, several=model.multilabel))
     corpus = replace(corpus, labels=respelt(corpus.labels, model.labels))
@@ -95,11 +95,16 @@ def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
     return corpus
 
 
+def _had_shares_in_columns(model: "Model") -> bool:
+    """Return whether a model of one label a row may have been trained on a column for each label."""
+    return not model.multilabel and model.label_column == JOINED_LABELS
+
+
 def _own_label_columns(model: "Model", table: "pa.Table") -> list[str]:
     from maxent.corpus.tables.arrow import folded_name
 
     present, flags = set(map(folded_name, table.column_names)), list(map(str, model.labels))
-    if (model.multilabel or model.classifier.targets_type.name == "soft") and present >= set(map(folded_name, flags)):
+    if (model.multilabel or _had_shares_in_columns(model)) and present >= set(map(folded_name, flags)):
         return flags
     return [model.label_column] if model.label_column and folded_name(model.label_column) in present else []
 

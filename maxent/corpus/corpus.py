@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from maxent.corpus.marks import FILLED, marks_among, unconfirmed
-from maxent.corpus.options import Reading, ReadingFor, as_names, separator_of_labels
+from maxent.corpus.options import JOINED_LABELS, Reading, ReadingFor, as_names, separator_of_labels
 from maxent.corpus.tables.arrow import (
     BATCH_ROWS,
     folded_name,
@@ -268,7 +268,7 @@ def corpus_from_table(
         raise MaxentError(f"{source}: --label-separator needs a character, and one label column to split with it.")
     label = names[0]
     if len(names) > 1:
-        table = with_columns(table, {"labels": _spread_labels(table, names, reading, source, first_row)})
+        table = with_columns(table, {JOINED_LABELS: _spread_labels(table, names, reading, source, first_row)})
         label = table.column_names[-1]
     table, confirmed = prodigy.accepted(table, label, source)
     table, rows = _filtered(table, confirmed, source), np.flatnonzero(confirmed).astype(np.int64) + first_row

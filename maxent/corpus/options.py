@@ -5,6 +5,9 @@ from dataclasses import dataclass, fields
 
 from maxent.errors import MaxentError
 
+# The column into which labels are gathered when each has a column of its own.
+JOINED_LABELS = "labels"
+
 
 @dataclass(frozen=True)
 class Reading:

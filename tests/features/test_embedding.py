@@ -309,3 +309,23 @@ def test_minilm_gives_the_similarities_in_the_readme_of_sentence_transformers(ca
     found = vectors(texts, model="Xenova/all-MiniLM-L6-v2")
     assert_allclose(found @ found.T, [[1, 0.6660, 0.1046], [0.6660, 1, 0.1411], [0.1046, 0.1411, 1]], atol=1e-4)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_teacher_labels_the_rows_and_embeds_each_text_once(folder, monkeypatch, tmp_path, is_kept):
+    embedded, original = [], Encoder.vectors
+    monkeypatch.setattr(
+        Encoder, "vectors", lambda self, texts, *rest: embedded.extend(texts) or original(self, texts, *rest)
+    )
+    # No word links the labelled rows to the others, so only the teacher can tell which is which.
+    labelled = [f"{word} {first}{second}" for word in ("cat", "car") for first in "ab" for second in "xyz"]
+    others = [f"{word} {first}{second}q" for word in ("puppy", "lorry") for first in "defgh" for second in "ijklm"]
+    features = ["words", *[{"embedding": {"folder": folder, "weight": 0.1}}] * is_kept]
+    labels = ["animal"] * 6 + ["vehicle"] * 6
+    model = maxent.train(labelled, labels, unlabelled=others, teacher={"folder": folder}, features=features)
+    assert sorted(embedded) == sorted(labelled + others) and model.training.held_out.documents == 12
+    model.save(tmp_path / "model")
+    if not is_kept:
+        shutil.rmtree(folder)
+        embedding._encoder.cache_clear()
+    assert maxent.load(tmp_path / "model").predict(["puppy", "lorry"]) == ["animal", "vehicle"]

@@ -151,20 +151,20 @@ def skewed() -> Iterator[Figure]:
 
 def labelled_in_rounds(
     train: Split, first: int, step: int, sizes: tuple[int, ...], seed: int
-) -> Iterator[maxent.Model]:
-    """The model at each of some sizes, when every round labels what the last model suggests."""
-    texts, labels = train
-    rows = np.random.default_rng(seed).permutation(len(texts))[:first].tolist()
-    marks, names = ["chance"] * first, sorted(set(labels))
+) -> Iterator[tuple[maxent.Model, list[Any], list[Any]]]:
+    """The model, the labels and the marks at each of some sizes, when every round labels what `suggest` picks."""
+    (texts, labels), names = train, sorted(set(train[1]))
+    marks = dict.fromkeys(np.random.default_rng(seed).permutation(len(texts))[:first].tolist(), "chance")
     while True:
-        model = maxent.train([texts[row] for row in rows], [labels[row] for row in rows], labels=names, picked_by=marks)
-        if len(rows) in sizes:
-            yield model
-        if len(rows) >= sizes[-1]:
+        given = [label if row in marks else None for row, label in enumerate(labels)]
+        picked_by = list(map(marks.get, range(len(texts))))
+        model = maxent.train(texts, given, labels=names, picked_by=picked_by)
+        if len(marks) in sizes:
+            yield model, given, picked_by
+        if len(marks) >= sizes[-1]:
             return
-        known = set(rows)
-        found = model.suggest(texts, step, [label if row in known else None for row, label in enumerate(labels)])
-        rows, marks = rows + found, marks + found.picked_by
+        found = model.suggest(texts, step, given)
+        marks |= zip(found, found.picked_by, strict=True)
 
 
 def on_random_rows(train: Split, size: int, seed: int) -> maxent.Model:
@@ -177,7 +177,8 @@ def suggestions() -> Iterator[Figure]:
     for name, (first, step, sizes) in ROUNDS.items():
         train, test = corpus(name), corpus(name, "test")
         runs = [list(labelled_in_rounds(train, first, step, sizes, seed)) for seed in DRAWS]
-        for column, size, models in zip(("Few", "More", "Most"), sizes, zip(*runs, strict=True), strict=True):
+        for column, size, states in zip(("Few", "More", "Most"), sizes, zip(*runs, strict=True), strict=True):
+            models = [model for model, _, _ in states]
             ours = statistics.mean(score(model, test) for model in models)
             random = statistics.mean(score(on_random_rows(train, size, seed), test) for seed in DRAWS)
             yield Figure(name, ours - random, least=0, column=column, note=f"{ours:.1f}% with {size:,}")
@@ -187,6 +188,11 @@ def suggestions() -> Iterator[Figure]:
                 yield Figure(
                     f"{name}: {size:,} suggested rows against {many:,} random ones, %", ours, least=round(peer, 2)
                 )
+                with_rest = statistics.mean(
+                    score(maxent.train(train[0], given, unlabelled=True, picked_by=marks), test)
+                    for _, given, marks in states
+                )
+                yield Figure(f"{name}: the same rows and the unlabelled ones, %", with_rest, least=round(peer, 2))
                 estimate = statistics.mean(100 * model.training.held_out.score for model in models)
                 yield Figure(f"{name}: estimate less test accuracy with those rows, points", estimate - ours)
 

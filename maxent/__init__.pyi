@@ -1,3 +1,4 @@
+from .classifier.drift import Drift as Drift
 from .classifier.explanation import Explanation as Explanation
 from .classifier.predictions import Prediction as Prediction
 from .classifier.predictions import Top as Top
@@ -14,6 +15,8 @@ from .features.plugins import candidates as candidates
 from .features.plugins import feature as feature
 from .features.plugins import joint_feature as joint_feature
 from .features.plugins import tokeniser as tokeniser
+from .model.comparison import Comparison as Comparison
+from .model.comparison import compare as compare
 from .model.file import load as load
 from .model.model import Model as Model
 from .model.train import train as train

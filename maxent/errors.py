@@ -49,6 +49,17 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def percent(share: float) -> str:
+    """Return a share as a percentage to one place, which is never rounded to 0 or 100."""
+    text = f"{share:.1%}"
+    return ">99.9%" if text == "100.0%" and share < 1 else "<0.1%" if text == "0.0%" and share > 0 else text
+
+
+def chance(probability: float) -> str:
+    """Return a model's probability as a percentage. It is never certain, whatever floating point makes of it."""
+    return percent(min(probability, 1 - 1e-9))
+
+
 def clipped(value: object) -> str:
     """Return a value cut to a length that suits a message."""
     text = str(value)

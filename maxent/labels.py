@@ -57,6 +57,38 @@ def likeliest(values: list[Any]) -> list[Any]:
     return [max(sorted(shares, key=str), key=shares.__getitem__) for shares in values]
 
 
+def relabelled(values: list[Any], new_names: Mapping[Any, Any] | None) -> list[Any]:
+    """Return labels, sets of labels or dicts of shares under the setting `relabel`. Doing it twice changes no more."""
+    if not new_names:
+        return values
+    names = {
+        str(clean_label(old)): new if isinstance(new, bool) else clean_label(new) for old, new in new_names.items()
+    }
+    for old, new in names.items():
+        if new is None or _is_set(new_names.get(old)):
+            raise SettingError(f"relabel needs one new name for '{old}'.", ("relabel", old))
+        if str(names.get(str(new), new)) != str(new):
+            message = f"relabel turns '{old}' into '{new}', and also '{new}' into '{names[str(new)]}'."
+            raise SettingError(f"{message} Give each label its final name, which is no old one.", ("relabel", old))
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            shares = defaultdict[Any, Any](int)
+            for label, share in value.items():
+                shares[renamed(label)] += share
+            return dict(shares)
+        return (
+            tuple(dict.fromkeys(map(renamed, value))) if _is_set(value) else names.get(str(clean_label(value)), value)
+        )
+
+    return list(map(renamed, values))
+
+
+def as_cell(answer: Any) -> str:
+    """Return a label, or a row's several labels, as text."""
+    return ", ".join(map(str, answer)) if isinstance(answer, list | tuple) else str(answer)
+
+
 def _whole(label: object) -> str | None:
     """Return the whole number that a label spells as programs do: 1, for 1, +1 and 1.0 but not for 01."""
     found = _WHOLE.fullmatch(str(label).strip())

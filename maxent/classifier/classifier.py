@@ -12,6 +12,7 @@ from maxent._util.blocks import BLOCK_CELLS, Blocks, empty_table
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
 from maxent.classifier.predictions import DecisionRule, Predictions
+from maxent.classifier.promises import checked_promises
 from maxent.classifier.summary import Summary
 from maxent.classifier.word_sums import Scorer, with_word_sums
 from maxent.data.documents import Documents
@@ -65,15 +66,26 @@ class Classifier:
     """In a shrunk model, every weight is a whole multiple of this."""
 
     @cached_property
+    def strip(self) -> tuple[str, ...]:
+        """What is removed from a text before any feature reads it."""
+        return tuple(self.training.settings.get("strip", ()))
+
+    @cached_property
     def rule(self) -> DecisionRule:
-        """The decision rule that training settled on."""
+        """The decision rule that training settled on, which every way of predicting follows."""
+        return self.rule_before_recall.favouring(self.training.recall)
+
+    @property
+    def rule_before_recall(self) -> DecisionRule:
+        """The decision rule as it would be with no goal of recall."""
         training = self.training
         counts, weights = np.array(training.label_counts), np.array(training.class_weights)
         # Balanced weights tie every label of a text with no evidence, and the commonest should win, not rounding.
         class_weights = weights * (1 + 1e-9 * counts / training.documents) if len(weights) else None
         prior = counts / training.documents if training.blank_gets_prior else None
         limits = training.least_familiarity, training.abstention
-        return DecisionRule(self.targets_type, self.labels, class_weights, self.thresholds, prior, *limits)
+        rule = DecisionRule(self.targets_type, self.labels, class_weights, self.thresholds, prior, *limits)
+        return rule.with_min_probability(training.settings.get("min_probability"))
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -123,6 +135,7 @@ class Classifier:
     ) -> Scores:
         """Score the classifier's predictions for `documents`, beside the majority baseline if it can tell that."""
         scores, candidates = predictions.evaluate(y_true, groups), self.features.candidates
+        scores = replace(scores, promises=checked_promises(self.training, self.labels, predictions, scores, groups))
         if not (counts := self._label_counts()):
             return scores
         return scores.with_majority(

@@ -301,6 +301,20 @@ def _update_state(unit: float, arrays: dict[str, Array], weighted: Pairs) -> Upd
     return UpdateState(curvatures, label_sizes, unit, Weights(pairs, sums))
 
 
+def _check_policy(training: Summary, labels: LabelEncoder) -> None:
+    """Refuse a record of training whose settings for decisions, or whose counts by label, do not fit the model."""
+    settings, reference, promise = training.settings, training.reference, training.abstention
+    _require(set(settings.get("strip", ())) <= {"html", "quotes", "signatures"}, "strip")
+    _require(0 <= settings.get("min_probability", 0) < 1 and isinstance(settings.get("relabel", {}), dict), "settings")
+    _require(all(labels.code(each.label) is not None and 0 <= each.cut < 1e300 for each in training.recall), "recall")
+    tables = [
+        *((reference.given, reference.doubted) if reference else ()),
+        *filter(None, [promise.by_label if promise else ()]),
+    ]
+    _require(all(len(each) == len(labels) and np.array(each, np.int64).min() >= 0 for each in tables), "counts")
+    _require(not reference or reference.documents > 0, "counts")
+
+
 def _classifier(header: dict[str, Any], arrays: dict[str, Array], resolver: Resolver) -> Classifier:
     labels = LabelEncoder(header["labels"])
     _require(2 <= len(set(labels)) == len(labels) <= limits.LABELS, "labels")
@@ -323,6 +337,7 @@ def _classifier(header: dict[str, Any], arrays: dict[str, Array], resolver: Reso
     for by_label in filter(None, (training.label_counts, training.class_weights)):
         _require(_floats(np.array(by_label), len(labels), "figures by label").min() >= 0 < training.documents, "counts")
     _require(training.label_counts or not (training.blank_gets_prior or training.class_weights), "counts")
+    _check_policy(training, labels)
     loss = training.settings.get("loss", "multilabel" if "thresholds" in arrays else "multiclass")
     if loss not in TARGETS:
         raise MaxentError(f"The model needs the loss '{loss}', which this maxent lacks. Use the one that trained it.")

@@ -1,7 +1,8 @@
 """What a model has learnt: its strongest features, and how close its training came to the optimum."""
 
 import math
-from dataclasses import asdict, dataclass
+import re
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,19 @@ import numpy as np
 from maxent._util.types import Array
 from maxent.classifier.classifier import Classifier
 from maxent.classifier.summary import Summary
+from maxent.data.documents import as_documents
 from maxent.errors import MaxentError
+from maxent.features.builtin.ngrams import Chars, Skipgrams, WordPairs, Words
+from maxent.features.function import Batch
+from maxent.features.space import Vectoriser
+from maxent.features.text.characters import UNSPACED, as_written
+from maxent.features.text.tokeniser import SPACE
+from maxent.linear.sparse import FeatureMatrix, SparseRows
 from maxent.linear.weights import Pairs
 
 _CELLS_AT_ONCE = 2**22
+# The functions whose predicates are added into words, and how many words are scored for each that is listed.
+_PARTS, _TRIED = (Words, Chars, WordPairs, Skipgrams), 2
 _Found = list[list[tuple[float, int, float]]]
 """For each label, the lead, number and weight of some predicates, among which are its strongest."""
 
@@ -33,6 +43,8 @@ class Inspection:
 
     strongest: dict[Any, list[Strength]]
     """For each label, the features that speak most for it."""
+    words: dict[Any, list[Strength]]
+    """The same as people read it: a word has its parts added in, and its figures are for a text of that word alone."""
     joint: list[Strength]
     """The joint features with the largest weights, of either sign."""
     predicates: int
@@ -42,9 +54,12 @@ class Inspection:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as values that JSON can hold."""
-        strongest = {str(label): list(map(asdict, found)) for label, found in self.strongest.items()}
+        by_label = {"strongest": self.strongest, "words": self.words}
         return vars(self) | {
-            "strongest": strongest,
+            **{
+                name: {str(label): list(map(asdict, found)) for label, found in own.items()}
+                for name, own in by_label.items()
+            },
             "joint": list(map(asdict, self.joint)),
             "training": self.training.to_dict(),
         }
@@ -55,7 +70,7 @@ class Inspection:
             f"{training.solver}: {training.status}, gap {training.gap:.3g}, "
             f"log-likelihood {training.log_likelihood:.6g}, conditional entropy {training.entropy:.4g} nats"
         ]
-        for label, found in [*self.strongest.items(), ("joint features", self.joint)]:
+        for label, found in [*self.words.items(), ("joint features", self.joint)]:
             rows = (f"  {each.weight:+8.3f}  ×{each.odds_ratio:<9.3g} {each.feature}" for each in found)
             lines += [str(label), *rows] if found else []
         return "\n".join(lines)
@@ -79,9 +94,86 @@ def inspect(classifier: Classifier, top: int) -> Inspection:
     strongest_joint = (
         [_strength(joint.name(j), shared[j], shared[j]) for j in _top(np.abs(shared), top)] if joint else []
     )
-    return Inspection(
-        strongest, strongest_joint, vectoriser.n_columns, int(np.count_nonzero(weights.values)), classifier.training
+    is_word, is_other = _words_among(vectoriser)
+    words, others = (
+        search(weights.pairs, weights.crossed, mask, share, count)
+        for mask, count in ((is_word, _TRIED * top), (is_other & listed, top))
     )
+    merged = zip(labels, _as_words(classifier, words, share), others, strict=True)
+    readable = {
+        label: _distinct([*own, *(_strength(vectoriser.name(j), weight, lead) for lead, j, weight in rest)], top)
+        for label, own, rest in merged
+    }
+    return Inspection(
+        strongest,
+        readable if is_word.any() else strongest,
+        strongest_joint,
+        vectoriser.n_columns,
+        int(np.count_nonzero(weights.values)),
+        classifier.training,
+    )
+
+
+def _words_among(vectoriser: Vectoriser) -> tuple[Array, Array]:
+    """Mark the predicates that are one word, and those that are no word, part of one or pair of them."""
+    names, sizes = vectoriser.names, np.diff(vectoriser.edges)
+    of_words, of_parts = (
+        np.repeat(np.array([isinstance(each, kinds) for each in vectoriser.owners], bool), sizes)
+        for kinds in (Words, _PARTS)
+    )
+    ends, text = names.ends.astype(np.int64), names.text
+    spaces, leads = (
+        np.diff(np.searchsorted(np.flatnonzero(mask), ends))
+        for mask in (text == SPACE, (text >= 0xE0) & (text <= 0xE9))
+    )
+    # In Chinese and Japanese, a word is a short run of tokens of one three-byte character each.
+    is_unspaced = (leads == spaces + 1) & (names.sizes == 4 * leads - 1)
+    return of_words & ((spaces == 0) | is_unspaced), ~of_parts
+
+
+def _as_words(classifier: Classifier, found: _Found, share: float) -> list[list[Strength]]:
+    """Score each label's words as texts of their own, so that their character n-grams count too."""
+    vectoriser = classifier.features.vectoriser
+    blocks = [block for block, each in enumerate(vectoriser.owners) if isinstance(each, _PARTS)]
+    if not any(found):
+        return [[] for _ in found]
+    spans = list(vectoriser.spans())
+    columns = np.concatenate([np.arange(*spans[block]) for block in blocks])
+    own = vectoriser.take(columns)
+    functions = tuple(vectoriser.owners[block] for block in blocks)
+    own = replace(own, functions=functions, edges=np.append(own.edges[blocks], len(columns)), bias=False)
+    codes = np.repeat(np.arange(len(found)), list(map(len, found)))
+    words = [as_written(vectoriser.names[j]) for best in found for _, j, _ in best]
+    read = ["text", *(column for each in functions for column in each.reads if column)]
+    documents, weights = (
+        as_documents([dict.fromkeys(read, word) for word in words]),
+        classifier.weights.take(columns, slice(0)),
+    )
+    matrix = SparseRows.stacked([own.transform(Batch(documents[rows]))[0] for rows in documents.batches()])
+
+    def figures(rows: slice, scores: Array) -> Array:
+        own = np.take_along_axis(scores, codes[rows, None], axis=1)[:, 0]
+        return np.column_stack([own, own - share * (scores.sum(axis=1) - own)])
+
+    strengths: list[list[Strength]] = [[] for _ in found]
+    table = weights.scores_in_blocks(FeatureMatrix(matrix)).by_row(figures).tolist()
+    for code, word, (weight, lead) in zip(codes.tolist(), words, table, strict=True):
+        strengths[code] += [_strength(word, weight, lead)] * (lead > 0)
+    return strengths
+
+
+def _distinct(found: list[Strength], top: int) -> list[Strength]:
+    """Return the strongest, without a Chinese or Japanese word that lies in another of them."""
+    runs = [each.feature for each in found if re.fullmatch(f"[{UNSPACED}]{{2,}}", each.feature)]
+    kept: list[Strength] = []
+    for each in sorted(found, key=lambda each: -each.odds_ratio):
+        is_part = len(each.feature) == 1 and any(each.feature in run for run in runs)
+        overlaps = each.feature in runs and any(
+            o.feature in runs and (o.feature in each.feature or each.feature in o.feature) for o in kept
+        )
+        if len(kept) < top and not (is_part or overlaps) and each.feature not in (other.feature for other in kept):
+            kept.append(each)
+    return kept
 
 
 def _search_table(pairs: Pairs, weights: Array, listed: Array, share: float, top: int) -> _Found:

@@ -136,15 +136,17 @@ def _classifying(
         float(rule.least_probability), float(rule.least_familiarity),
     )  # fmt: skip
     compiled, new = with_pinned(_compiled, fixed, b"", False), tuple.__new__
+    needs_batch = bool(others or classifier.strip)
 
     def classify(document: Any) -> Prediction | None:
-        if others or type(document) is not str:
+        if needs_batch or type(document) is not str:
             batch = Batch(as_documents(document))
             document = batch.texts()[0] if writer.cases else ""
             blocks = all_terms(others, batch) if len(document) <= LONGEST else None
             if blocks is None or sum(map(len, blocks)) > _MOST_GIVEN:
                 return None
-            writer.fill(given, blocks)
+            if others:
+                writer.fill(given, blocks)
         text, is_normal = document.encode("utf-8", "surrogatepass"), False
         while len(text) <= LONGEST:
             best, probability, status = compiled(text, is_normal)

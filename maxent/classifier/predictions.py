@@ -10,7 +10,7 @@ import numpy as np
 from maxent._util.blocks import Blocks, writable
 from maxent._util.threads import parallel_map
 from maxent._util.types import Array
-from maxent.classifier.summary import Abstention
+from maxent.classifier.summary import Abstention, Recall
 from maxent.evaluation.metrics import Scores
 from maxent.kernels.jit import inline, kernel
 from maxent.labels import LabelEncoder
@@ -33,8 +33,8 @@ class Prediction(NamedTuple):
     """A list of labels from a multi-label model."""
     probability: float
     status: str
-    """"ok"; "uncertain" below the threshold that `precision` set; "unfamiliar" if the text is unlike the training
-    rows; or "no_evidence" if nothing in it is known."""
+    """"ok"; "uncertain" below the threshold from `precision` or `min_probability`; "unfamiliar" if the text is unlike
+    the training rows; or "no_evidence" if nothing in it is known."""
 
 
 class Top(NamedTuple):
@@ -139,6 +139,16 @@ class Predictions:
     def __getitem__(self, position: int) -> Prediction:
         return Prediction(self.labels[position], float(self.probability[position]), self.status[position])
 
+    def merged(self, names: list[Any]) -> "Predictions":
+        """Return the same answers with a new name for each label. Labels that get the same name become one."""
+        labels = LabelEncoder(dict.fromkeys(names))
+        codes, table = labels.encode(names), np.zeros((len(labels), len(self)))
+        (np.maximum if self.chosen.independent else np.add).at(table, codes, self.probabilities.T)
+        renamed = replace(self.chosen, labels=LabelEncoder(names)).values()
+        return replace(
+            self, chosen=self.chosen.encoded(labels, renamed), table=Blocks.of(np.ascontiguousarray(table.T))
+        )
+
     def evaluate(self, y_true: Sequence[Any], groups: Array | None = None) -> Scores:
         """Score the predictions against the true labels."""
         return self.chosen.evaluate(list(y_true), self.table, groups)
@@ -158,13 +168,35 @@ class DecisionRule:
     """If given, each label's share of the training rows, which a document with no evidence gets as its probability."""
     least_familiarity: float = 0.0
     abstention: Abstention | None = None
+    min_probability: float = 0.0
+    """For one label a row, the probability below which an answer is uncertain whatever the promise."""
+
+    def with_min_probability(self, least: float | None) -> "DecisionRule":
+        """Return the rule under the setting `min_probability`."""
+        if not (least and self.targets_type.independent):
+            return replace(self, min_probability=least or 0.0)
+        thresholds = np.full(len(self.labels), 0.5, np.float32) if self.thresholds is None else self.thresholds
+        return replace(self, thresholds=np.maximum(thresholds, np.float32(least)))
+
+    def favouring(self, goals: Sequence[Recall]) -> "DecisionRule":
+        """Return the rule that gives some labels more readily, so as to meet their goals of recall."""
+        if not goals:
+            return self
+        codes, cuts = self.labels.encode([each.label for each in goals]), np.array([each.cut for each in goals])
+        if self.targets_type.independent:
+            thresholds = np.full(len(self.labels), 0.5) if self.thresholds is None else self.thresholds.astype(float)
+            thresholds[codes] = np.minimum(thresholds[codes], cuts)
+            return replace(self, thresholds=thresholds)
+        weights = np.ones(len(self.labels)) if self.class_weights is None else self.class_weights.copy()
+        weights[codes] *= cuts
+        return replace(self, class_weights=weights)
 
     @property
     def least_probability(self) -> float:
         """The probability below which an answer is uncertain."""
         if self.abstention is None:
-            return 0.0
-        return np.inf if self.abstention.threshold is None else self.abstention.threshold
+            return self.min_probability
+        return np.inf if self.abstention.threshold is None else max(self.abstention.threshold, self.min_probability)
 
     @cached_property
     def prior_scores(self) -> Array | None:

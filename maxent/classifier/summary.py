@@ -42,6 +42,38 @@ class Abstention:
     """The share of held-out rows at or above the threshold."""
     precision: float | None
     """The share of those that were right."""
+    by_label: tuple[tuple[int, int], ...] = field(default=(), repr=False)
+    """For each label, how many of those rows were given it, and how many of them rightly."""
+
+
+@dataclass(frozen=True)
+class Recall:
+    """A goal of recall for one label, and the change to the model's decisions that meets it."""
+
+    label: Any
+    goal: float
+    cut: float
+    """What the label's probability is multiplied by in a decision or, with several labels a row, its threshold."""
+    is_promised: bool
+    """Whether the held-out rows were enough to bound the recall at the goal."""
+    recall: float | None = None
+    """On those rows, as is the label's precision, which is what the goal costs."""
+    precision: float | None = None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What a model made of some ordinary rows that it had not seen, with which `monitor` compares new ones."""
+
+    documents: int
+    given: tuple[int, ...] = field(repr=False)
+    """How many were given each label."""
+    doubted: tuple[int, ...] = field(repr=False)
+    """How many of those had a probability below `doubt`."""
+    doubt: float
+    uncertain: int
+    unfamiliar: int
+    """With those that had no evidence."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +109,11 @@ class Summary:
     class_weights: tuple[float, ...] = field(default=(), repr=False)
     """In a calibrated model that was given class weights, what each probability is multiplied by to choose a label."""
     settings: dict[str, Any] = field(default_factory=dict, repr=False)
-    """Those that an update follows too, as they were given."""
+    """The seed, the solver's settings, and every other that was given, apart from the features and the machine's."""
+    fingerprint: str | None = field(default=None, repr=False)
+    """The SHA-256 of the training rows' text, labels and the other cells that built-in features read."""
+    recall: tuple[Recall, ...] = ()
+    reference: Reference | None = field(default=None, repr=False)
     unlabelled: int = 0
     """How many of `documents` had no label, and were trained on with a guessed one."""
     keywords: int = 0
@@ -97,14 +133,20 @@ class Summary:
             "constraints": tuple(_built(Constraint, each) for each in stored["constraints"]),
             "held_out": stored["held_out"] and _built(HeldOut, stored["held_out"]),
             "abstention": stored["abstention"] and _built(Abstention, stored["abstention"]),
+            "recall": tuple(_built(Recall, each) for each in stored.get("recall", ())),
+            "reference": stored.get("reference") and _built(Reference, stored["reference"]),
         }
         nested |= {key: tuple(map(float, stored.get(key, ()))) for key in ("label_counts", "class_weights")}
         return _built(Summary, stored | nested)
 
 
+def _tupled(value: Any) -> Any:
+    return tuple(map(_tupled, value)) if isinstance(value, list) else value
+
+
 def _built(kind: type[T], values: dict[str, Any]) -> T:
     """Return a dataclass from a file's values, which must have the declared types."""
-    built: Any = kind(**values)
+    built: Any = kind(**{key: _tupled(value) for key, value in values.items()})
     for each in fields(built):
         declared: Any = each.type
         value = getattr(built, each.name)

@@ -12,10 +12,12 @@ import typer
 import maxent
 from maxent.cli.commands import (
     audit,
+    compare,
     evaluate,
     explain,
     init,
     inspect,
+    monitor,
     predict,
     run,
     serve,
@@ -30,7 +32,23 @@ from maxent.cli.options import with_reading_flags
 from maxent.errors import MaxentError, MaxentWarning
 
 # In the order of --help.
-COMMANDS = (run, train, predict, suggest, evaluate, audit, explain, inspect, update, shrink, serve, init, listing)
+COMMANDS = (
+    run,
+    train,
+    predict,
+    suggest,
+    evaluate,
+    compare,
+    monitor,
+    audit,
+    explain,
+    inspect,
+    update,
+    shrink,
+    serve,
+    init,
+    listing,
+)
 MISTAKE, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 

@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.text import Text
 
 from maxent._util import progress
+from maxent._util.unicode import character_edge
 from maxent.errors import MaxentError
 
 # Control characters but for tab and newline, and those that reorder the rest of a line.
@@ -38,6 +39,11 @@ def say_json(value: Any) -> None:
     text = json.dumps(value, indent=2, ensure_ascii=False, default=str)
     unsafe = CONTROLS if sys.stdout.encoding.lower() == "utf-8" else "[^\n -~]"
     say(re.sub(unsafe, lambda found: json.dumps(found[0])[1:-1].replace("\x7f", "\\u007f"), text))
+
+
+def shortened(text: str, length: int = 60) -> str:
+    """Return the start of a text, for a table, cut between whole characters."""
+    return text if len(text) <= length else f"{text[: character_edge(text, length)]}…"
 
 
 def say_table(rows: Iterable[Sequence[object]], align: str = "", indent: int = 0) -> None:

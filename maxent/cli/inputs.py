@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from maxent.corpus.corpus import Corpus
+    from maxent.data.documents import Documents
     from maxent.model.model import Model
 
 
@@ -50,6 +51,19 @@ def with_model_paths(model: "Model", table: "pa.Table", reading: Reading, source
     return with_paths(table, (*text, *model.columns, *as_names(reading.label or model.label_column)), source)
 
 
+def documents_for(model: "Model", data: list[str], reading: Reading) -> "Documents":
+    """Read rows for a model to answer for, whether or not they have labels."""
+    import numpy as np
+
+    from maxent.corpus.reading import read_table
+    from maxent.corpus.sources.paths import source_name
+    from maxent.data.documents import Documents
+
+    source = source_name(data)
+    table = with_model_paths(model, read_table(data, ReadingFor(**vars(reading), purpose="test")), reading, source)
+    return Documents(table, text_columns(model, table, reading, source), np.arange(1, len(table) + 1))
+
+
 def label_column_of(model: "Model", table: "pa.Table", reading: Reading, source: str) -> str:
     """Return the column in which a model's labels belong: the table's own, or else the name for a new one."""
     from maxent.corpus.tables.arrow import folded_name
@@ -73,7 +87,7 @@ def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
     from maxent.corpus.reading import read_table
     from maxent.corpus.sources.paths import source_name
     from maxent.corpus.tables.label_cells import joined_labels
-    from maxent.labels import respelt
+    from maxent.labels import relabelled, respelt
 
     source = source_name(data)
     table = with_model_paths(model, read_table(data, reading), reading, source)
@@ -85,7 +99,8 @@ def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
     if _had_shares_in_columns(model) and len(as_names(reading.label)) > 1:
         reading = replace(ReadingFor.of(reading), soft=True)
     corpus = checked_corpus(corpus_from_table(table, reading, source, several=model.multilabel))
-    corpus = replace(corpus, labels=respelt(corpus.labels, model.labels))
+    labels = relabelled(corpus.labels, model.training.settings.get("relabel"))
+    corpus = replace(corpus, labels=respelt(labels, model.labels))
     if corpus.multilabel and not model.multilabel:
         raise MaxentError(f"{source}: its rows have several labels, but this model gives one. Train on such rows.")
     if model.multilabel and not corpus.multilabel and reading.label_separator is None:

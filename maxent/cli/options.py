@@ -29,6 +29,9 @@ Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set any key of a config file. Repeatable.")
 ]
 Report = Annotated[Path | None, typer.Option("--report", metavar="HTML", help="Also write a report, as one page.")]
+Features = Annotated[
+    bool, typer.Option("--features", help="List the raw features, not words with their parts added up.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print every figure, as JSON.")]
 Raw = Annotated[bool, typer.Option("--raw", help="In CSV and TSV, do not escape text that looks like a formula.")]
 

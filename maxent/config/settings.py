@@ -108,6 +108,14 @@ class Settings(SolverSettings):
     the scores are calibrated, the weighting is informative, and no solver or l1 is named."""
     precision: Annotated[float, Field(gt=0, lt=1)] | None = None
     """Mark predictions as uncertain below the probability at which this share of the rest is right."""
+    recall: dict[Any, Annotated[float, Field(gt=0, lt=1)]] | None = None
+    """For some labels, the share of their rows that must be given them, as in {spam: 0.95}."""
+    min_probability: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """Mark predictions as uncertain below this probability. With several labels a row, give no label below it."""
+    relabel: dict[Any, Any] | None = None
+    """New names for some labels, in training and in evaluation. Labels that get the same name are merged."""
+    strip: Annotated[list[Annotated[Literal["html", "quotes", "signatures"], AnyCase]] | None, Listed] = None
+    """What to remove from the text before any feature reads it, in training and in prediction."""
     group: Any = None
     """A column, such as the thread or the customer; in Python, also a value for each row. Rows that share a value are
     never on both sides of a held-out split."""
@@ -136,6 +144,11 @@ class Settings(SolverSettings):
     def reserved_columns(self) -> list[str]:
         """The columns that describe rows, and are no default features."""
         return [each for each in (self.row_weights, self.group, self.time, self.picked_by) if isinstance(each, str)]
+
+    @property
+    def stripped(self) -> tuple[str, ...]:
+        """What is removed from the text, in a fixed order."""
+        return tuple(sorted(set(self.strip or ())))
 
     @property
     def uses_unlabelled(self) -> bool:

@@ -1,5 +1,6 @@
 """Documents with their labels, weights, groups and times."""
 
+import hashlib
 import math
 import threading
 from collections.abc import Callable, Sequence
@@ -16,8 +17,8 @@ from maxent.corpus.marks import BY_MODEL, FILLED, PICKED_BY, unconfirmed
 from maxent.corpus.options import Reading, ReadingFor, as_names
 from maxent.data.documents import Documents, as_documents, as_list, as_text, is_corpus, numbers_in
 from maxent.data.keywords import new_labels
-from maxent.errors import MaxentError, NothingToLearn, SettingError, clipped, counted, listed, warn
-from maxent.labels import LEARN_FROM_THEM, clean_labels, distinct_labels, warn_of_look_alikes
+from maxent.errors import MaxentError, NothingToLearn, SettingError, clipped, counted, listed, suggestion, warn
+from maxent.labels import LEARN_FROM_THEM, clean_label, clean_labels, distinct_labels, relabelled, warn_of_look_alikes
 from maxent.targets.base import Targets, checked_row_weights, targets_of
 
 T = TypeVar("T")
@@ -97,6 +98,18 @@ class Dataset:
             raise NothingToLearn("Every row has a weight of zero, so there is nothing to train on.")
         return rows
 
+    def fingerprint(self, rows: Array, columns: Sequence[str | None]) -> str:
+        """Return the SHA-256 of some rows' labels and their cells in some columns, where None is the text."""
+        documents, targets = self.documents[rows], self.targets[rows]
+        parts = [hashlib.sha256() for _ in columns]
+        for batch in documents.batches():
+            for part, column in zip(parts, columns, strict=True):
+                part.update("\0".join([*documents[batch].texts(column), ""]).encode("utf-8", "surrogatepass"))
+        answers = targets.indicators().arrays[:2] if targets.independent else [targets.y]
+        parts += [hashlib.sha256(np.ascontiguousarray(each).data) for each in answers]
+        parts.append(hashlib.sha256(ascii(list(map(str, targets.labels))).encode()))
+        return hashlib.sha256(b"".join(part.digest() for part in parts)).hexdigest()
+
     def cached(self, key: object, compute: Callable[[], T]) -> T:
         """Compute something once for all the fits on this dataset. Keys are compared for equality, and need no hash."""
         with self._lock:
@@ -121,7 +134,10 @@ def dataset_of(source: Any, labels: Any, settings: Settings, text: str | Sequenc
         guessed = unconfirmed(every.column(filled), given, "The table")
         given = [None if is_guess else label for label, is_guess in zip(given, guessed, strict=True)]
     advice = None if settings.uses_unlabelled else LEARN_FROM_THEM
+    every = replace(every, strip=settings.stripped) if settings.strip else every
     documents, values = labelled_documents(every, given, advice)
+    if settings.relabel:
+        values, settings = _relabelled(values, settings)
     name, label_column = (source.source, source.label) if is_corpus(source) else ("The labels", None)
     targets = targets_of(values, _declared_labels(values, settings), name, settings.loss)
     if not is_corpus(source):
@@ -144,6 +160,15 @@ def dataset_of(source: Any, labels: Any, settings: Settings, text: str | Sequenc
     nothing = targets[:0].with_unlabelled(len(every) - len(documents))
     unlabelled = Dataset(every[np.flatnonzero(~kept)], nothing, dataset.threads, groups=blank[0], times=blank[1])
     return replace(dataset, groups=own[0], times=own[1], unlabelled=unlabelled)
+
+
+def _relabelled(values: list[Any], settings: Settings) -> tuple[list[Any], Settings]:
+    """Return the rows' labels under their new names, and the settings with any list of labels renamed too."""
+    known = set(map(str, [*distinct_labels(values), *(settings.labels or ())]))
+    if unknown := [old for old in settings.relabel or () if str(clean_label(old)) not in known]:
+        warn(f"relabel names {listed(unknown)}, which no row has. {suggestion(unknown[0], sorted(known)[:200])}")
+    declared = settings.labels and list(dict.fromkeys(relabelled(settings.labels, settings.relabel)))
+    return clean_labels(relabelled(values, settings.relabel)), settings.model_copy(update={"labels": declared})
 
 
 def _declared_labels(values: list[Any], settings: Settings) -> list[Any] | None:

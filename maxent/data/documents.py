@@ -41,6 +41,8 @@ class Documents:
     """The columns that make up each document's text."""
     row_numbers: Array
     """For messages: each document's row in its source, from 1."""
+    strip: tuple[str, ...] = ()
+    """What is removed from the texts before any feature reads them. Here they stay as they were given."""
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -129,6 +131,13 @@ class Documents:
         if len(parts) == 1:
             return parts[0]
         return list(map("\n".join, zip(*parts, strict=True))) if parts else [""] * len(self)
+
+    def shown(self) -> list[str]:
+        """Return each document as a reader is shown it: its text or, if it has none, its cells."""
+        if self.text or self.are_strings:
+            return self.texts()
+        cells = zip(*map(self.texts, self.columns), strict=True)
+        return [" · ".join(f"{name}: {cell}" for name, cell in zip(self.columns, row, strict=True)) for row in cells]
 
     def batches(self, most_rows: int | None = None, at_least: int = 1) -> list[slice]:
         """Cut the documents into runs of similar amounts of text, each of at most about `most_rows` rows.

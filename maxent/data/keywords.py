@@ -9,7 +9,7 @@ from typing import Any
 
 from maxent.data.documents import as_list, as_text
 from maxent.errors import MaxentError, SettingError, listed, suggestion, warn
-from maxent.labels import LabelEncoder, clean_label, loose_spelling
+from maxent.labels import LabelEncoder, clean_label, loose_spelling, relabelled
 
 NAMES = "names"
 _COLUMNS = ("keywords", "keyword", "words", "word", "phrases", "phrase", "terms", "term", "features", "feature", "text")
@@ -18,7 +18,9 @@ _INSIDE_NAMES = re.compile(r"[_./:>|-]+|(?<=[a-z])(?=[A-Z][a-z])")
 _FORMS = "Give names, a list of labels, a mapping such as {billing: [refund, invoice]}, or a file."
 
 
-def keywords_from(given: Any, folder: Path) -> str | dict[Any, list[str]] | None:
+def keywords_from(
+    given: Any, folder: Path, relabel: Mapping[Any, Any] | None = None
+) -> str | dict[Any, list[str]] | None:
     """Return the setting `keywords` as "names", or as each label's phrases. An empty list stands for the name."""
     if given is None or (isinstance(given, str) and given.lower() == NAMES):
         return given and NAMES
@@ -32,7 +34,7 @@ def keywords_from(given: Any, folder: Path) -> str | dict[Any, list[str]] | None
         if (label := clean_label(key)) is None or any(isinstance(cell, Mapping | list) for cell in cells):
             raise SettingError(f"{key!r}: {value!r:.60} is not a label with its words. {_FORMS}", (str(key),))
         phrases = (part.strip() for cell in cells for part in _BETWEEN_KEYWORDS.split(as_text(cell)))
-        label = key if isinstance(key, bool) else label
+        (label,) = relabelled([key if isinstance(key, bool) else label], relabel)
         found[label] = sorted({*found.get(label, ()), *filter(None, phrases)})
     return found
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from maxent._util.blocks import Blocks, top_of
 from maxent._util.types import Array
-from maxent.errors import MaxentError, suggestion
+from maxent.errors import MaxentError, counted, percent, suggestion
 from maxent.evaluation.confusion import Cells, Codes, ConfusionCounts, Floats, ReliabilityBin, areas, reliability_bins
 from maxent.evaluation.uncertainty import Interval, group_codes, loss_interval, proportion_interval
 from maxent.labels import Label, LabelEncoder
@@ -32,6 +32,28 @@ class LabelScores:
     support: int
 
 
+@dataclass(frozen=True)
+class Promise:
+    """A stored goal of precision, or of one label's recall, beside what some labelled documents show."""
+
+    kind: str
+    label: Any
+    """None for the precision of all the answers that are marked ok."""
+    goal: float
+    found: float | None
+    """None if no document bears on it."""
+    documents: int
+    verdict: str
+    """"held"; "broken" if even the 95% interval is below the goal; "unclear" between those; or "untested"."""
+
+    def __str__(self) -> str:
+        name = f"{100 * self.goal:g}% {self.kind}" + ("" if self.label is None else f" for {self.label}")
+        if self.found is None:
+            return f"{name} is untested: no row bears on it"
+        verdict = {"held": "held", "broken": "was broken", "unclear": "fell short, but within chance"}[self.verdict]
+        return f"{name} {verdict}: {percent(self.found)} of {counted(self.documents, 'row')}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores(ABC):
     """The figures that every kind of evaluation has, each computed when it is first asked for.
@@ -45,6 +67,8 @@ class Scores(ABC):
     _groups: Codes | None
     _counts: ConfusionCounts
     _variance_inflation: float = field(default=1.0, kw_only=True)
+    promises: tuple[Promise, ...] = field(default=(), kw_only=True)
+    """Whether each promise of precision or recall that the model stores held on these documents."""
 
     _HEADLINES: ClassVar[tuple[str, ...]]
 
@@ -131,6 +155,7 @@ class Scores(ABC):
             "labels": list(self.labels),
             "unknown_labels": {str(label): count for label, count in self.unknown_labels.items()},
             "per_label": {str(label): asdict(scores) for label, scores in self.per_label.items()},
+            "promises": list(map(asdict, self.promises)),
         }
 
     def __repr__(self) -> str:
@@ -144,7 +169,25 @@ class Scores(ABC):
             lines.append(f"{name:<10} {getattr(self, metric):.4f}  (95% interval {low:.4f} to {high:.4f})")
         if unknown := self.unknown_labels:
             lines.append(f"true labels that the model lacks: {len(unknown):,}, met {sum(unknown.values()):,} times")
-        return "\n".join(lines)
+        return "\n".join([*lines, *map(str, self.promises)])
+
+    def label_counts(self, rows: NDArray[np.bool_]) -> Codes:
+        """Return, for each of `labels`, how many of the marked documents were given it, and how many rightly."""
+        hits, spurious = self._counts.right, self._counts.spurious
+        right, wrong = (
+            np.bincount(each.labels[rows[each.rows]], minlength=len(self.labels)) for each in (hits, spurious)
+        )
+        return np.column_stack([right + wrong, right])
+
+    def recalled(self, label: int) -> tuple[Codes, NDArray[np.bool_]]:
+        """Return the documents that have the label with this number, and whether each was given it."""
+        found, missed = (each.rows[each.labels == label] for each in (self._counts.right, self._counts.missed))
+        return np.append(found, missed), np.arange(len(found) + len(missed)) < len(found)
+
+    @property
+    def errors(self) -> tuple[Cells, Cells]:
+        """The labels that documents have and were not given, and those that they were given wrongly."""
+        return self._counts.missed, self._counts.spurious
 
     def _f1_counts(self, metric: str) -> ConfusionCounts:
         return self._counts if metric == "macro_f1" else self._counts.pooled

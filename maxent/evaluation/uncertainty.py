@@ -17,6 +17,10 @@ from maxent._util.types import Array
 from maxent.errors import MaxentError
 
 ALPHA = 0.05
+# The confidence of the bound behind a promise. It is tried at every threshold and the best is kept, so each try must be
+# far surer than the promise as a whole. On samples of 50 to 2,000 rows of twelve corpora, 0.95 kept a promise of
+# precision on fresh rows only five times in six.
+CONFIDENCE = 0.99
 # With equal variants on 300 rows of mr and trec, the true factor was from 1.2 to 2.1, and highest with no signal.
 _CROSS_VALIDATION = 2.0
 # On the same rows, it was up to 1.2 for folds in time order and for a held-out fifth.
@@ -64,6 +68,13 @@ def proportion_interval(
     return Interval(float(min(share, max(centre - radius, 0.0))), float(max(share, min(centre + radius, 1.0))))
 
 
+def lower_bounds(successes: Array, trials: Array | int) -> Array:
+    """Return Clopper and Pearson's one-sided lower bounds on proportions, at CONFIDENCE."""
+    from scipy.special import betaincinv
+
+    return np.asarray(betaincinv(successes, trials - successes + 1, 1 - CONFIDENCE))
+
+
 def loss_interval(losses: ArrayLike, groups: ArrayLike | None = None, variance_inflation: float = 1.0) -> Interval:
     """Return an interval for a mean loss. It is made on the log scale, because a few rows hold most of a loss."""
     mean = _Mean.of(losses, groups)
@@ -98,6 +109,11 @@ def paired_test(
     if p_value >= ALPHA:
         low, high = min(low, 0.0), max(high, 0.0)
     return PairedTest(mean.value, Interval(low, high), p_value)
+
+
+def format_p_value(p_value: float) -> str:
+    """Write a p-value to three places."""
+    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

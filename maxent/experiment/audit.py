@@ -13,7 +13,7 @@ from maxent.errors import counted, listed
 from maxent.experiment.config.schema import EvaluationSettings
 from maxent.experiment.data import Data, data_of
 from maxent.features.text.characters import normalised
-from maxent.labels import look_alikes
+from maxent.labels import as_cell, look_alikes
 from maxent.targets.multilabel import Multilabel
 from maxent.training.tuning import cross_validate
 
@@ -39,17 +39,13 @@ def audit(corpus: Corpus, settings: Settings, plan: EvaluationSettings) -> list[
     texts = data.dataset.documents.texts()
     found = [*_mislabels(data, settings), *_copies(data, corpus, texts), *_odd_labels(data)]
     return [
-        Finding(int(corpus.rows[row]), kind, _shown(data.truth[row]), suggested, probability, detail, texts[row])
+        Finding(int(corpus.rows[row]), kind, as_cell(data.truth[row]), suggested, probability, detail, texts[row])
         for row, kind, suggested, probability, detail in found
     ]
 
 
 # The row's position in the corpus, then a Finding's finding, suggested, probability and detail.
 _Found = Iterator[tuple[int, str, str | None, float | None, str]]
-
-
-def _shown(label: Any) -> str:
-    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
 def _mislabels(data: Data, settings: Settings) -> _Found:
@@ -66,7 +62,7 @@ def _mislabels(data: Data, settings: Settings) -> _Found:
     confidence, suspects = predictions.probability, np.flatnonzero(suspect)
     for i in suspects[np.argsort(own[suspects], kind="stable")].tolist():
         detail = f"the suggestion has probability {confidence[i]:.3f}"
-        yield int(rows[i]), "mislabel", _shown(given[i]), float(f"{own[i]:.4g}"), detail
+        yield int(rows[i]), "mislabel", as_cell(given[i]), float(f"{own[i]:.4g}"), detail
 
 
 def _copies(data: Data, corpus: Corpus, texts: list[str]) -> _Found:
@@ -82,7 +78,7 @@ def _copies(data: Data, corpus: Corpus, texts: list[str]) -> _Found:
             if first.setdefault(data.truth[row], row) != row:
                 duplicates.append((row, first[data.truth[row]]))
         if len(first) > 1:
-            labels = listed(f"row {corpus.rows[row]}: {_shown(label)}" for label, row in first.items())
+            labels = listed(f"row {corpus.rows[row]}: {as_cell(label)}" for label, row in first.items())
             what = "one text" if len({keys[row] for row in rows}) == 1 else "near-copies"
             yield from ((row, "conflict", None, None, f"{what}, several labels ({labels})") for row in rows)
     for row, of in sorted(duplicates):

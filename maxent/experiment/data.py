@@ -19,7 +19,7 @@ from maxent.data.splits import FOLDS, Split, independent_groups, make_splits, wi
 from maxent.errors import MaxentError, SettingError, listed, warn
 from maxent.evaluation.uncertainty import variance_inflation
 from maxent.experiment.config.schema import EvaluationSettings, Metric
-from maxent.labels import likeliest, respelt
+from maxent.labels import likeliest, relabelled, respelt
 from maxent.training.features import functions_of, near_copies
 from maxent.training.pipeline import Fit
 
@@ -122,7 +122,7 @@ def data_of(
     for corpus in others:
         if corpus.multilabel and not targets.independent:
             raise MaxentError(f"{corpus.source}: its rows have several labels, but those of {train.source} have one.")
-        labels = respelt(corpus.labels, targets.labels)
+        labels = respelt(relabelled(corpus.labels, settings.relabel), targets.labels)
         truth += targets.conformed(labels) if targets.independent else likeliest(labels)
     if plan.time:
         with _under_evaluation(settings.time is None):
@@ -199,7 +199,7 @@ def _extended(dataset: Dataset, others: list[Corpus], variants: list[Settings], 
     size, added = len(documents), len(row_numbers) - len(documents)
     extended = replace(
         dataset,
-        documents=Documents(concatenated(tables, "The corpus's splits"), documents.text, row_numbers),
+        documents=Documents(concatenated(tables, "The corpus's splits"), documents.text, row_numbers, documents.strip),
         targets=targets.with_unlabelled(added),
         given_weights=None if dataset.given_weights is None else np.pad(dataset.given_weights, (0, added)),
         copies=None,

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import secrets
 import shutil
 import zipfile
@@ -25,7 +24,7 @@ from maxent.classifier.predictions import MOST_HELD_LABELS, Predictions
 from maxent.experiment.baselines import MAJORITY, baseline_predictions
 from maxent.experiment.config.variants import Variant, blaming, penalty_paths
 from maxent.experiment.data import Data
-from maxent.experiment.mistakes import SHOWN, confident_mistakes
+from maxent.experiment.mistakes import EXPLAINED, FEWEST_EXPLAINED, explained_mistakes
 from maxent.labels import LabelEncoder
 from maxent.targets.base import TARGETS
 from maxent.training.pipeline import Fit, Pipeline
@@ -199,11 +198,10 @@ class Fitter:
             self._finish(trial, Outcome(predictions, record, mistakes))
 
     def _mistakes(self, fit: Fit, rows: Array, predictions: Predictions) -> list[dict[str, Any]]:
-        count = min(math.ceil(1.5 * SHOWN / len(self.data.splits)), SHOWN)
-        documents, transform = self.data.dataset.documents, fit.estimator.features.transform
-        return confident_mistakes(
-            fit.classifier, documents, rows, self.data.truth_of(rows), predictions, count, transform
-        )
+        count = max(EXPLAINED // (len(self.data.splits) * len(self.variants)), FEWEST_EXPLAINED)
+        features, truth = fit.estimator.features, self.data.truth_of(rows)
+        documents = features.dataset.documents
+        return explained_mistakes(fit.classifier, documents, rows, truth, predictions, count, features.transform)
 
     def _offer(self, variant: Variant, fit: Fit, record: dict[str, Any]) -> None:
         """Keep a fit on all the training rows, if it is the likeliest yet to be the final model."""

@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 from maxent._util.types import Array
 from maxent.classifier.predictions import Predictions
-from maxent.errors import MaxentError, counted, listed, suggestion
-from maxent.evaluation.metrics import Scores
+from maxent.data.documents import Documents
+from maxent.errors import MaxentError, counted, listed, percent, suggestion
+from maxent.evaluation.metrics import MultilabelEvaluation, Scores
 from maxent.evaluation.uncertainty import ALPHA, Interval, PairedTest, holm, paired_test
 from maxent.experiment.baselines import MAJORITY
 from maxent.model.model import Model
@@ -45,6 +47,9 @@ class Entry:
     predictions: Predictions = field(repr=False)
     fits: list[dict[str, Any]] = field(default_factory=list, repr=False)
     mistakes: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    """Those that were explained."""
+    compared: tuple[str, ...] = field(default=(), repr=False)
+    """The keys of `compare` that made it."""
     curve: list[CurvePoint] = field(default_factory=list, repr=False)
     path: tuple[str, str, float] | None = field(default=None, repr=False)
     """On a regularisation path: the path's name, the key that varies along it, and its value here."""
@@ -74,6 +79,10 @@ class Entry:
             "coverage": float(sure.mean()),
             "precision": float(self.evaluation.correct[sure].mean()) if sure.any() else None,
         }
+
+    def mean_of_fits(self, figure: str) -> float:
+        """Return the mean of a figure, such as seconds or iterations, over its fits on whole training sets."""
+        return fmean(fit[figure] for fit in self.fits if fit.get("share", 1) == 1)
 
     def score(self, metric: str) -> float:
         """Return the entry's figure for a metric."""
@@ -117,6 +126,8 @@ class Result:
     chosen: Entry
     model: Model
     """The chosen variant, trained on all the training rows."""
+    tested: Documents
+    """The tested rows, in the order of each entry's predictions."""
     chosen_on: str | None = None
     """"dev" or "tested" rows, or None if the first variant was taken."""
     seen_in_training: int = 0
@@ -149,6 +160,15 @@ class Result:
     def verdict(self) -> list[str]:
         """The findings in words, the main one first."""
         return _verdict(self)
+
+    @property
+    def race(self) -> list[Entry]:
+        """The variants from the fastest to the slowest, if their solvers are compared. Those that converged lead."""
+        entrants = [entry for entry in self.variants if entry.kind == "variant" and "solver" in entry.compared]
+        ranked = sorted(
+            entrants, key=lambda each: (each.solver_statuses != ["converged"], each.mean_of_fits("seconds"))
+        )
+        return ranked if len(ranked) > 1 else []
 
     def __getitem__(self, name: str) -> Entry:
         entries = {entry.name: entry for entry in self.variants}
@@ -185,7 +205,7 @@ def _finite(value: Any) -> Any:
 
 def format_score(metric: str, value: float) -> str:
     """Write a score as a percentage, or for log loss as a number."""
-    return f"{value:.3f}" if metric == "log_loss" else f"{value:.1%}"
+    return f"{value:.3f}" if metric == "log_loss" else f"{percent(value)}"
 
 
 def format_interval(metric: str, scores: Scores) -> str:
@@ -197,11 +217,6 @@ def format_interval(metric: str, scores: Scores) -> str:
 def format_difference(metric: str, value: float) -> str:
     """Write a difference of scores with its sign: in points, except for log loss."""
     return f"{value:+.3f}" if metric == "log_loss" else f"{100 * value:+.1f}"
-
-
-def format_p_value(p_value: float) -> str:
-    """Write a p-value to three places."""
-    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
 def finding(metric: str, entry: Entry) -> str:
@@ -229,22 +244,55 @@ def _verdict(result: Result) -> list[str]:
             lines.append(f"{result.variants[0].name if several else 'The model'} is not clearly better than that.")
         lines += _comparisons(result)
     elif (share := getattr(chosen.evaluation, "majority_accuracy", None)) is not None:
-        lines.append(f"Always giving {answer} scores {share:.1%}.")
+        lines.append(f"Always giving {answer} scores {percent(share)}.")
     if several:
-        lines.append(_CHOICES[result.chosen_on].format(name=chosen.name))
+        lines += [*_fastest(result.race), _choice(result)]
     if (answered := chosen.abstention) and answered["precision"] is not None:
         lines.append(
-            f"It is sure of {answered['coverage']:.1%} of them, and right on {answered['precision']:.1%} of those."
+            f"It is sure of {percent(answered['coverage'])} of them, "
+            f"and right on {percent(answered['precision'])} of those."
         )
     elif answered:
         lines.append("It marks every document as uncertain, since too few rows support the precision asked for.")
     if result.final_test:
         lines.append(f"On the test split, the saved model's {_stated(metric, result.final_test, False)}.")
+    lines += [f"The promise of {promise}." for promise in chosen.evaluation.promises]
     return lines + _cautions(result)
 
 
+def _fastest(race: list[Entry]) -> list[str]:
+    """Name the winner of a race of solvers, if there was one."""
+    if not race or race[0].solver_statuses != ["converged"]:
+        return ["No solver converged, so none won."] * bool(race)
+    shown = [f"{each.name} ({format_seconds(each.mean_of_fits('seconds'))} s)" for each in race]
+    steps = counted(round(race[0].mean_of_fits("iterations")), "iteration")
+    runner_up = f", ahead of {shown[1]}" * (race[1].solver_statuses == ["converged"])
+    return [f"The fastest to converge is {shown[0]}, in {steps}{runner_up}."]
+
+
+def _choice(result: Result) -> str:
+    """Say which variant was saved, and why. One that ties, or differs only by its solver, did no better."""
+    chosen, variants = result.chosen, [entry for entry in result.variants if entry.kind == "variant"]
+    if chosen.compared == ("solver",):
+        return f"The solvers share one optimum, so their scores differ only by where they stop. {chosen.name} is saved."
+    merits = [entry.dev if result.chosen_on == "dev" else entry.score(result.metric) for entry in variants]
+    if result.chosen_on and (tied := merits.count(merits[variants.index(chosen)])) > 1:
+        return f"The saved model is {chosen.name}, the first of {tied} variants that tie for the best score."
+    return _CHOICES[result.chosen_on].format(name=chosen.name)
+
+
+def format_seconds(seconds: float) -> str:
+    """Write a time to three significant figures, with no exponent."""
+    return f"{float(f'{seconds:.3g}'):,f}".rstrip("0").rstrip(".")
+
+
+def metric_name(metric: str, scores: Scores) -> str:
+    """Return what a metric is called. With several labels a row, "accuracy" would mislead."""
+    return "exact match" if metric == "accuracy" and isinstance(scores, MultilabelEvaluation) else METRIC_NAMES[metric]
+
+
 def _stated(metric: str, scores: Scores, capital: bool) -> str:
-    name = METRIC_NAMES[metric]
+    name = metric_name(metric, scores)
     name = name[0].upper() + name[1:] if capital else name
     return f"{name} is {format_score(metric, getattr(scores, metric))} (95% interval {format_interval(metric, scores)})"
 
@@ -271,7 +319,7 @@ def _cautions(result: Result) -> list[str]:
     if seen := result.seen_in_training:
         verb = "occurs" if seen == 1 else "occur"
         lines.append(
-            f"{counted(seen, 'tested row')} ({seen / result.documents:.1%}) also {verb} in training, or nearly."
+            f"{counted(seen, 'tested row')} ({percent(seen / result.documents)}) also {verb} in training, or nearly."
         )
     lines += result.cautions
     if unknown := result.chosen.evaluation.unknown_labels:

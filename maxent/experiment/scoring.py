@@ -16,7 +16,6 @@ from maxent.experiment.baselines import MAJORITY
 from maxent.experiment.config.variants import Variant
 from maxent.experiment.data import Data
 from maxent.experiment.fitting import Fitter, Outcome, Trial, merit
-from maxent.experiment.mistakes import SHOWN
 from maxent.experiment.results import CurvePoint, Entry, Result, tested_against_first
 from maxent.linear.sparse import sorted_distinct
 from maxent.model.model import Model
@@ -50,6 +49,7 @@ def result_of(title: str, fitter: Fitter, entries: list[Entry], final: Fit, thre
         variants=entries,
         chosen=entries[position],
         model=Model(final.classifier, threads),
+        tested=data.dataset.documents[data.tested],
         chosen_on=chosen_on,
         seen_in_training=_overlap(data.copies, data.splits),
         cautions=tuple(_leaks(data)),
@@ -116,20 +116,12 @@ def _variant_entry(fitter: Fitter, variant: Variant, shares: list[float]) -> Ent
         evaluation=scores,
         predictions=predictions,
         fits=fits,
-        mistakes=_worst_mistakes(outcomes),
+        mistakes=[mistake for outcome in outcomes for mistake in outcome.mistakes],
+        compared=tuple(choice.key for choice in variant.choices),
         curve=sorted(curve),
         path=_place_on_path(variant),
         dev=None if data.dev is None else fmean(outcome.record["dev"] for outcome in outcomes),
     )
-
-
-def _worst_mistakes(outcomes: list[Outcome]) -> list[dict[str, Any]]:
-    """Return the most confident mistakes first. A row that several repeats got wrong is listed once."""
-    mistakes = [mistake for outcome in outcomes for mistake in outcome.mistakes]
-    by_row: dict[int, dict[str, Any]] = {}
-    for mistake in sorted(mistakes, key=lambda each: -each["probability"]):
-        by_row.setdefault(mistake["row"], mistake)
-    return list(by_row.values())[:SHOWN]
 
 
 def _place_on_path(variant: Variant) -> tuple[str, str, float] | None:

@@ -105,6 +105,11 @@ def shingles_of(documents: Documents, share: float, threads: int) -> Shingles:
     )
 
 
+def copies_among(documents: Documents, threads: int) -> Array:
+    """Give each document the position of the first in its group of near-copies."""
+    return group_copies(shingles_of(documents, sampled_share(len(documents), int(documents.sizes.sum())), threads))
+
+
 def group_copies(shingles: Shingles) -> Array:
     """Give each document the position of the first in its group. Near-copies of near-copies are in one group too."""
     texts = np.empty(len(shingles.keys), np.uint32)

@@ -45,8 +45,20 @@ class Batch:
         return self.shared(("cells", column), lambda: self.documents.column(column))
 
     def texts(self, column: str | None = None) -> list[str]:
-        """Return each document's text, or the text in one column."""
-        return self.shared(("texts", column), lambda: self.documents.texts(column))
+        """Return each document's text, or the text in one column, without whatever is to be stripped."""
+        documents = self.documents
+        if not documents.strip:
+            return self.shared(("texts", column), lambda: documents.texts(column))
+        if column is None and len(documents.text) > 1 and not documents.are_strings:
+            # A signature in one column must not take the next with it.
+            return self.shared(
+                ("texts", None), lambda: list(map("\n".join, zip(*map(self.texts, documents.text), strict=True)))
+            )
+        from maxent.features.text.stripping import stripped
+
+        return self.shared(
+            ("texts", column), lambda: [stripped(text, documents.strip) for text in documents.texts(column)]
+        )
 
     def tokens(self, column: str | None = None, case: Case = "folded") -> Tokens:
         """Return the tokens of the text, or of one column."""

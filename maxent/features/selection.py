@@ -87,7 +87,7 @@ def _are_unusual(vectoriser: Vectoriser, documents: Documents) -> Array:
     """Return whether each predicate comes from something in the documents that is no ordinary word."""
     unusual, guarded = np.zeros(len(vectoriser.names), bool), [each for each in vectoriser.owners if each.guards_text]
     columns = {column for function in guarded for column in function.reads}
-    pieces = {piece for column in columns for text in documents.texts(column) for piece in _PIECE.findall(text)}
+    pieces = {piece for column in columns for text in Batch(documents).texts(column) for piece in _PIECE.findall(text)}
     cells = ["text", *filter(None, columns)]
     if found := [dict.fromkeys(cells, piece) for piece in filter(_UNUSUAL.search, pieces)]:
         batch = Batch(as_documents(found))

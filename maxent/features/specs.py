@@ -18,7 +18,7 @@ from maxent.features import plugins
 from maxent.features.builtin.columns import Category, Fields, Number
 from maxent.features.builtin.ngrams import Chars, WordPairs, Words
 from maxent.features.custom import CustomFeature, JointFeature
-from maxent.features.function import FUNCTIONS, Function
+from maxent.features.function import FUNCTIONS, Batch, Function
 from maxent.features.plugins import Plugin, Role, mark_of
 from maxent.features.text.tokeniser import VERSION, Tokens, tokenise
 
@@ -173,7 +173,7 @@ def resolved(settings: S, folder: Path = Path()) -> S:
     with under_key("candidates"):
         restriction = None if candidates is None else resolver.candidates(candidates)
     with under_key("keywords"):
-        keywords = keywords_from(settings.keywords, folder)
+        keywords = keywords_from(settings.keywords, folder, settings.relabel or {})
     changes = {"plugins": located, "features": functions, "candidates": restriction, "keywords": keywords}
     return settings.model_copy(update=changes | {"teacher": _teacher(settings.teacher, resolver)})
 
@@ -242,7 +242,7 @@ def texts_are_names(documents: Documents, rows: Array, functions: Sequence[Funct
 
 def _sample_tokens(documents: Documents, rows: Array, column: str | None) -> Tokens:
     sample = documents[rows[:: max(len(rows) // _SAMPLE, 1)]]
-    return tokenise([text[:2000] for text in sample.texts(column)])
+    return tokenise([text[:2000] for text in Batch(sample).texts(column)])
 
 
 def _is_unspaced(tokens: Tokens) -> bool:

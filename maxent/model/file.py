@@ -32,4 +32,4 @@ def load(path: str | os.PathLike[str], plugins: Any = ()) -> Model:
 
 def from_bytes(content: bytes | Array, source: str, plugins: Iterable[Any] = ()) -> Model:
     """Make a model from the content of its file. Pickles of format 1 call this function by its name."""
-    return Model(read_classifier(content, source, plugins))
+    return Model(read_classifier(content, source, plugins), content=content)

@@ -3,7 +3,7 @@
 import os
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
 from numbers import Integral
@@ -22,9 +22,10 @@ from maxent.classifier.summary import Summary
 from maxent.data.documents import Documents, as_documents, as_list
 from maxent.errors import MaxentError, listed
 from maxent.features.function import Batch
-from maxent.labels import clean_labels, respelt
+from maxent.labels import clean_labels, relabelled, respelt
 
 if TYPE_CHECKING:
+    from maxent.classifier.drift import Drift
     from maxent.classifier.explanation import Explanation
     from maxent.classifier.inspection import Inspection
     from maxent.classifier.suggestion import Suggestions
@@ -43,6 +44,15 @@ class Model:
     classifier: Classifier
     threads: int | None = None
     """How many cores a batch may use; all of them by default."""
+    content: bytes | Array | None = field(default=None, kw_only=True)
+    """The file from which it was read, if any, which its arrays are views of."""
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of the model's file: the one that it was read from, or else the one that `save` writes."""
+        import hashlib
+
+        return hashlib.sha256(to_bytes(self.classifier) if self.content is None else bytes(self.content)).hexdigest()
 
     @property
     def labels(self) -> list[Any]:
@@ -110,14 +120,14 @@ class Model:
         """Return the label, probability and status of one document. This is the call with the least latency."""
         return self._one_text.classify(document) or self.decide(self.document(document))[0]
 
-    def explain(self, document: str | Mapping[str, Any], label: Any = None) -> "Explanation":
-        """Say what each feature adds to the log-odds of the chosen label, or of `label`, against the best other one."""
+    def explain(self, document: str | Mapping[str, Any], label: Any = None, against: Any = None) -> "Explanation":
+        """Say what each word adds to the log-odds of the chosen label, or of `label`, against the best other one."""
         from maxent.classifier.explanation import explain
 
-        return explain(self.classifier, Batch(self.document(document)), label)
+        return explain(self.classifier, Batch(self.document(document)), label, against)
 
     def inspect(self, top: int = 10) -> "Inspection":
-        """Return each label's strongest features, and the summary of training."""
+        """Return each label's strongest words and features, and the summary of training."""
         from maxent.classifier.inspection import inspect
 
         return inspect(self.classifier, top)
@@ -141,14 +151,21 @@ class Model:
 
     def evaluate(self, documents: Any, labels: Any = None) -> Any:
         """Score the model against the true labels, which a corpus brings with it, and return an Evaluation."""
-        batch, y_true = self._labelled(documents, labels)
+        batch, y_true = self.labelled(documents, labels)
         return self.classifier.evaluate(batch, self.classifier.predict(batch, self.threads), y_true)
+
+    def monitor(self, documents: Any, reference: Any = None) -> "Drift":
+        """Say whether new documents still look like the held-out training rows, or like the documents `reference`."""
+        from maxent.classifier.drift import drift_of
+
+        usual = None if reference is None else self.documents(reference)
+        return drift_of(self.classifier, self.documents(documents), usual, self.threads)
 
     def update(self, documents: Any, labels: Any = None) -> "Model":
         """Return a new model that has also learnt these rows, with their new words and labels. It needs no old rows."""
         from maxent.training.update import update
 
-        return Model(update(self.classifier, *self._labelled(documents, labels), self.threads), self.threads)
+        return Model(update(self.classifier, *self.labelled(documents, labels), self.threads), self.threads)
 
     def shrink(self, size: int | str, documents: Any = None, labels: Any = None) -> "Model":
         """Return a new model whose file is at most `size`, such as "1MB". It is refitted on any labelled documents."""
@@ -156,7 +173,7 @@ class Model:
 
         if documents is None and labels is not None:
             raise MaxentError("shrink was given labels but no documents. Give both, or neither.")
-        rows = None if documents is None else self._labelled(documents, labels)
+        rows = None if documents is None else self.labelled(documents, labels)
         return Model(shrink(self.classifier, size, rows, self.threads), self.threads)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -169,6 +186,8 @@ class Model:
     def documents(self, given: Any) -> Documents:
         """Return `given` as documents, checked to have what this model reads."""
         documents = as_documents(given, self.text_columns or None, fallback="text")
+        if documents.strip != self.classifier.strip:
+            documents = replace(documents, strip=self.classifier.strip)
         if len(documents) and (not documents.are_mappings or len(documents) > 1):
             for column in self.columns:
                 documents.require(column)
@@ -177,17 +196,19 @@ class Model:
     def document(self, given: Any) -> Documents:
         """Return one text or one dict as documents, and refuse anything else."""
         if type(given) is str and not self.columns:
-            return Documents([given], self.text_columns, _FIRST_ROW)
+            return Documents([given], self.text_columns, _FIRST_ROW, self.classifier.strip)
         if not isinstance(given, str | Mapping):
             raise MaxentError(
                 f"Expected one text or one dict, but got a {type(given).__name__}. For many, use predict."
             )
         return self.documents([given])
 
-    def _labelled(self, documents: Any, labels: Any) -> tuple[Documents, list[Any]]:
+    def labelled(self, documents: Any, labels: Any) -> tuple[Documents, list[Any]]:
+        """Return the documents that have a label, and those labels as this model names them."""
         from maxent.data.dataset import given_labels, labelled_documents
 
-        return labelled_documents(self.documents(documents), respelt(given_labels(documents, labels), self.labels))
+        given = relabelled(given_labels(documents, labels), self.training.settings.get("relabel"))
+        return labelled_documents(self.documents(documents), respelt(given, self.labels))
 
     @cached_property
     def _one_text(self) -> OneText:

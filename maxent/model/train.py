@@ -63,7 +63,7 @@ def read_for_training(source: Any, reading: Reading, settings: Settings) -> Any:
     from maxent.corpus.reading import read_whole
 
     reading = reading_to_train(reading, [settings])
-    if settings.scheduler is None or settings.needs_more_rows:
+    if settings.scheduler is None or settings.needs_more_rows or settings.strip:
         return read_whole(source, reading)
     from maxent.storage.dask.files import read_on_cluster
 

@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from importlib.resources import files
 from threading import Lock
+from time import perf_counter
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from fastapi.routing import APIRoute
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 import maxent
@@ -20,7 +22,9 @@ from maxent.errors import MaxentError, clipped
 from maxent.model.model import Model
 from maxent.serve.answers import Responder
 from maxent.serve.messages import BatchRequest, BatchResponse, Body, JsonDocument, PredictionResponse, Refusal
+from maxent.serve.metrics import Metrics
 
+_UNPROCESSABLE = 422
 _CLIENT_CLOSED = 499  # No one receives it; this is what nginx logs.
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 # Classifying this much takes less time than handing it to another thread.
@@ -61,10 +65,27 @@ async def _disconnection(request: Request) -> None:
 
 
 class _Route(APIRoute):
-    """An endpoint that takes the request alone is called directly: FastAPI's injection takes longer than the model."""
+    """A route that counts its requests.
+
+    An endpoint that takes the request alone is called directly: FastAPI's injection takes longer than the model.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Any]:
-        return self.endpoint if self.dependant.request_param_name else super().get_route_handler()
+        handler = self.endpoint if self.dependant.request_param_name else super().get_route_handler()
+
+        async def counted(request: Request) -> Response:
+            began, code = perf_counter(), 500
+            try:
+                response: Response = await handler(request)
+                code = response.status_code
+                return response
+            except (HTTPException, MaxentError) as refusal:
+                code = getattr(refusal, "status_code", _UNPROCESSABLE)
+                raise
+            finally:
+                request.app.state.metrics.count_request(self.path, code, perf_counter() - began)
+
+        return counted
 
 
 def create_app(
@@ -80,14 +101,15 @@ def create_app(
     `hosts` are the Host headers that it answers, or None for any. Checking them keeps a web page on another site from
     reaching a local server by pointing its own name at this machine.
     """
-    answers = Responder(model)
-    answers.warm_up()
+    Responder(model).warm_up()
+    metrics = Metrics(model.digest)
+    answers = Responder(model, metrics.count_answers)
     # The documentation pages that FastAPI offers fetch their scripts from another site.
     app = FastAPI(title="maxent", version=maxent.__version__, docs_url=None, redoc_url=None)
-    app.router.route_class = _Route
+    app.router.route_class, app.state.metrics = _Route, metrics
     if hosts is not None:
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
-    app.add_exception_handler(MaxentError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
+    app.add_exception_handler(MaxentError, lambda _, error: JSONResponse({"detail": str(error)}, _UNPROCESSABLE))
     _add_predictions(app, answers, max_body, max_batch, max_explain)
     _add_page(app)
 
@@ -98,8 +120,13 @@ def create_app(
 
     @app.get("/model")
     async def description() -> dict[str, Any]:
-        """The labels, the columns that a document needs, and the limits on a request."""
+        """The labels, the columns that a document needs, the file's digest, and the limits on a request."""
         return answers.describe() | {"max_body": max_body, "max_batch": max_batch, "max_explain": max_explain}
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    async def exposition() -> Response:
+        """Counts of requests, statuses and labels, and the time to answer, for Prometheus."""
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return app
 
@@ -132,7 +159,7 @@ def _add_predictions(app: FastAPI, answers: Responder, max_body: int, max_batch:
 
     @app.post("/explain", **_documented(one, dict[str, Any], "top", "label"))
     async def explain(request: Request) -> Response:
-        """Each feature's share of the log-odds against the runner-up, and the text in pieces to highlight."""
+        """Each word's and feature's share of the log-odds against the runner-up, and the text to highlight."""
         top, (document, _) = _top(request, "top", "label"), await one.read(request, max_body)
         if answers.is_longer(document, max_explain):
             raise HTTPException(

@@ -48,6 +48,9 @@ class TextClassifier(ScoredClassifier):
         calibrate: bool | None = None,
         blend: bool | None = None,
         precision: float | None = None,
+        recall: dict[Any, float] | None = None,
+        min_probability: float | None = None,
+        strip: list[str] | None = None,
         group: str | None = None,
         time: str | None = None,
         class_weight: str | dict[Any, float] | None = None,
@@ -61,6 +64,7 @@ class TextClassifier(ScoredClassifier):
         self.solver, self.l1, self.l2, self.tol, self.max_iter = solver, l1, l2, tol, max_iter
         self.bias, self.pairs, self.calibrate, self.precision = bias, pairs, calibrate, precision
         self.blend, self.class_weight, self.threads, self.seed = blend, class_weight, threads, seed
+        self.recall, self.min_probability, self.strip = recall, min_probability, strip
         self.loss, self.group, self.time, self.storage, self.scheduler = loss, group, time, storage, scheduler
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

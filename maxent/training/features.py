@@ -59,6 +59,15 @@ class FittedFeatures:
         """The part that a model keeps."""
         return FeatureSpace(self.crossed.vectoriser, self.joint.vectoriser if self.joint else None, self.candidates)
 
+    def fingerprint(self, rows: Array) -> str | None:
+        """Return a digest of what some rows give these features to learn from, or None if only a cluster has them."""
+        documents, functions = self.dataset.documents, self.space.functions
+        if isinstance(documents.items, FeatureStore):
+            return None
+        read = [column for each in functions for column in each.reads if column and documents.find(column)]
+        has_text = documents.text or documents.are_strings
+        return self.dataset.fingerprint(rows, list(dict.fromkeys([None, *read] if has_text else documents.columns)))
+
     def transform(self, rows: Array, threads: int = 1) -> FeatureMatrix:
         """Return some rows of the dataset as numbers."""
         return self.store.features(self.crossed, self.joint, self.candidates, rows, threads)

@@ -1,5 +1,6 @@
 """The one pipeline by which training, updating, shrinking and experiments get their weights: tune, solve, assemble."""
 
+import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
@@ -14,6 +15,7 @@ from maxent.classifier.summary import Constraint, Summary
 from maxent.config.settings import Settings
 from maxent.data.dataset import Dataset
 from maxent.errors import SettingError
+from maxent.features.plugins import plain_data
 from maxent.features.space import FeatureSpace
 from maxent.labels import LabelEncoder
 from maxent.linear.weights import Pairs, Weights
@@ -30,6 +32,8 @@ from maxent.training.tuning import Relabel, Tuner, Tuning, TuningPlan
 _NEAR = 0.05
 # The settings that a model records, and under which it is fitted again.
 _SOLVER_KEYS = ("solver", "tol", "max_iter", "seed")
+# A model file has the first four in full, and the others do not change it.
+_UNRECORDED_KEYS = ("features", "candidates", "labels", "plugins", "threads", "storage", "scheduler")
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +108,8 @@ class Pipeline:
     """Where some rows' labels are guesses, it guesses them afresh for each fold."""
     blend: Blend | None = None
     """One that was chosen on guessed labels, of which held-out rows are to settle only the temperature."""
-    counted: dict[str, int] = field(default_factory=dict)
-    """For the summary: how many of the rows are unlabelled, and how many are keywords."""
+    recorded: dict[str, Any] = field(default_factory=dict)
+    """More for the summary, such as the data's fingerprint and how many of the rows are unlabelled."""
     _tuner: Tuner | None = None
 
     @staticmethod
@@ -226,7 +230,8 @@ class Pipeline:
             tuning.blend.inverse_temperature, tuning.blend.named, tuning.held_out, tuning.abstention,
             tuning.least_familiarity, label_counts=tuple(counts.tolist()), settings=_recorded(self.settings),
             blank_gets_prior=estimator.lacks_blank_rows(),
-            class_weights=() if class_weights is None else tuple(class_weights.tolist()), **self.counted,
+            class_weights=() if class_weights is None else tuple(class_weights.tolist()), recall=tuning.recall,
+            reference=tuning.reference, **self.recorded,
         )  # fmt: skip
         weights = tuning.blend.apply(weights, space.vectoriser, base_models)
         weights = weights if self.prior else estimator.finished(weights)
@@ -248,10 +253,20 @@ def recorded_settings(classifier: Classifier, threads: int) -> Settings:
 
 
 def _recorded(settings: Settings) -> dict[str, Any]:
-    """Return the settings that an update follows. Values for each row are noted only as having been given."""
+    """Return the settings that a model records. Files, and values for each row, are noted only as having been given."""
     kept = {key: getattr(settings, key) for key in (*_SOLVER_KEYS, *["loss"] * (settings.loss != "auto"))}
-    columns = {key: value for key in ("group", "time") if (value := getattr(settings, key)) is not None}
-    kept |= {key: value if isinstance(value, str) else True for key, value in columns.items()}
+    for key, default in Settings.model_fields.items():
+        if key in kept or key in _UNRECORDED_KEYS or (value := getattr(settings, key)) is None:
+            continue
+        if key in ("row_weights", "group", "time", "picked_by", "unlabelled"):
+            kept[key] = value if isinstance(value, bool) or (isinstance(value, str) and key != "unlabelled") else True
+        elif key == "teacher":
+            kept[key] = value.model or True
+        elif value != default.default:
+            kept[key] = json.loads(
+                json.dumps(plain_data(value.model_dump() if key == "select" else value), default=str)
+            )
+    kept |= {"strip": list(settings.stripped)} if settings.strip else {}
     return kept | {"balanced": settings.class_weights == "balanced"}
 
 

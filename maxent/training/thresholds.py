@@ -1,5 +1,6 @@
 """Cut-offs on probability and on familiarity from held-out rows, in training and again after an update or shrinking."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -14,11 +15,12 @@ from maxent.data.dataset import Dataset, groups_in, times_of
 from maxent.data.splits import ENOUGH_ROWS, FEWEST_GROUPS, group_count, independent_groups, tuning_splits
 from maxent.errors import NothingToLearn, SettingError, warn
 from maxent.evaluation.confusion import precision_curve
+from maxent.evaluation.metrics import Scores
+from maxent.evaluation.uncertainty import CONFIDENCE, lower_bounds
+from maxent.targets.base import Targets
 from maxent.training.features import near_copies
+from maxent.training.recall import met_goals, warn_of_unmet
 
-# The bound is tried at every threshold and the best is kept, so each try must be far surer than the promise as a whole.
-# On samples of 50 to 2,000 rows of twelve corpora, 0.95 kept the promise on fresh rows only five times in six.
-CONFIDENCE = 0.99
 # The share of ordinary rows that are marked as unfamiliar. It leaves room under one in twenty for sampling error.
 _UNFAMILIAR_SHARE = 0.04
 # Rows speak for a model only if their mix of labels has this much in common with that of its training rows. A fair
@@ -48,11 +50,15 @@ def no_promise(goal: float) -> Abstention:
 
 
 def abstention_for(
-    goal: float, held_out: Predictions, right: Array, groups: Array, lowest: float | None = None
+    goal: float, held_out: Predictions, scores: Scores, groups: Array, lowest: float | None = None
 ) -> Abstention:
     """Return the threshold for a precision among the familiar rows, which alone can be ok. It is not below `lowest`."""
     eligible = held_out.is_familiar & (held_out.probability >= (lowest or 0))
-    return abstention(goal, held_out.probability, right, eligible, groups)
+    found = abstention(goal, held_out.probability, scores.correct, eligible, groups)
+    if found.threshold is None:
+        return found
+    counts = scores.label_counts(eligible & (held_out.probability >= found.threshold))
+    return replace(found, by_label=tuple(map(tuple, counts[: held_out.table.n_labels].tolist())))
 
 
 def abstention(
@@ -62,15 +68,13 @@ def abstention(
 
     Rows of one group, such as copies of a text, are right or wrong together, so they count as one trial.
     """
-    from scipy.special import betaincinv
-
     levels, answers, hits = precision_curve(probabilities[eligible], right[eligible])
     trials = answers
     if groups is not None:
         falling = groups[eligible][np.argsort(-probabilities[eligible], kind="stable")]
         trials = np.searchsorted(np.sort(np.unique(falling, return_index=True)[1]), answers)
     successes = hits * trials / answers
-    reaching = np.flatnonzero(betaincinv(successes, trials - successes + 1, 1 - CONFIDENCE) >= goal)
+    reaching = np.flatnonzero(lower_bounds(successes, trials) >= goal)
     if not len(reaching):
         return no_promise(goal)
     last = reaching[-1]
@@ -91,26 +95,31 @@ def warn_if_no_promise(found: Abstention | None) -> None:
 def with_new_thresholds(
     changed: Classifier, dataset: Dataset | None, remake: Remake | None, change: str, familiarity: bool
 ) -> Classifier:
-    """Set the threshold for precision from held-out rows of `dataset`, and that for `familiarity` if it is asked for.
+    """Set the cuts for precision and recall from held-out rows of `dataset`, and that for `familiarity` if asked.
 
     Where the rows do not allow that, the promise is withdrawn, so every prediction is uncertain, and the threshold
     for familiarity is removed. `change` names what was done, for the warning.
     """
-    training, promise = changed.training, changed.training.abstention
-    if not (promise or (familiarity and training.least_familiarity)):
-        return changed
-    found = None
+    # What the model made of its held-out rows no longer describes it.
+    training, promise = replace(changed.training, reference=None), changed.training.abstention
+    if not (promise or training.recall or (familiarity and training.least_familiarity)):
+        return replace(changed, training=training)
+    found, enough = None, math.inf if training.recall else ENOUGH_ROWS if promise else _ROWS_FOR_FAMILIARITY
     if dataset and remake and _is_representative(dataset, changed):
-        found = _held_out(changed, dataset, remake, ENOUGH_ROWS if promise else _ROWS_FOR_FAMILIARITY)
+        found = _held_out(changed, dataset, remake, enough)
     if familiarity:
         training = replace(training, least_familiarity=least_familiarity(found[0].familiarity) if found else 0.0)
+    goals = tuple(replace(each, is_promised=False, recall=None, precision=None) for each in training.recall)
+    training = replace(training, recall=met_goals(goals, changed.rule_before_recall, *found) if found else goals)
+    warn_of_unmet(training.recall)
     if promise:
         renewed = no_promise(promise.goal)
         if found:
-            predictions, right, groups = found
-            predictions = replace(changed.rule, least_familiarity=training.least_familiarity).restated(predictions)
+            (pooled, truth, groups), rule = found, replace(changed, training=training).rule
+            predictions = rule.decide(pooled.table, pooled.familiarity)
+            scores, lowest = predictions.evaluate(truth.values()), max(promise.threshold or 0, rule.min_probability)
             # Some of the rows may be old ones, which would flatter a lower threshold.
-            renewed = abstention_for(promise.goal, predictions, right, groups, promise.threshold)
+            renewed = abstention_for(promise.goal, predictions, scores, groups, lowest)
         if renewed.threshold is None:
             warn(
                 f"After {change}, a precision of {promise.goal:g} cannot be promised, so every prediction will be "
@@ -150,9 +159,9 @@ def _is_representative(dataset: Dataset, classifier: Classifier) -> bool:
 
 
 def _held_out(
-    classifier: Classifier, dataset: Dataset, remake: Remake, enough: int
-) -> tuple[Predictions, Array, Array] | None:
-    """Return the answers for some held-out rows, whether each is right, and their groups, or None if there are none."""
+    classifier: Classifier, dataset: Dataset, remake: Remake, enough: float
+) -> tuple[Predictions, Targets, Array] | None:
+    """Return the answers for some held-out rows, their labels and their groups, or None if there are none."""
     settings, documents, copies = classifier.training.settings, dataset.documents, near_copies(dataset)
     try:
         groups = groups_in(documents, settings["group"]) if "group" in settings else None
@@ -173,5 +182,4 @@ def _held_out(
     except NothingToLearn:
         return None
     pooled, rows = Predictions.joined(parts), np.concatenate([split.test for split in splits])
-    predictions = classifier.rule.decide(pooled.table, pooled.familiarity)
-    return predictions, predictions.evaluate(dataset.targets[rows].values()).correct, groups[rows]
+    return pooled, dataset.targets[rows], groups[rows]

@@ -8,6 +8,7 @@ from maxent.data.dataset import Dataset
 from maxent.errors import SettingError, warn
 from maxent.solvers.minimize import warn_unless_converged
 from maxent.training.pipeline import Fit, Pipeline
+from maxent.training.recall import warn_of_unmet
 from maxent.training.thresholds import warn_if_no_promise
 from maxent.training.tuning import TuningPlan
 
@@ -17,11 +18,16 @@ def pipeline_for(dataset: Dataset, settings: Settings, rows: Array | None = None
 
     `after` is as for `Pipeline.of`.
     """
-    if not settings.needs_more_rows:
-        return Pipeline.of(dataset, settings, rows, after)
-    from maxent.training.unlabelled.labeller import Labeller
+    if dataset.documents.strip != settings.stripped:  # An experiment may compare what is stripped.
+        other = replace(dataset, documents=replace(dataset.documents, strip=settings.stripped))
+        dataset = dataset.cached(("strip", settings.stripped), lambda: other)
+    if settings.needs_more_rows:
+        from maxent.training.unlabelled.labeller import Labeller
 
-    return Labeller.of(dataset, settings).pipeline(rows)
+        pipeline = Labeller.of(dataset, settings).pipeline(rows)
+    else:
+        pipeline = Pipeline.of(dataset, settings, rows, after)
+    return replace(pipeline, recorded=pipeline.recorded | {"fingerprint": pipeline.features.fingerprint(pipeline.rows)})
 
 
 def fit_dataset(dataset: Dataset, settings: Settings, keep_folds: bool = False) -> Fit:
@@ -35,6 +41,7 @@ def fit_dataset(dataset: Dataset, settings: Settings, keep_folds: bool = False) 
     warn_unless_converged(training.status, training.solver)
     if training.status != "interrupted":
         warn_if_no_promise(training.abstention)
+        warn_of_unmet(training.recall)
         if (settings.calibrate or settings.blend) and training.held_out is None:
             warn(
                 "The model is not calibrated or blended: that takes ten distinct texts, some of which can be held "

@@ -12,11 +12,20 @@ import numpy as np
 from maxent._util import progress
 from maxent._util.threads import parallel_map, thread_count
 from maxent._util.types import Array
+from maxent.classifier.drift import reference_of
 from maxent.classifier.predictions import DecisionRule, Predictions
-from maxent.classifier.summary import Abstention, HeldOut
+from maxent.classifier.summary import Abstention, HeldOut, Recall, Reference
 from maxent.config.settings import Settings
 from maxent.data.dataset import Dataset
-from maxent.data.splits import FEWEST_GROUPS, Split, group_count, independent_groups, tuning_splits, with_untested_rows
+from maxent.data.splits import (
+    ENOUGH_ROWS,
+    FEWEST_GROUPS,
+    Split,
+    group_count,
+    independent_groups,
+    tuning_splits,
+    with_untested_rows,
+)
 from maxent.errors import NothingToLearn, SettingError
 from maxent.evaluation.metrics import Scores, majority_answers
 from maxent.evaluation.uncertainty import variance_inflation
@@ -29,6 +38,7 @@ from maxent.training.calibration import HeldOutScores, best_blend, calibrated, r
 from maxent.training.estimator import Estimator, Sampled, scaled_l2, with_pairs_chosen
 from maxent.training.features import FittedFeatures, fit_features, near_copies
 from maxent.training.folds import Fold, FoldFit
+from maxent.training.recall import met_goals, unmet_goals
 from maxent.training.thresholds import abstention_for, least_familiarity, no_promise
 
 # The search for l2 moves by this factor, while a step lowers the held-out loss by this share and by at least one nat.
@@ -55,6 +65,7 @@ class TuningPlan:
     calibrate: bool
     blend: bool
     precision: float | None
+    recall: tuple[Recall, ...]
     thresholds: bool
     class_weights: Any
     """Those of a calibrated model, which weigh its decisions. In the fit they would bend its probabilities."""
@@ -73,7 +84,8 @@ class TuningPlan:
             raise SettingError("with several labels a row, class_weights can only be balanced.", ("class_weights",))
         blend = usual if settings.blend is None else settings.blend
         class_weights = settings.class_weights if calibrate else None
-        return TuningPlan(l2, calibrate, calibrate and blend, settings.precision, targets.independent, class_weights)
+        promises = settings.precision, unmet_goals(settings.recall or {}, targets.labels)
+        return TuningPlan(l2, calibrate, calibrate and blend, *promises, targets.independent, class_weights)
 
     def for_fitting(self, settings: Settings) -> Settings:
         """Return the settings without the class weights that are left to the decisions."""
@@ -81,10 +93,10 @@ class TuningPlan:
 
     def untried(self) -> "Tuning":
         """Return the tuning of weights that no held-out row speaks for, and that can therefore promise no precision."""
-        return Tuning(self.l2, abstention=no_promise(self.precision) if self.precision else None)
+        return Tuning(self.l2, abstention=no_promise(self.precision) if self.precision else None, recall=self.recall)
 
     def __bool__(self) -> bool:
-        return self.l2 is None or self.calibrate or self.precision is not None or self.thresholds
+        return self.l2 is None or self.calibrate or self.precision is not None or bool(self.recall) or self.thresholds
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +110,8 @@ class Tuning:
     abstention: Abstention | None = None
     thresholds: Array | None = None
     least_familiarity: float = 0.0
+    recall: tuple[Recall, ...] = ()
+    reference: Reference | None = None
     folds: "list[tuple[Fold, SolverResult, Predictions]]" = field(default_factory=list)
     """If they were asked for, the folds behind the estimate, each with its fit at this l2 and its held-out answers."""
 
@@ -154,7 +168,9 @@ class Tuner:
         self._typical, groups = self._dataset.typical(self._rows), independent_groups(self._dataset, copies)
         self._distinct = group_count(copies[self._typical])
         if splits is None and self._distinct >= FEWEST_GROUPS:
-            splits = tuning_splits(self._dataset, self._typical, groups, self._settings.seed)
+            # A goal of recall rests on one label's rows, so it needs all that there are.
+            enough = math.inf if self._plan.recall else ENOUGH_ROWS
+            splits = tuning_splits(self._dataset, self._typical, groups, self._settings.seed, enough)
             splits = with_untested_rows(self._dataset, self._rows, splits, groups)
         if not self._make_folds(splits or []):
             return None
@@ -246,15 +262,22 @@ class Tuner:
         class_weights, thresholds = targets.decision_parameters(counts, documents, plan.class_weights, pooled.table)
         least = least_familiarity(pooled.familiarity)
         rule = replace(rule, class_weights=class_weights, thresholds=thresholds, least_familiarity=least)
-        if class_weights is not None or thresholds is not None:
+        rule = rule.with_min_probability(self._settings.min_probability)
+        goals = met_goals(plan.recall, rule, pooled, targets, groups)
+        rule = rule.favouring(goals)
+        if rule.class_weights is not None or rule.thresholds is not None:
             answers = [rule.decide(each.table, each.familiarity) for each in answers]
         predictions = rule.restated(Predictions.joined(answers))
         scored = predictions.evaluate(targets.values(), groups)
-        promise = abstention_for(plan.precision, predictions, scored.correct, groups) if plan.precision else None
-        tuning = Tuning(trial.l2, blend, self._estimate(scored), promise, thresholds, least)
+        if plan.precision:
+            rule = replace(
+                rule, abstention=abstention_for(plan.precision, predictions, scored, groups, rule.min_probability)
+            )
+        reference = reference_of(rule.restated(predictions), near_copies(self._dataset)[self._held])
+        tuning = Tuning(trial.l2, blend, self._estimate(scored), rule.abstention, thresholds, least, goals, reference)
         if not self._keep_folds:
             return tuning
-        answers = list(map(replace(rule, abstention=promise).restated, answers))
+        answers = list(map(rule.restated, answers))
         return replace(tuning, folds=list(zip(self._folds, (fit.result for fit in trial.fits), answers, strict=True)))
 
     def _estimate(self, scores: Scores) -> HeldOut:

@@ -5,6 +5,7 @@ of its mean curvature there, for every label alike: with each label's own curvat
 claim the old labels' words.
 """
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -62,8 +63,9 @@ def update(old: Classifier, documents: Documents, values: list[Any], threads: in
     _refuse_misspelt_labels(old.labels, dataset.targets.labels)
     new = _updated(old, dataset, Pipeline.run_until_interrupted)
     warn_unless_converged(new.training.status, new.training.solver)
+    has_promise = old.training.abstention or old.training.recall
     # Rows that the old weights have seen cannot be held out, and finished folds say nothing of an interrupted fit.
-    is_unfit = new.training.status == "interrupted" or (old.training.abstention and has_seen(old, dataset))
+    is_unfit = new.training.status == "interrupted" or (has_promise and has_seen(old, dataset))
     remake: Remake = lambda rows: _updated(old, dataset.take(rows), Pipeline.run)  # noqa: E731
     return with_new_thresholds(new, None if is_unfit else dataset, remake, "this update", familiarity=False)
 
@@ -117,7 +119,7 @@ def _updated(old: Classifier, dataset: Dataset, run: Callable[[Pipeline], Fit]) 
     thresholds = None if old.thresholds is None else np.full(len(old_sizes), np.median(old.thresholds), np.float32)
     if thresholds is not None:
         thresholds[labels] = old.thresholds
-    tuning = Tuning(l2, blend, None, training.abstention, thresholds, training.least_familiarity)
+    tuning = Tuning(l2, blend, None, training.abstention, thresholds, training.least_familiarity, training.recall)
     no_pairs = Pairs.none(len(curvatures), len(old_sizes))
     sums = _moved(past.label_sums, columns, labels, no_pairs, np.float32)
     earlier = UpdateState(curvatures, old_sizes, past.typical_value, sums)
@@ -126,6 +128,9 @@ def _updated(old: Classifier, dataset: Dataset, run: Callable[[Pipeline], Fit]) 
     if base_models and settings.bias and (targets.independent or has_new_labels):
         _level_new_labels(old, plain, fit, columns, labels)
     summary = _with_earlier_rows(fit.classifier.training, training, targets.labels, labels)
+    if training.fingerprint:
+        both = f"{training.fingerprint} {estimator.features.fingerprint(rows)}"
+        summary = replace(summary, fingerprint=hashlib.sha256(both.encode()).hexdigest())
     return replace(fit.classifier, training=summary, text_columns=old.text_columns)
 
 
@@ -163,9 +168,8 @@ def _level_new_labels(old: Classifier, old_plain: Weights, fit: Fit, columns: Ar
 
 def _with_earlier_rows(new: Summary, old: Summary, labels: LabelEncoder, old_labels: Array) -> Summary:
     """Extend the new rows' summary to the old rows. A new label's class weight is 1 unless they are balanced."""
-    new = replace(
-        new, documents=new.documents + old.documents, blank_gets_prior=old.blank_gets_prior, settings=old.settings
-    )
+    kept = {key: getattr(old, key) for key in ("blank_gets_prior", "settings", "unlabelled", "keywords")}
+    new = replace(new, documents=new.documents + old.documents, **kept)
     if not old.label_counts:
         return replace(new, label_counts=())
     counts = np.array(new.label_counts) + _scattered(np.array(old.label_counts), old_labels, len(labels))

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from maxent.cli.console import note, say, say_table
+from maxent.cli.console import note, say, say_table, shortened
 from maxent.cli.options import ConfigFile, Data, Overrides, Raw, reading_for
 from maxent.cli.outputs import check_output, table_of
 from maxent.corpus.options import Reading
-from maxent.errors import MaxentError, SettingError, clipped, counted
+from maxent.errors import MaxentError, SettingError, counted
 
 _SHOWN = 10
 
@@ -27,10 +27,12 @@ def command(
     reading: Reading,
 ) -> None:
     """Find probable mislabels, duplicates, and look-alike and rare labels."""
+    import numpy as np
     import pyarrow as pa
 
     from maxent.corpus.outputs.writer import output_for, table_writer
     from maxent.corpus.reading import read_whole
+    from maxent.corpus.tables.arrow import beside, take_rows
     from maxent.data.dataset import reading_to_train
     from maxent.experiment.audit import Finding, audit
     from maxent.experiment.config.loading import load_config
@@ -57,7 +59,7 @@ def command(
     for kind, count in Counter(each.finding for each in findings).items():
         say(f"\n{kind}: {counted(count, 'row')}" + (f", of which the first {_SHOWN} are" if count > _SHOWN else ""))
         shown = [each for each in findings if each.finding == kind][:_SHOWN]
-        rows = [(each.row, each.label, each.suggested or "", clipped(each.text), each.detail) for each in shown]
+        rows = [(each.row, each.label, each.suggested or "", shortened(each.text), each.detail) for each in shown]
         say_table([("row", "label", "suggested", "text", ""), *rows], ">", indent=2)
     if output is None:
         note("To save every finding, add -o findings.csv.")
@@ -65,6 +67,8 @@ def command(
     kinds = {"row": pa.int64(), "probability": pa.float64()}
     schema = pa.schema((name, kinds.get(name, pa.string())) for name in Finding._fields)
     with table_writer(output, raw=raw) as writer:
-        writer.write(pa.Table.from_pylist([each._asdict() for each in findings], schema))
+        rows = take_rows(corpus.table, np.searchsorted(corpus.rows, np.array([each.row for each in findings], int)))
+        others = [name for name in rows.column_names if name != corpus.label and (name,) != corpus.text]
+        writer.write(beside(pa.Table.from_pylist([each._asdict() for each in findings], schema), rows.select(others)))
     escaped = f", with {counted(writer.escaped, 'formula-like cell')} escaped" if writer.escaped else ""
     say(f"\nSaved in {output}{escaped}.")

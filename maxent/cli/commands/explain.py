@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from maxent.cli.console import inert, say, say_json, say_table
-from maxent.cli.options import AsJson, ModelFile, Plugins
+from maxent.cli.options import AsJson, Features, ModelFile, Plugins
 from maxent.errors import MaxentError, counted, listed
 
 if TYPE_CHECKING:
-    from maxent.classifier.explanation import Explanation
     from maxent.model.model import Model
 
 _FOR, _AGAINST = (37, 120, 220), (235, 110, 20)
@@ -27,8 +26,12 @@ def command(
         str | None, typer.Option("--label", metavar="LABEL", help="Explain this label, not the most probable.")
     ] = None,
     top: Annotated[
-        int | None, typer.Option(min=1, metavar="K", help=f"How many features to list: {_SHOWN}, or in JSON all.")
+        int | None, typer.Option(min=1, metavar="K", help=f"How many lines to list: {_SHOWN}, or in JSON all.")
     ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Weigh the label against this one, not the runner-up.")
+    ] = None,
+    features: Features = False,
     as_json: AsJson = False,
     plugins: Plugins = None,
 ) -> None:
@@ -41,15 +44,24 @@ def command(
     model = maxent.load(model_file, plugins or [])
     document = complete_document(model, typed, "Give TEXT, and --cell for other columns.")
     _refuse_unread_cells(model, document)
-    explanation = model.explain(document, label)
+    explanation = model.explain(document, label, against)
     if as_json:
         say_json(explanation.to_dict(top))
         return
     say(explanation.headline + ("" if explanation.status == OK else f"; marked {explanation.status}"))
     say()
-    if explanation.text:
-        _say_highlighted(explanation)
+    for column in [*[None] * bool(explanation.text), *explanation.columns]:
+        _say_highlighted(explanation.highlights(column))
         say()
+    if not features:
+        words, others = explanation.words[: top or _SHOWN], explanation.words[top or _SHOWN :]
+        lines = [
+            (f"{each.contribution:+.3f}", each.word + f" (in {each.column})" * bool(each.column)) for each in words
+        ]
+        if others:
+            lines.append((f"{sum(each.contribution for each in others):+.3f}", counted(len(others), "other")))
+        say_table([("log-odds", "word"), *lines], ">")
+        return
     shown, rest = explanation.contributions[: top or _SHOWN], explanation.contributions[top or _SHOWN :]
     rows = [(f"{each.contribution:+.3f}", f"{each.value:.3g}", f"{each.weight:+.3f}", each.feature) for each in shown]
     if rest:
@@ -86,16 +98,16 @@ def _standard_input() -> str:
     return "\n".join(line for table in read_batches("-", Reading(format="lines")) for line in table[0].to_pylist())
 
 
-def _say_highlighted(explanation: "Explanation") -> None:
+def _say_highlighted(pieces: list[tuple[str, float]]) -> None:
     """Print the text on white, as on the page: blue speaks for the label and orange against it."""
     from rich.console import Console
     from rich.text import Text
 
     console, text = Console(), Text()
     if not console.is_terminal:
-        say(explanation.text)
+        say("".join(piece for piece, _ in pieces))
         return
-    for piece, level in explanation.highlights():
+    for piece, level in pieces:
         tint = (round(255 - (255 - full) * 0.8 * abs(level)) for full in (_FOR if level > 0 else _AGAINST))
         text.append(inert(piece), f"black on rgb({','.join(map(str, tint))})" if level else "")
     console.print(text, soft_wrap=True)

@@ -29,6 +29,16 @@ def command(
         float | None,
         typer.Option(metavar="SHARE", help="Mark predictions as uncertain, so that this share of the rest is right."),
     ] = None,
+    recall: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL=SHARE", help="Give this share of a label's rows that label. Repeatable."),
+    ] = None,
+    min_probability: Annotated[
+        float | None, typer.Option(metavar="P", help="Mark predictions as uncertain below this probability.")
+    ] = None,
+    strip: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Remove any of html, quotes and signatures from the text.")
+    ] = None,
     group: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Hold out rows that share a value of this column together.")
     ] = None,
@@ -65,7 +75,10 @@ def command(
         "keywords": keywords,
         "teacher": teacher,
     }
-    flags["unlabelled"] = unlabelled or None
+    if wrong := [goal for goal in recall or () if "=" not in goal]:
+        raise MaxentError(f"--recall {wrong[0]}: give a label and its share, as in --recall spam=0.95.")
+    flags |= {"unlabelled": unlabelled or None, "min_probability": min_probability}
+    flags |= {"recall": recall and dict(goal.rsplit("=", 1) for goal in recall), "strip": strip and strip.split(",")}
     config = load_config(config_file, overrides or [], **{key: each for key, each in flags.items() if each is not None})
     settings = config.settings
     if functions and settings.features is None and settings.candidates is None:

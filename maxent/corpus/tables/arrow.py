@@ -85,6 +85,13 @@ def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
     return table
 
 
+def beside(table: pa.Table, other: pa.Table) -> pa.Table:
+    """Append another table's columns, as `with_columns` does, with what their fields say of them."""
+    names = with_columns(table, dict(zip(other.column_names, other.columns, strict=True))).column_names
+    fields = (field.with_name(name) for field, name in zip([*table.schema, *other.schema], names, strict=True))
+    return table_of_columns(list(zip(fields, [*table.columns, *other.columns], strict=True)))
+
+
 def texts_of(table: pa.Table, text: Sequence[str]) -> list[str]:
     """Return one string a row: the `text` columns joined by a newline, with nulls as empty strings."""
     if not text:

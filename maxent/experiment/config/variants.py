@@ -16,7 +16,7 @@ from maxent.features.function import Function
 from maxent.limits import VARIANTS
 from maxent.solvers.minimize import named_solver
 
-_SHARED = (*EXPERIMENT_KEYS, "loss", "labels", "group", "time", "picked_by", "threads", "scheduler")
+_SHARED = (*EXPERIMENT_KEYS, "loss", "labels", "group", "time", "picked_by", "relabel", "threads", "scheduler")
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,11 @@ from maxent.experiment.config.schema import EvaluationSettings
 from maxent.experiment.config.variants import Variant
 from maxent.experiment.data import data_of
 from maxent.experiment.fitting import Fitter
-from maxent.experiment.mistakes import confident_mistakes
+from maxent.experiment.mistakes import explained_mistakes
 from maxent.experiment.report.page import write_report
 from maxent.experiment.results import Entry, Result
 from maxent.experiment.scoring import entries_of, result_of
+from maxent.labels import likeliest
 from maxent.model.model import Model
 from maxent.training.pipeline import Fit
 
@@ -36,10 +37,10 @@ def write_model_report(path: str | os.PathLike[str], model: Model, corpus: Corpu
     """Report on a model's predictions for a labelled corpus."""
     classifier = model.classifier
     documents = model.documents(corpus)
-    y_true = predictions.chosen.conformed(corpus.labels)
+    y_true = predictions.chosen.conformed(likeliest(corpus.labels))
     scores = classifier.evaluate(documents, predictions, y_true)
-    mistakes = confident_mistakes(classifier, documents, np.arange(len(corpus)), y_true, predictions)
+    mistakes = explained_mistakes(classifier, documents, np.arange(len(corpus)), y_true, predictions)
     entry = Entry("maxent", "variant", scores, predictions, [model.training.to_dict()], mistakes)
     name = Path(corpus.source).name
     metric = classifier.targets_type.metric
-    write_report(path, Result(name, name, metric, len(corpus), [entry], entry, model, notes=corpus.notes))
+    write_report(path, Result(name, name, metric, len(corpus), [entry], entry, model, documents, notes=corpus.notes))

@@ -2,14 +2,16 @@
 
 import re
 
+from maxent.evaluation.uncertainty import format_p_value
 from maxent.experiment.results import (
-    METRIC_NAMES,
+    Entry,
     Result,
     finding,
     format_difference,
     format_interval,
-    format_p_value,
     format_score,
+    format_seconds,
+    metric_name,
 )
 
 _LATEX = {
@@ -22,8 +24,11 @@ def cells(result: Result) -> list[list[str]]:
     """Return the header, then a row for each variant and baseline."""
     metric, has_dev = result.metric, result.chosen.dev is not None
     others = [name for name in result.chosen.evaluation.intervals if name != metric]
-    header = ["variant", METRIC_NAMES[metric], "95% interval", *map(METRIC_NAMES.__getitem__, others)]
-    rows = [[*header, *["on dev"] * has_dev, "difference", "p (Holm)", "finding"]]
+    first, *rest = (metric_name(name, result.evaluation) for name in (metric, *others))
+    timed = ["seconds", "iterations"] * bool(result.race)
+    rows = [
+        ["variant", first, "95% interval", *rest, *["on dev"] * has_dev, *timed, "difference", "p (Holm)", "finding"]
+    ]
     for entry in result.variants:
         rows.append(
             [
@@ -32,6 +37,7 @@ def cells(result: Result) -> list[list[str]]:
                 format_interval(metric, entry.evaluation),
                 *(format_score(name, entry.score(name)) for name in others),
                 *["" if entry.dev is None else format_score(metric, entry.dev)] * has_dev,
+                *(_effort(entry) if timed else ()),
                 format_difference(metric, entry.test.difference) if entry.test else "",
                 "" if entry.p_value is None else format_p_value(entry.p_value),
                 finding(metric, entry),
@@ -40,11 +46,19 @@ def cells(result: Result) -> list[list[str]]:
     return rows
 
 
+def _effort(entry: Entry) -> list[str]:
+    """Return the mean seconds and iterations of an entry's solver. A baseline has none."""
+    if entry.kind == "baseline":
+        return ["", ""]
+    return [format_seconds(entry.mean_of_fits("seconds")), f"{entry.mean_of_fits('iterations'):,.0f}"]
+
+
 def caption(result: Result) -> str:
     """Return the sentences that say what the table of variants shows."""
     return (
         f"Results on {result.documents:,} documents ({result.method}). Each difference in "
-        f"{METRIC_NAMES[result.metric]} is from the first row, with a paired test and Holm's correction."
+        f"{metric_name(result.metric, result.evaluation)} is from the first row, "
+        "with a paired test and Holm's correction."
     )
 
 

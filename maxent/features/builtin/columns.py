@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, Literal, Self
 
@@ -31,7 +32,8 @@ class Category(Function):
     lowercase: bool = False
 
     def terms(self, batch: Batch) -> Sequence[Terms]:
-        return [batch.shared(("category", self.column, self.lowercase), lambda: self._terms(batch.texts(self.column)))]
+        cells = partial(batch.documents.texts, self.column)  # A category is no text, so nothing is stripped from it.
+        return [batch.shared(("category", self.column, self.lowercase), lambda: self._terms(cells()))]
 
     def _terms(self, cells: list[str]) -> Terms:
         names = list(map(str.strip, cells))

@@ -14,6 +14,7 @@ _UNSPACED = (
     (0x0E00, 0x0EFF), (0x1000, 0x109F), (0xA9E0, 0xA9FF), (0xAA60, 0xAA7F), (0x1780, 0x17FF),
     (0x2E80, 0x312F), (0x31A0, 0x31FF), (0x3400, 0x9FFF), (0xF900, 0xFAFF), (0x1AFF0, 0x1B16F), (0x20000, 0x3FFFF),
 )  # fmt: skip
+UNSPACED = "".join(f"{low:c}-{high:c}" for low, high in _UNSPACED)  # As a regular expression lists them.
 _COMBINING_LETTERS = ((0x1161, 0x11C2), (0x16D67, 0x16D68))  # Hangul vowels and finals, and Kirat Rai vowels.
 _VARIATION_SELECTORS = ((0xFE00, 0xFE0F), (0xE0100, 0xE01EF))
 
@@ -65,3 +66,8 @@ def kind_of(character: str) -> str:
 def combines(character: str) -> bool:
     """Return whether normalising may join a character, which is normal itself, to the one before it."""
     return kind_of(character) == "mark" or in_ranges(character, _COMBINING_LETTERS)
+
+
+def as_written(name: str) -> str:
+    """Return tokens that are joined by spaces as people write them: with none in Chinese and the like."""
+    return re.sub(f"(?<=[{UNSPACED}]) (?=[{UNSPACED}])", "", name)

@@ -39,7 +39,7 @@ _LABELLED_WEIGHT = 5.0
 # call for about this share of the inverse temperature that guesses do.
 _FEWEST_TO_BLEND, _SOFTENING = 100, 0.4
 _NEIGHBOURS = 20
-# A fold's model is fitted on no more guessed rows than this, since all the folds are in memory at once.
+# A fold takes no more unlabelled rows than this, since all the folds are in memory at once.
 _MOST_IN_A_FOLD = 20_000
 _BYTES_PER_CELL = 80
 
@@ -84,7 +84,7 @@ class Labeller:
         unlabelled, others = pool.unlabelled, Split(rows, np.setdiff1d(own, rows))
         if self.matrix is None:
             pipeline = Pipeline.of(dataset, self.settings, np.append(rows, pool.keywords))
-            return replace(pipeline, counted={"keywords": len(pool.keywords)})
+            return replace(pipeline, recorded={"keywords": len(pool.keywords)})
         unlabelled = unlabelled[np.diff(self.matrix.indptr)[unlabelled] > 0]
         unlabelled = apart_from(dataset, unlabelled, others, independent_groups(dataset, near_copies(dataset)))
         self._warn_of_silent_labels(labelled := np.append(rows, pool.keywords))
@@ -92,7 +92,7 @@ class Labeller:
             guessed, every = self.guessed(np.append(labelled, unlabelled))
         counted = {"unlabelled": len(unlabelled), "keywords": len(pool.keywords)}
         relabel = partial(self.guessed, most=_MOST_IN_A_FOLD)
-        pipeline = replace(Pipeline.of(guessed, self.settings, every), relabel=relabel, counted=counted)
+        pipeline = replace(Pipeline.of(guessed, self.settings, every), relabel=relabel, recorded=counted)
         if pipeline.plan.blend and len(dataset.typical(rows)) < _FEWEST_TO_BLEND:
             return replace(pipeline, blend=_blend_for_guesses(pipeline))
         return pipeline
@@ -106,16 +106,20 @@ class Labeller:
         labelled, unlabelled = rows[is_labelled], rows[~is_labelled]
         if not len(unlabelled):
             return dataset, rows
-        guesses, weights = self._guesses(labelled, unlabelled), dataset.row_weights(self.settings).copy()
+        if is_sample := bool(most and len(unlabelled) > most):
+            unlabelled = np.sort(np.random.default_rng(self.settings.seed).choice(unlabelled, most, replace=False))
+        teacher = self.teacher and self.teacher.take(np.append(labelled, unlabelled))
+        if teacher and is_sample:  # Most of a row's neighbours are not in the sample.
+            graph = neighbour_graph(teacher.vectors, _NEIGHBOURS, self.settings.seed, dataset.threads)
+            teacher = Teacher(teacher.vectors, graph)
+        guesses, weights = self._guesses(labelled, unlabelled, teacher), dataset.row_weights(self.settings).copy()
         weights[unlabelled] *= guesses.max(axis=1) ** 2 / _LABELLED_WEIGHT
         targets = dataset.targets.with_labels(unlabelled, guesses.argmax(axis=1))
-        if most and len(unlabelled) > most:
-            unlabelled = np.random.default_rng(self.settings.seed).choice(unlabelled, most, replace=False)
         return dataset.changed(targets=targets, given_weights=weights), np.union1d(
             labelled, unlabelled[weights[unlabelled] > 0]
         )
 
-    def _guesses(self, labelled: Array, unlabelled: Array) -> Array:
+    def _guesses(self, labelled: Array, unlabelled: Array, teacher: Teacher | None) -> Array:
         assert self.matrix is not None
         dataset, rows = self.pool.dataset, np.append(labelled, unlabelled)
         settings = Settings().model_copy(update={key: getattr(self.settings, key) for key in _SHARED_KEYS})
@@ -127,7 +131,7 @@ class Labeller:
         shares, firmness = self._shares(first, probabilities, known.any(axis=0))
         return SelfTraining(
             self.matrix.take(rows), known.astype(np.float32), weights[labelled] / weights[unlabelled[0]], shares,
-            firmness, self.teacher and self.teacher.take(rows),
+            firmness, teacher,
         ).guesses(np.log(probabilities + np.float32(1e-12)))  # fmt: skip
 
     def _shares(self, first: Fit, probabilities: Array, is_known: Array) -> tuple[Array, Array]:
@@ -155,8 +159,10 @@ def _blend_for_guesses(pipeline: Pipeline) -> Blend | None:
     """Return the blend that best gives held-out rows their guessed labels, softened since guesses can be wrong."""
     dataset = pipeline.features.dataset
     features = replace(pipeline.features, dataset=dataset.changed(is_typical=None))
-    tuning = Tuner(features, pipeline.settings.model_copy(update={"precision": None}), pipeline.rows).run()
-    return tuning and tuning.blend.times(_SOFTENING)
+    tuning = Tuner(
+        features, pipeline.settings.model_copy(update={"precision": None, "recall": None}), pipeline.rows
+    ).run()
+    return tuning.blend.times(_SOFTENING) if tuning else None
 
 
 def _refuse_unused(settings: Settings) -> None:

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from maxent.data.dataset import Dataset, groups_in, times_of
 from maxent.data.documents import Documents, as_documents, followed_by
 from maxent.data.keywords import phrases_by_label, words_of_name
 from maxent.errors import MaxentError, SettingError, warn
+from maxent.features.function import Batch
 from maxent.features.text.tokeniser import tokenise
 from maxent.labels import LabelEncoder
 from maxent.training.features import bound_functions, functions_of, near_copies, store_for
@@ -58,7 +59,7 @@ def _pool(base: Dataset, settings: Settings) -> Pool:
     # A list of dicts with no rows would pass for one of strings, so a row stands in for them and is then dropped.
     head = first if len(base) else first[:1]
     documents = followed_by(head, [keywords, *parts], columns)
-    documents = documents[len(head) - len(base) : len(documents)]
+    documents = replace(documents[len(head) - len(base) : len(documents)], strip=base.documents.strip)
     edge, added = len(base) + len(keywords), len(documents) - len(base)
     keyword_rows, unlabelled = np.arange(len(base), edge), np.arange(edge, len(documents))
     _warn_of_absent(documents[np.append(np.arange(len(base)), unlabelled)], phrases, base.targets.labels)
@@ -167,7 +168,7 @@ def _warn_of_absent(documents: Documents, phrases: dict[int, list[str]], labels:
     wanted |= {f"'{labels[code]}'": words_of_name(labels[code]).split() for code, own in phrases.items() if not own}
     missing = {shown: [_as_tokens(form) for form in forms] for shown, forms in wanted.items()}
     for rows in documents.batches() if missing else ():
-        tokens = tokenise(documents[rows].texts())
+        tokens = Batch(documents[rows]).tokens()
         text = tokens.data[: tokens.starts[-1]].tobytes()
         if not (missing := {shown: own for shown, own in missing.items() if not any(form in text for form in own)}):
             return

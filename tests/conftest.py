@@ -1,5 +1,6 @@
 import csv
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -53,3 +54,12 @@ def ctrl_c_is_heard():
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, previous)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium. Playwright holds the thread's event loop, so modules that use this run no asyncio of their own."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])

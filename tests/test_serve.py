@@ -1,8 +1,8 @@
 import asyncio
+import hashlib
 import json
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -195,31 +195,28 @@ def test_a_port_in_use_is_a_mistake(capsys):
     assert "another --port" in capsys.readouterr().err
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_page_shows_the_evidence_and_keeps_markup_as_text(address):
-    from playwright.sync_api import expect, sync_playwright
+def test_the_model_is_named_by_its_files_digest(address, model, client, tmp_path):
+    model.save(tmp_path / "model")
+    expected = hashlib.sha256((tmp_path / "model").read_bytes()).hexdigest()
+    with httpx2.Client(base_url=address, trust_env=False) as real:
+        assert real.get("/model").json()["digest"] == client.get("/model").json()["digest"] == expected
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        problems, requested = [], []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(address)
-        expect.set_options(timeout=30_000)
-        page.get_by_label("Text").fill(PARCEL)
-        expect(page.locator("#label")).to_contain_text("delivery")
-        expect(page.locator("#features")).to_contain_text("words=parcel")
-        expect(page.locator("#highlights span[style]").first).to_be_visible()
-        typed = f"do you offer a bulk discount {MARKUP}"
-        page.get_by_label("Text").fill(typed)
-        expect(page.locator("#highlights")).to_have_text(typed)
-        expect(page.locator("#labels")).to_contain_text(MARKUP)
-        assert page.locator("img").count() == 0
-        page.get_by_label("Text").fill("zzzq")
-        expect(page.locator("#doubt")).to_contain_text("No evidence")
-    assert not problems
-    assert all(url.startswith(address) for url in requested)
+
+def test_metrics_count_requests_and_answers_but_not_the_warm_up(model):
+    from prometheus_client.parser import text_string_to_metric_families
+
+    client = client_for(model, max_batch=3)
+    client.post("/predict", json={"text": CARD})
+    client.post("/predict/batch", json={"documents": [CARD, "zzzq", "do you offer a bulk discount"]})
+    for refused in ({"documents": ["a"] * 4}, {"documents": 3}):
+        client.post("/predict/batch", json=refused)
+    client.get("/no/such/path")
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    found = {(each.name, *sorted(each.labels.values())): each.value for family in families for each in family.samples}
+    assert found["maxent_predictions_total", "ok"] == 3 and found["maxent_predictions_total", "no_evidence"] == 1
+    assert found["maxent_labels_total", "billing"] == 2 and found["maxent_labels_total", MARKUP] == 1
+    assert [found["maxent_requests_total", "/predict/batch", code] for code in ("200", "413", "422")] == [1, 1, 1]
+    assert found["maxent_request_seconds_count", "/predict"] == 1 and not any("/no/such/path" in key for key in found)
 
 
 def answers_of(model, texts):

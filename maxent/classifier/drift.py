@@ -6,6 +6,7 @@ each row is as likely to have fallen in either sample, in proportion to their si
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass, field
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,8 +29,10 @@ from maxent.features.text.characters import as_written
 # The doubtful rows are this share of the ordinary ones. A label counts towards an alarm by how far its surprise, which
 # is −log p, exceeds the second figure. Both were chosen on banking77's training rows, with some intents left out.
 _DOUBTFUL, _LEAST_SURPRISE, _SIMULATIONS = 0.2, 2.0, 2000
-# Each test's chance of a false alarm. They add up to one in twenty.
-_OF_DOUBT, _OF_WORDS, _OF_OTHERS = 0.035, 0.009, 0.002
+# Each test's chance of a false alarm. They add up to about one in twenty, and in practice to less, because the held-out
+# rows were scored by models of fewer rows. Doubt and new words also raise an alarm together, each on weaker evidence.
+_OF_DOUBT, _OF_WORDS, _OF_OTHERS = 0.03, 0.005, 0.002
+_OF_DOUBT_WITH_WORDS, _OF_WORDS_WITH_DOUBT = 0.12, 0.25
 # Among many rows any change is certain, so one must also be large enough to matter: in the share of a status or of a
 # label, and in the share of the rows that would have to change label for the two mixes to be the same.
 _LEAST_CHANGE, _LEAST_CHANGE_OF_MIX = 0.03, 0.2
@@ -136,11 +139,14 @@ def drift_of(classifier: Classifier, documents: Documents, usual: Documents | No
     given = np.array([before.given, now.given])
     mix = {label: Change(*pair) for label, pair in zip(classifier.labels, (given.T / sizes).tolist(), strict=True)}
     findings += _changes_of_mix(mix, given, share)
-    crowded = _crowded_labels(np.array(before.doubted), np.array(now.doubted), share)
+    crowded, of_doubt = _crowded_labels(np.array(before.doubted), np.array(now.doubted), share)
+    words, of_words = _new_words(classifier, documents, rows[:: len(rows) // _MOST_READ_FOR_WORDS + 1])
+    together = of_doubt < _OF_DOUBT_WITH_WORDS and of_words.min(initial=1) < _OF_WORDS_WITH_DOUBT
+    crowded = crowded if together or of_doubt < _OF_DOUBT else crowded[:0]
+    bursts = list(compress(words, of_words < (_OF_WORDS_WITH_DOUBT if together else _OF_WORDS)))
     if len(crowded):
         names = listed(classifier.labels.decode(crowded[:5]))
         findings.append(f"Unusually many doubtful rows are given {names}. They may be of a kind that has no label yet.")
-    words, bursts = _new_words(classifier, documents, rows[:: len(rows) // _MOST_READ_FOR_WORDS + 1])
     if bursts:
         findings.append(f"Many rows have words that training rows hardly had: {listed(map(repr, bursts))}.")
     telling = np.zeros(len(documents))
@@ -180,26 +186,25 @@ def _changes_of_mix(mix: dict[Any, Change], given: Array, share: float) -> list[
     return ["The mix of labels has changed."] * bool(is_certain and gaps.sum() / 2 >= _LEAST_CHANGE_OF_MIX)
 
 
-def _crowded_labels(before: Array, now: Array, share: float) -> Array:
-    """Return the labels that have too many doubtful rows, the worst first, unless chance could explain them all."""
+def _crowded_labels(before: Array, now: Array, share: float) -> tuple[Array, float]:
+    """Return the labels that have too many doubtful rows, the worst first, and the p-value of them all together."""
     codes = np.flatnonzero(totals := before + now)
     simulated = np.random.default_rng(0).binomial(totals[codes], share, (_SIMULATIONS, len(codes)))
     counts = np.vstack([now[codes], simulated])
     excesses = np.maximum(_surprise(totals[codes] - counts, counts, share) - _LEAST_SURPRISE, 0)
-    if np.mean(excesses.sum(axis=1) >= excesses[0].sum()) >= _OF_DOUBT:
-        return codes[:0]
-    return np.asarray(codes[np.argsort(-excesses[0], kind="stable")][: np.count_nonzero(excesses[0])])
+    worst = codes[np.argsort(-excesses[0], kind="stable")][: np.count_nonzero(excesses[0])]
+    return worst, float(np.mean(excesses.sum(axis=1) >= excesses[0].sum()))
 
 
-def _new_words(classifier: Classifier, documents: Documents, rows: Array) -> tuple[dict[str, list[int]], list[str]]:
-    """Return the unknown words and phrases that several rows have, with those rows; and those that far too many have.
+def _new_words(classifier: Classifier, documents: Documents, rows: Array) -> tuple[dict[str, list[int]], Array]:
+    """Return the unknown words and phrases that several rows have, with those rows; and a p-value for each.
 
     One that the model does not know was in fewer training rows than its function's least count.
     """
     vectoriser, training = classifier.features.vectoriser, classifier.training
     block = next((block for block, each in enumerate(vectoriser.owners) if isinstance(each, Words)), None)
     if block is None:
-        return {}, []
+        return {}, np.empty(0)
     function, holders, some = vectoriser.owners[block], defaultdict[str, set[int]](set), documents[rows]
     for batch in some.batches():
         (terms,) = function.terms(Batch(some[batch]))
@@ -216,7 +221,7 @@ def _new_words(classifier: Classifier, documents: Documents, rows: Array) -> tup
         for name, own in sorted(repeated.items(), key=lambda item: (-len(item[1]), item[0]))
     }
     if classifier.step or "select" in training.settings:
-        return words, []
+        return words, np.ones(len(words))
     counts, most_before = (
         np.array(list(map(len, words.values())), int),
         max(function.least_count(training.documents, False), 2) - 1,
@@ -224,9 +229,7 @@ def _new_words(classifier: Classifier, documents: Documents, rows: Array) -> tup
     # By Zipf's law, about this many terms are common enough to have had the chance.
     tried = (np.diff(vectoriser.edges)[block] + len(words)) / np.maximum(counts, 1)
     surprises = _surprise(most_before, counts, len(rows) / (len(rows) + training.documents))
-    return words, [
-        word for word, is_burst in zip(words, surprises > np.log(tried / _OF_WORDS), strict=True) if is_burst
-    ]
+    return words, tried * np.exp(-surprises)
 
 
 def _is_wording(name: str) -> bool:

@@ -36,6 +36,11 @@ class Strength:
     odds_ratio: float
     """What one unit of the feature multiplies the label's odds by, against the other labels' geometric mean."""
 
+    @property
+    def log_odds(self) -> float:
+        """What that unit adds to the label's log-odds."""
+        return math.log(max(self.odds_ratio, 1e-300))
+
 
 @dataclass(frozen=True)
 class Inspection:
@@ -71,7 +76,7 @@ class Inspection:
             f"log-likelihood {training.log_likelihood:.6g}, conditional entropy {training.entropy:.4g} nats"
         ]
         for label, found in [*self.words.items(), ("joint features", self.joint)]:
-            rows = (f"  {each.weight:+8.3f}  ×{each.odds_ratio:<9.3g} {each.feature}" for each in found)
+            rows = (f"  {each.log_odds:+8.2f}  {each.feature}" for each in found)
             lines += [str(label), *rows] if found else []
         return "\n".join(lines)
 

@@ -13,8 +13,9 @@ from maxent.features.text.alignment import Places, Span
 from maxent.features.text.characters import UNSPACED
 from maxent.features.text.tokeniser import tokenise
 
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]{{2,}}")
-_LONGEST_UNSPACED_WORD = 4
+_UNSPACED_RUN = re.compile(f"(?:(?![\u3000-\u3003\u3008-\u3020])[{UNSPACED}]){{2,}}")  # Without the punctuation.
+_APOSTROPHE = re.compile(r"(?<=[^\W\d])['’](?=[a-zà-ÿ])", re.IGNORECASE)
+_LONGEST_UNSPACED_WORD, _ROUNDING = 4, 1e-12
 
 
 class Word(NamedTuple):
@@ -49,10 +50,13 @@ class Passage:
         np.add.at(inside, starts, 1)
         np.add.at(inside, ends, -1)
         is_inside, begins[starts] = np.cumsum(inside) > 0, 1
+        joined = np.zeros(len(self.read) + 1, bool)
         if not self.read.isascii():
             joined = self._within_characters() | self._within_unspaced_words()
-            for at in np.flatnonzero(joined).tolist():
-                is_inside[at], begins[at] = is_inside[at] or is_inside[at - 1], begins[at] * (not is_inside[at - 1])
+        for found in _APOSTROPHE.finditer(self.read):
+            joined[found.start() : found.end() + 1] = True
+        for at in np.flatnonzero(joined).tolist():
+            is_inside[at], begins[at] = is_inside[at] or is_inside[at - 1], begins[at] * (not is_inside[at - 1])
         breaks = np.flatnonzero((begins > 0) | ~is_inside)
         starts = np.flatnonzero(begins)
         return np.column_stack([starts, breaks[np.searchsorted(breaks, starts, "right")]])
@@ -88,7 +92,7 @@ class Passage:
         letters = np.bincount(owners, before[last] - before[first], len(self.amounts))
         each = (self.amounts / np.maximum(letters, 1))[owners]
         by_letter = np.cumsum(np.bincount(first, each, size + 1) - np.bincount(last, each, size + 1))
-        totals = np.append(0, np.cumsum(by_letter * is_letter))
+        totals = np.append(0, np.cumsum(by_letter * is_letter, dtype=np.float64))
         return totals[ends] - totals[starts], letters > 0
 
     @property
@@ -113,9 +117,9 @@ class Passage:
         for (start, end), (first, last), amount in zip(
             self._spans.tolist(), spans.tolist(), amounts.tolist(), strict=True
         ):
+            if abs(amount) < _ROUNDING:
+                continue
             _, own, places = found.setdefault((word := self.read[start:end]).casefold(), (word, [], []))
             own.append(amount)
             places.append((first, last))
-        return [
-            Word(word, sum(own), tuple(places), column) for word, own, places in found.values() if abs(sum(own)) > 1e-12
-        ]
+        return [Word(word, sum(own), tuple(places), column) for word, own, places in found.values()]

@@ -100,7 +100,7 @@ class Dataset:
 
     def fingerprint(self, rows: Array, columns: Sequence[str | None]) -> str:
         """Return the SHA-256 of some rows' labels and their cells in some columns, where None is the text."""
-        documents, targets = self.documents[rows], self.targets[rows]
+        documents, targets = self.documents if len(rows) == len(self) else self.documents[rows], self.targets[rows]
         parts = [hashlib.sha256() for _ in columns]
         for batch in documents.batches():
             for part, column in zip(parts, columns, strict=True):

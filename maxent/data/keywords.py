@@ -9,7 +9,7 @@ from typing import Any
 
 from maxent.data.documents import as_list, as_text
 from maxent.errors import MaxentError, SettingError, listed, suggestion, warn
-from maxent.labels import LabelEncoder, clean_label, loose_spelling, relabelled
+from maxent.labels import LabelEncoder, clean_label, loose_spelling, relabelled, warn_of_look_alikes
 
 NAMES = "names"
 _COLUMNS = ("keywords", "keyword", "words", "word", "phrases", "phrase", "terms", "term", "features", "feature", "text")
@@ -91,6 +91,7 @@ def new_labels(keywords: Any, found: Collection[Any]) -> list[Any]:
     """Return the labels that only the keywords name, and warn of any that may be a slip for one that rows have."""
     known, named = LabelEncoder(found), list(keywords) if isinstance(keywords, dict) else []
     new = [label for label in named if known.code(label) is None and _matching(label, known) is None]
+    warn_of_look_alikes(new, "keywords")
     without_keywords = set(map(str, known)) - set(map(str, named))
     for label in new:
         for near in get_close_matches(str(label), without_keywords, n=1, cutoff=0.85):

@@ -45,8 +45,10 @@ def test_it_finds_logistic_regressions_optimum(classes):
 
 @pytest.mark.parametrize(("estimator", "schema"), [(MaxentClassifier, SolverSettings), (TextClassifier, Settings)])
 def test_the_parameters_are_the_settings(estimator, schema):
+    # An estimator is given a class for every row, and its classes are those in y.
+    about_labels = {"relabel", "picked_by", "unlabelled", "keywords", "teacher", "label_shares"}
     ours = set(estimator().get_params()) - {"class_weight", "text"}
-    assert ours == set(schema.model_fields) - {"class_weights", "row_weights", "labels"}
+    assert ours == set(schema.model_fields) - {"class_weights", "row_weights", "labels"} - about_labels
 
 
 def test_the_three_routes_give_one_model():

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 
 import openpyxl
@@ -150,7 +151,8 @@ def test_the_lines_of_an_explanation_add_up(cli, support_model):
 
 
 def test_inspect_shows_features_and_the_certificate(cli, support_model):
-    shown, found = cli("inspect", support_model).out, maxent.load(support_model).inspect()
+    shown, found = cli("inspect", support_model, "--features").out, maxent.load(support_model).inspect()
+    assert re.search(r"delivery\n.*\n +\+\d\.\d\d  [a-z]+\n", cli("inspect", support_model).out)
     assert found.strongest["delivery"][0].feature in shown
     assert f"{found.training.log_likelihood:.6g}" in shown and "observed" in shown
     assert json.loads(cli("inspect", support_model, "--json").out)["training"]["gap"] == found.training.gap

@@ -184,13 +184,15 @@ def test_a_missing_flag_does_not_say_that_no_label_applies(saved):
         assert read_corpus(saved("a.jsonl", content)).labels == ["a"]
 
 
-def test_flags_may_be_a_struct_and_probabilities_are_refused(jsonl):
+def test_flags_may_be_a_struct_and_probabilities_are_soft_labels_if_their_totals_agree(jsonl):
     assert read_corpus(pa.table({"text": ["x", "y"], "cats": [{"a": 1, "b": 0}, {"a": 0, "b": 1}]})).labels == [
         "a",
         "b",
     ]
-    with pytest.raises(MaxentError, match=r"'a' is 0\.9\. Training on probabilities"):
-        read_corpus(jsonl([{"text": "x", "cats": {"a": 0.9, "b": 0.1}}]))
+    rows = [{"text": "x", "cats": {"a": 0.9, "b": 0.1}}, {"text": "y", "cats": {"a": 0.8, "b": 0.7}}]
+    assert read_corpus(jsonl(rows[:1])).labels == [{"a": 0.9, "b": 0.1}]
+    with pytest.raises(MaxentError, match=r"'a' is 0\.9\. .*loss=soft"):
+        read_corpus(jsonl(rows))
 
 
 def turns(*said, role="role", content="content"):

@@ -151,7 +151,7 @@ def test_a_plug_in_runs_once_and_leaves_later_functions_their_spans(forget_plugi
     model = maxent.train(["so good", "too bad"], ["yes", "no"], features=[initial, "words"], l2=1)
     calls.clear()
     batch = Batch(model.document("so good"))
-    explanation = explain(model.classifier, batch, None, model.classifier.features.transform(batch))
+    explanation = explain(model.classifier, batch, None, extracted=model.classifier.features.transform(batch))
     assert {each.feature: each.spans for each in explanation.contributions}["words=good"] == ((3, 7),)
     assert explanation == model.explain("so good")
     assert len(calls) == 2

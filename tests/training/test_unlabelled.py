@@ -176,6 +176,8 @@ def test_a_keyword_that_never_occurs_is_reported():
 def test_a_keyword_label_that_looks_like_a_slip_is_reported(messages):
     with pytest.warns(maxent.MaxentWarning, match="'biling', and the rows have 'billing'"):
         maxent.train(*messages, keywords={"biling": ["invoice"]}, l2=1)
+    with pytest.warns(maxent.MaxentWarning, match="keywords: these labels look alike"):
+        maxent.train(*messages, keywords={"Legal": ["privacy"], "legal": ["data"]}, l2=1)
 
 
 @pytest.mark.parametrize(

@@ -55,11 +55,16 @@ def command(
         *(found.strongest if features else found.words).items(),
         ("Joint features", found.joint),
     ]:
-        if strongest:
+        if strongest and not features:
+            say(f"\n{heading}")
+            say_table(
+                [("log-odds", "word"), *((f"{each.log_odds:+.2f}", each.feature) for each in strongest)], ">", indent=2
+            )
+        elif strongest:
             rows = [(f"{each.weight:+.3f}", f"{each.odds_ratio:.4g}", each.feature) for each in strongest]
             is_reference = training.pairs == "reference" and not model.multilabel and heading == model.labels[0]
             say(f"\n{heading}" + (" (the reference label, whose own weights are 0)" if is_reference else ""))
-            say_table([("weight", "odds ratio", "feature" if features else "word"), *rows], ">>", indent=2)
+            say_table([("weight", "odds ratio", "feature"), *rows], ">>", indent=2)
     if training.constraints and features:
         lines = [
             (

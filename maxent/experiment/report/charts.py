@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 COLOURS = ("#2463c7", "#e06c1b", "#1b9274", "#b0399b", "#7a5c2e", "#d1364a", "#4aa8d8", "#8a8f14", "#6b54c9", "#556070")
 # After the colours run out, they come round again with another dash.
 _DASHES = ("none", "7 3", "2 3", "9 3 2 3")
-_TICKS = 4
+_TICKS = 5
 
 
 @dataclass(frozen=True)

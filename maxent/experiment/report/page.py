@@ -1,6 +1,5 @@
 """What the report shows of a result."""
 
-import math
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -64,7 +63,6 @@ def _write(path: str | os.PathLike[str], template: str, **values: Any) -> None:
     loader = PackageLoader("maxent.experiment.report", "")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     templates.filters |= {"percent": percent, "chance": chance, "counted": counted, "grouped": "{:,}".format}
-    templates.filters["log"] = lambda ratio: math.log(max(ratio, 1e-300))
     page = templates.get_template(template).render(values)
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")

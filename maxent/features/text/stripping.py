@@ -115,17 +115,16 @@ def _patterns() -> _Patterns:
     return _Patterns(wrote, either("from_header"), either("signatures"), either("sent_from"))
 
 
-def _begins_a_quotation(line: str, following: str) -> bool:
+def _heading_of_quotation(line: str, following: str) -> int:
+    """Return how many of two lines introduce a quoted message, which is 0 if they do not."""
     patterns, first, second = _patterns(), line.strip()[:_LINE], following.strip()[:_LINE]
     if ":" not in first + second and "：" not in first + second and not first.startswith("-"):
-        return False
+        return 0
     # Mail programs wrap "On … wrote:" over two lines, the first of which has the date.
     is_wrapped = any(map(str.isdigit, first)) and len(second) < _SIGNATURE_LINE and not patterns.wrote.match(second)
-    return bool(
-        patterns.wrote.match(first)
-        or patterns.forwarded.match(f"{first}\n{second}")
-        or (is_wrapped and first[-1:] not in ".!?。" and patterns.wrote.match(f"{first} {second}"))
-    )
+    if patterns.wrote.match(first) or patterns.forwarded.match(f"{first}\n{second}"):
+        return 1
+    return 2 * bool(is_wrapped and first[-1:] not in ".!?。" and patterns.wrote.match(f"{first} {second}"))
 
 
 def _begins_a_signature(line: str, rest: list[str]) -> bool:
@@ -143,17 +142,16 @@ def _kept_spans(text: str, kinds: Collection[str]) -> Iterator[tuple[int, int]]:
     lines = text.split("\n")
     starts, kept = [0, *accumulate(len(line) + 1 for line in lines)], list[int]()
     filled = [number for number, line in enumerate(lines) if line.strip()]
-    for number, following in zip(filled, [*filled[1:], None], strict=False):
-        if "quotes" in kinds and lines[number].lstrip().startswith(">"):
-            continue
-        if "quotes" in kinds and _begins_a_quotation(lines[number], "" if following is None else lines[following]):
-            # Where the quoted lines are marked, the reply may stand below or between them.
-            if kept and not any(
-                lines[each].lstrip().startswith(">") for each in range(number, min(number + 5, len(lines)))
-            ):
-                break
-            continue
-        kept.append(number)
+    at = 0
+    while at < len(filled):
+        line, *following = (lines[number] for number in filled[at : at + 4])
+        is_quoted = "quotes" in kinds and line.lstrip().startswith(">")
+        heading = 0 if is_quoted or "quotes" not in kinds else _heading_of_quotation(line, "".join(following[:1]))
+        # Where the quoted lines are marked, the reply may stand below or between them.
+        if heading and kept and not any(each.lstrip().startswith(">") for each in following):
+            break
+        kept += [] if heading or is_quoted else [filled[at]]
+        at += heading or 1
     for position in range(max(len(kept) - _SIGNATURE_LINES, 1), len(kept)) if "signatures" in kinds else ():
         if _begins_a_signature(lines[kept[position]], [lines[each] for each in kept[position + 1 :]]):
             del kept[position:]

@@ -29,10 +29,13 @@ from maxent.features.text.characters import as_written
 # The doubtful rows are this share of the ordinary ones. A label counts towards an alarm by how far its surprise, which
 # is −log p, exceeds the second figure. Both were chosen on banking77's training rows, with some intents left out.
 _DOUBTFUL, _LEAST_SURPRISE, _SIMULATIONS = 0.2, 2.0, 2000
-# Each test's chance of a false alarm. They add up to about one in twenty, and in practice to less, because the held-out
-# rows were scored by models of fewer rows. Doubt and new words also raise an alarm together, each on weaker evidence.
+# Each test's chance of a false alarm. They add up to about one in twenty. Doubt and new words also raise an alarm
+# together, each on weaker evidence.
 _OF_DOUBT, _OF_WORDS, _OF_OTHERS = 0.03, 0.005, 0.002
 _OF_DOUBT_WITH_WORDS, _OF_WORDS_WITH_DOUBT = 0.12, 0.25
+# Held-out rows were scored by models of fewer rows, so the final model has fewer doubts: as many with 10 labels, and at
+# most this share with 50 or more. On the training rows of nine corpora, a lower share raised the false alarms.
+_DOUBTS_LEFT = (10, 50), (1.0, 0.9)
 # Among many rows any change is certain, so one must also be large enough to matter: in the share of a status or of a
 # label, and in the share of the rows that would have to change label for the two mixes to be the same.
 _LEAST_CHANGE, _LEAST_CHANGE_OF_MIX = 0.03, 0.2
@@ -139,7 +142,8 @@ def drift_of(classifier: Classifier, documents: Documents, usual: Documents | No
     given = np.array([before.given, now.given])
     mix = {label: Change(*pair) for label, pair in zip(classifier.labels, (given.T / sizes).tolist(), strict=True)}
     findings += _changes_of_mix(mix, given, share)
-    crowded, of_doubt = _crowded_labels(np.array(before.doubted), np.array(now.doubted), share)
+    odds = share / (1 - share) * (float(np.interp(len(mix), *_DOUBTS_LEFT)) if usual is None else 1)
+    crowded, of_doubt = _crowded_labels(np.array(before.doubted), np.array(now.doubted), odds / (1 + odds))
     words, of_words = _new_words(classifier, documents, rows[:: len(rows) // _MOST_READ_FOR_WORDS + 1])
     together = of_doubt < _OF_DOUBT_WITH_WORDS and of_words.min(initial=1) < _OF_WORDS_WITH_DOUBT
     crowded = crowded if together or of_doubt < _OF_DOUBT else crowded[:0]

@@ -26,7 +26,7 @@ from maxent.storage.memory import MemoryStore
 from maxent.training.blend import BaseModels, Blend, has_text
 from maxent.training.estimator import Estimator, Sampled, estimator_for, with_pairs_chosen
 from maxent.training.features import FittedFeatures, fit_features
-from maxent.training.tuning import Relabel, Tuner, Tuning, TuningPlan
+from maxent.training.tuning import Guesser, Tuner, Tuning, TuningPlan
 
 # What held-out rows showed of the optimum is taken to hold for weights whose gap is within this share of F.
 _NEAR = 0.05
@@ -104,7 +104,7 @@ class Pipeline:
     """What stands for the rows behind the prior, laid out for these features and labels."""
     keeps: Literal["nothing", "features", "folds"] = "features"
     """What is needed afterwards: nothing, the store's features for other fits, or also the folds for a report."""
-    relabel: Relabel | None = None
+    guesser: Guesser | None = None
     """Where some rows' labels are guesses, it guesses them afresh for each fold."""
     blend: Blend | None = None
     """One that was chosen on guessed labels, of which held-out rows are to settle only the temperature."""
@@ -159,7 +159,7 @@ class Pipeline:
             self.tuning = self.tuning or self.plan.untried()
             return None
         tuner = self._tuner = Tuner(
-            self.features, self.settings, self.rows, self.keeps == "folds", self.relabel, self.blend
+            self.features, self.settings, self.rows, self.keeps == "folds", self.guesser, self.blend
         )
         threads, l2 = thread_count(self.settings.threads), tuner.likely_l2
 

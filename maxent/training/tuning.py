@@ -53,7 +53,7 @@ _LONG_ROW = 1000
 # On fewer groups than this, the rows that chose the blend would flatter it: by about two points on fifty rows.
 _FEW_GROUPS = 500
 # Given a fold's training rows, it guesses labels from those alone, and returns them with the rows to train on.
-Relabel: TypeAlias = Callable[[Array], tuple[Dataset, Array]]
+Guesser: TypeAlias = Callable[[Array], tuple[Dataset, Array]]
 
 
 @dataclass(frozen=True)
@@ -129,9 +129,9 @@ class Tuner:
 
     def __init__(
         self, features: FittedFeatures, settings: Settings, rows: Array, keep_folds: bool = False,
-        relabel: Relabel | None = None, blend: Blend | None = None,
+        guesser: Guesser | None = None, blend: Blend | None = None,
     ) -> None:  # fmt: skip
-        self._relabel, self._blend = relabel, blend
+        self._guesser, self._blend = guesser, blend
         self._features, self._dataset, self._rows, self._keep_folds = features, features.dataset, rows, keep_folds
         self._plan, self._threads = TuningPlan.of(settings, self._dataset.targets), thread_count(settings.threads)
         self._settings, self._folds = self._plan.for_fitting(settings), list[Fold]()
@@ -175,7 +175,7 @@ class Tuner:
         if not self._make_folds(splits or []):
             return None
         for fold in self._folds:
-            if guide and not self._relabel and isinstance(fold.estimator, Sampled):
+            if guide and not self._guesser and isinstance(fold.estimator, Sampled):
                 fold.estimator.guide = guide.take(np.searchsorted(self._rows, fold.split.train))
         self._held = np.concatenate([fold.split.test for fold in self._folds])
         with progress.task("Trying settings on held-out rows") as advance, progress.listening(None):
@@ -192,7 +192,7 @@ class Tuner:
     def _best_trial(self, attempt: Callable[[float], _Trial]) -> _Trial:
         first, (least, most) = None if self.likely_l2 is None else attempt(self.likely_l2), _SETTLED_TEMPERATURES
         # A few rows cannot judge the penalty of a fit on thousands of guesses.
-        if self._relabel and self._distinct < _FEW_GROUPS:
+        if self._guesser and self._distinct < _FEW_GROUPS:
             return first or attempt(self._folds[0].estimator.starting_l2s()[-1])
         if first and (self._plan.l2 is not None or least < first.blend.unblended < most):
             return first
@@ -210,7 +210,7 @@ class Tuner:
             splits = [split for split in splits if all(np.isin(side, counted).any() for side in split)]
 
         def make(split: Split) -> Fold:
-            dataset, train = self._relabel(split.train) if self._relabel else (self._dataset, split.train)
+            dataset, train = self._guesser(split.train) if self._guesser else (self._dataset, split.train)
             features = replace(self._features, dataset=dataset)
             return Fold.of(features, self._settings, Split(train, split.test), self._plan.blend, self._threads)
 

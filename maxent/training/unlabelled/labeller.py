@@ -91,8 +91,8 @@ class Labeller:
         with progress.task("Labelling the unlabelled rows"), progress.listening(None):
             guessed, every = self.guessed(np.append(labelled, unlabelled))
         counted = {"unlabelled": len(unlabelled), "keywords": len(pool.keywords)}
-        relabel = partial(self.guessed, most=_MOST_IN_A_FOLD)
-        pipeline = replace(Pipeline.of(guessed, self.settings, every), relabel=relabel, recorded=counted)
+        guesser = partial(self.guessed, most=_MOST_IN_A_FOLD)
+        pipeline = replace(Pipeline.of(guessed, self.settings, every), guesser=guesser, recorded=counted)
         if pipeline.plan.blend and len(dataset.typical(rows)) < _FEWEST_TO_BLEND:
             return replace(pipeline, blend=_blend_for_guesses(pipeline))
         return pipeline

@@ -83,9 +83,10 @@ def label_column_of(model: "Model", table: "pa.Table", reading: Reading, source:
 
 def corpus_for(model: "Model", data: list[str], reading: Reading) -> "Corpus":
     """Read labelled data on which to evaluate, update or refit a model."""
-    from maxent.corpus.corpus import checked_corpus, corpus_from_table, label_columns
+    from maxent.corpus.corpus import checked_corpus, corpus_from_table
     from maxent.corpus.reading import read_table
     from maxent.corpus.sources.paths import source_name
+    from maxent.corpus.table_labels import label_columns
     from maxent.corpus.tables.label_cells import joined_labels
     from maxent.labels import relabelled, respelt
 

@@ -242,8 +242,6 @@ class LabelEncoder(tuple[Any, ...]):
 
         `rows` is how many rows have one label each, from which a column of ids is recognised. It may be 0.
         """
-        if not found and not declared:
-            raise MaxentError(f"{source}: no row has a label. Check the label column.")
         if declared is not None:
             names = {str(label): label for label in clean_labels(list(declared)) if label is not None}
             if stray := sorted(str(label) for label in found if str(label) not in names):

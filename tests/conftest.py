@@ -10,18 +10,23 @@ import pytest
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 
 
-@pytest.fixture(scope="session")
-def support():
-    """The rows of the small corpus of support messages as dicts, and their queues."""
+def read_support():
     with (Path(__file__).parents[1] / "corpora" / "support.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     return rows, [row.pop("queue") for row in rows]
 
 
 @pytest.fixture(scope="session")
-def messages(support):
+def support():
+    """The rows of the small corpus of support messages as dicts, and their queues."""
+    return read_support()
+
+
+@pytest.fixture(scope="session")
+def messages():
     """The same corpus as texts and labels."""
-    return [row["text"] for row in support[0]], support[1]
+    rows, queues = read_support()  # The command-line tests have a `support` fixture of their own, which is a path.
+    return [row["text"] for row in rows], queues
 
 
 @pytest.fixture(scope="session")

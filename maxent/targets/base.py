@@ -178,8 +178,10 @@ def targets_of(
         raise MaxentError("There are no labelled documents to train on.")
     kind = targets_type(values, loss)
     values = kind.conformed(values)
+    if not (found := kind.labels_in(values)) and values:
+        raise MaxentError(f"{source}: no row has a label. Check the label column.")
     rows = 0 if values and isinstance(values[0], tuple | dict) else len(values)
-    return kind.encoded(LabelEncoder.fit(kind.labels_in(values), declared, rows, source), values)
+    return kind.encoded(LabelEncoder.fit(found, declared, rows, source), values)
 
 
 def checked_row_weights(given: Any, rows: int) -> Array:

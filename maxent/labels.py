@@ -14,7 +14,7 @@ import numpy as np
 from maxent import limits
 from maxent._util.types import Array
 from maxent._util.unicode import normal_form
-from maxent.errors import MaxentError, SettingError, listed, warn
+from maxent.errors import MaxentError, SettingError, listed, suggestion, warn
 
 Label = str | int
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
@@ -261,6 +261,12 @@ class LabelEncoder(tuple[Any, ...]):
     @cached_property
     def _types(self) -> set[type]:
         return set(map(type, self))
+
+    def required(self, label: Any, key: str) -> int:
+        """Return the number of a label that the setting `key` names, and refuse one that there is not."""
+        if (code := self.code(label)) is None:
+            raise SettingError(f"there is no label '{label}'. {suggestion(label, map(str, self))}", (key, label))
+        return code
 
     def code(self, label: Any) -> int | None:
         """Return a label's number, or None if it is not one of these."""

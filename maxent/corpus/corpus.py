@@ -64,6 +64,10 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def numbered(self, rows: ArrayLike) -> pa.Table:
+        """Return the table's rows that have these numbers in the source. The corpus must be in the source's order."""
+        return take_rows(self.table, np.searchsorted(self.rows, np.asarray(rows, np.int64)))
+
     def take(self, indices: ArrayLike) -> "Corpus":
         """Return the rows at these positions, in this order, or those where a mask is true."""
         chosen = np.asarray(indices)

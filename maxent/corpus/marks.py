@@ -1,6 +1,7 @@
 """The columns in which `suggest` and `predict --fill` say how a row came by its label, and which training reads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from maxent.errors import counted, warn
 from maxent.labels import clean_label
@@ -31,3 +32,9 @@ def unconfirmed(guesses: Iterable[object], labels: Iterable[object], source: str
             "them. To confirm a guess, clear its cell in that column."
         )
     return found
+
+
+def without_guesses(guesses: Iterable[object], labels: Sequence[Any], source: str) -> list[Any]:
+    """Return the labels, with None in place of each that is `unconfirmed`."""
+    guessed = unconfirmed(guesses, labels, source)
+    return [None if is_guess else label for label, is_guess in zip(labels, guessed, strict=True)]

@@ -13,7 +13,7 @@ import numpy as np
 from maxent._util.threads import thread_count
 from maxent._util.types import Array
 from maxent.config.settings import Settings
-from maxent.corpus.marks import BY_MODEL, FILLED, PICKED_BY, unconfirmed
+from maxent.corpus.marks import BY_MODEL, FILLED, PICKED_BY, without_guesses
 from maxent.corpus.options import Reading, ReadingFor, as_names
 from maxent.data.documents import Documents, as_documents, as_list, as_text, is_corpus, numbers_in
 from maxent.data.keywords import new_labels
@@ -131,8 +131,7 @@ def dataset_of(source: Any, labels: Any, settings: Settings, text: str | Sequenc
     has_none = labels is None and not is_corpus(source) and settings.keywords is not None
     given = [None] * len(every) if has_none else given_labels(source, labels)
     if not is_corpus(source) and (filled := every.find(FILLED)) and len(given) == len(every):
-        guessed = unconfirmed(every.column(filled), given, "The table")
-        given = [None if is_guess else label for label, is_guess in zip(given, guessed, strict=True)]
+        given = without_guesses(every.column(filled), given, "The table")
     advice = None if settings.uses_unlabelled else LEARN_FROM_THEM
     every = replace(every, strip=settings.stripped) if settings.strip else every
     documents, values = labelled_documents(every, given, advice)

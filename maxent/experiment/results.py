@@ -205,7 +205,7 @@ def _finite(value: Any) -> Any:
 
 def format_score(metric: str, value: float) -> str:
     """Write a score as a percentage, or for log loss as a number."""
-    return f"{value:.3f}" if metric == "log_loss" else f"{percent(value)}"
+    return f"{value:.3f}" if metric == "log_loss" else percent(value)
 
 
 def format_interval(metric: str, scores: Scores) -> str:

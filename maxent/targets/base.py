@@ -207,10 +207,7 @@ def class_factors(totals: Array, labels: LabelEncoder, class_weights: Any) -> Ar
         factors[totals > 0] = totals.sum() / np.count_nonzero(totals) / totals[totals > 0]
     elif class_weights:
         for label, factor in class_weights.items():
-            if (code := labels.code(label)) is None:
-                advice = suggestion(label, map(str, labels))
-                raise SettingError(f"there is no label '{label}'. {advice}", ("class_weights", label))
-            factors[code] = factor
+            factors[labels.required(label, "class_weights")] = factor
     if not (factors * totals).any():
         raise MaxentError("Every row has a weight of zero, so there is nothing to train on.")
     return factors

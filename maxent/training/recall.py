@@ -9,7 +9,7 @@ import numpy as np
 from maxent._util.types import Array
 from maxent.classifier.predictions import DecisionRule, Predictions
 from maxent.classifier.summary import Recall
-from maxent.errors import SettingError, suggestion, warn
+from maxent.errors import warn
 from maxent.evaluation.uncertainty import CONFIDENCE, lower_bounds
 from maxent.labels import LabelEncoder
 from maxent.targets.base import Targets
@@ -21,10 +21,7 @@ _MOST_ROUNDS, _CLEARANCE = 20, 1 + 1e-5
 
 def unmet_goals(goals: Mapping[Any, float], labels: LabelEncoder) -> tuple[Recall, ...]:
     """Return the setting `recall` as goals that change no decision and promise nothing."""
-    for label in goals:
-        if labels.code(label) is None:
-            raise SettingError(f"there is no label '{label}'. {suggestion(label, map(str, labels))}", ("recall", label))
-    return tuple(Recall(labels.spelling(label), goal, 1.0, False) for label, goal in goals.items())
+    return tuple(Recall(labels[labels.required(label, "recall")], goal, 1.0, False) for label, goal in goals.items())
 
 
 def met_goals(

@@ -27,12 +27,11 @@ def command(
     reading: Reading,
 ) -> None:
     """Find probable mislabels, duplicates, and look-alike and rare labels."""
-    import numpy as np
     import pyarrow as pa
 
     from maxent.corpus.outputs.writer import output_for, table_writer
     from maxent.corpus.reading import read_whole
-    from maxent.corpus.tables.arrow import beside, take_rows
+    from maxent.corpus.tables.arrow import beside
     from maxent.data.dataset import reading_to_train
     from maxent.experiment.audit import Finding, audit
     from maxent.experiment.config.loading import load_config
@@ -67,7 +66,7 @@ def command(
     kinds = {"row": pa.int64(), "probability": pa.float64()}
     schema = pa.schema((name, kinds.get(name, pa.string())) for name in Finding._fields)
     with table_writer(output, raw=raw) as writer:
-        rows = take_rows(corpus.table, np.searchsorted(corpus.rows, np.array([each.row for each in findings], int)))
+        rows = corpus.numbered([each.row for each in findings])
         others = [name for name in rows.column_names if name != corpus.label and (name,) != corpus.text]
         writer.write(beside(pa.Table.from_pylist([each._asdict() for each in findings], schema), rows.select(others)))
     escaped = f", with {counted(writer.escaped, 'formula-like cell')} escaped" if writer.escaped else ""

@@ -35,7 +35,7 @@ def command(
 
     import maxent
     from maxent.corpus.outputs.writer import output_for, table_writer
-    from maxent.corpus.tables.arrow import beside, take_rows
+    from maxent.corpus.tables.arrow import beside
     from maxent.labels import as_cell
 
     if output:
@@ -53,11 +53,7 @@ def command(
             for name in _COLUMNS[1:]
         }
         with table_writer(output, raw=raw) as writer:
-            writer.write(
-                beside(
-                    pa.table({"row": numbers} | answers), take_rows(corpus.table, np.searchsorted(corpus.rows, numbers))
-                )
-            )
+            writer.write(beside(pa.table({"row": numbers} | answers), corpus.numbered(numbers)))
         note(f"Wrote {counted(len(numbers), 'row')} to {output}.")
     if as_json:
         say_json(found.to_dict())

@@ -34,7 +34,7 @@ def command(
     import maxent
     from maxent.cli.answers import label_cells
     from maxent.cli.inputs import label_column_of, text_columns, with_model_paths
-    from maxent.corpus.marks import BY_CHANCE, FILLED, PICKED_BY, PROPOSED, marks_among, unconfirmed
+    from maxent.corpus.marks import BY_CHANCE, FILLED, PICKED_BY, PROPOSED, marks_among, without_guesses
     from maxent.corpus.outputs.writer import output_for, table_writer
     from maxent.corpus.reading import read_table
     from maxent.corpus.sources.paths import source_name
@@ -51,8 +51,7 @@ def command(
     label, text = label_column_of(model, wider, reading, source), text_columns(model, wider, reading, source)
     cells = values_of(wider, label) if label in wider.column_names else [None] * len(table)
     for name in (name for name in table.column_names if folded_name(name) == FILLED):
-        guessed = unconfirmed(values_of(table, name), cells, source)
-        cells = [None if is_guess else cell for cell, is_guess in zip(cells, guessed, strict=True)]
+        cells = without_guesses(values_of(table, name), cells, source)
     documents = Documents(wider, text, np.arange(1, len(table) + 1))
     found = model.suggest(documents, count, list(map(clean_label, cells)), random_share)
     if not found:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from maxent._util.types import Array
-from maxent.errors import SettingError, suggestion
+from maxent.errors import SettingError
 from maxent.labels import LabelEncoder
 
 # The value of χ² for each degree of freedom up to which two sets of answers are taken to have the same mix. It is
@@ -42,10 +42,7 @@ def given_shares(given: dict[Any, float], labels: LabelEncoder) -> Array:
     """Return the setting `label_shares` as a share for each label, which is NaN for one that it leaves out."""
     shares = np.full(len(labels), np.nan)
     for label, share in given.items():
-        if (code := labels.code(label)) is None:
-            message = f"there is no label '{label}'. {suggestion(label, map(str, labels))}"
-            raise SettingError(message, ("label_shares", label))
-        shares[code] = share
+        shares[labels.required(label, "label_shares")] = share
     is_whole, total = not np.isnan(shares).any(), np.nansum(shares)
     if not given or (not total if is_whole else total >= 1):
         message = "label_shares needs a number for every label, not all 0, or shares of some that add up to under 1."
